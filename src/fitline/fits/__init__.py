@@ -1,0 +1,1 @@
+"""The public fitting functions, their results and model files."""

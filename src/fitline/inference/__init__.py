@@ -1,0 +1,1 @@
+"""Covariances, tests, influence and findings."""

@@ -1,0 +1,93 @@
+"""The message catalogue. All wording lives in `<language>/<area>.toml`, under "area.name" keys."""
+
+import locale
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+
+LANGUAGES = ("en", "zh")
+
+_chosen: ContextVar[str | None] = ContextVar("language", default=None)
+# Control and direction characters would let a cell move the cursor or reorder a line.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Message:
+    """Words that are not yet in a language. A value may be a message, or a list to be joined."""
+
+    __slots__ = ("key", "values")
+
+    def __init__(self, key: str, /, **values: object) -> None:
+        self.key = key
+        self.values = values
+
+    def text(self, lang: str | None = None) -> str:
+        lang = language(lang)
+        area, _, name = self.key.partition(".")
+        values = {label: _render(value, lang) for label, value in self.values.items()}
+        return catalogue(lang, area)[name].format(**values)
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def __repr__(self) -> str:
+        return repr(self.text())
+
+
+class Saved(Message):
+    """A message kept as its words, so that model files do not depend on the catalogue's keys."""
+
+    def __init__(self, words: Mapping[str, str]) -> None:
+        super().__init__("", **words)
+
+    def text(self, lang: str | None = None) -> str:
+        return plain(str(self.values[language(lang)]))
+
+
+def say(key: str, lang: str | None = None, /, **values: object) -> str:
+    return Message(key, **values).text(lang)
+
+
+def plain(text: str) -> str:
+    """A user's text with control characters spelled out, so that it stays text in a terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def language(lang: str | None = None) -> str:
+    """The language asked for, else the one being spoken, else the locale's."""
+    return lang or _chosen.get() or _locale_language()
+
+
+@contextmanager
+def speaking(lang: str | None) -> Iterator[None]:
+    """Make `lang` the default language inside the block."""
+    token = _chosen.set(lang or _chosen.get())
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+@cache
+def catalogue(lang: str, area: str) -> dict[str, str]:
+    import tomllib
+
+    return tomllib.loads((Path(__file__).parent / lang / f"{area}.toml").read_text("utf-8"))
+
+
+def _locale_language() -> str:
+    settings = (os.environ.get(name) for name in ("LC_ALL", "LC_MESSAGES", "LANG"))
+    name = next(filter(None, settings), None) or locale.setlocale(locale.LC_CTYPE)
+    return "zh" if name.lower().startswith(("zh", "chinese")) else "en"
+
+
+def _render(value: object, lang: str) -> object:
+    if isinstance(value, Message):
+        return value.text(lang)
+    if isinstance(value, list | tuple):
+        return catalogue(lang, "common")["comma"].join(str(_render(v, lang)) for v in value)
+    return plain(value) if isinstance(value, str) else value

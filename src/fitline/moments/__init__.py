@@ -1,0 +1,1 @@
+"""Mergeable cross-products: the record, the passes that fill it and their kernels."""

@@ -1,0 +1,1 @@
+"""Ways out: text, notebook display, plots, reports and worked solutions."""

@@ -1,0 +1,1 @@
+"""Solvers take arrays and return arrays. They know nothing of files or formulas."""

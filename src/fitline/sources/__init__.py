@@ -1,0 +1,1 @@
+"""Files, frames, arrays and Dask collections, as chunks of rows."""
