@@ -1,0 +1,45 @@
+"""The optimality (KKT) conditions of ½ bᵀGb - xyᵀb + l1 ‖b‖₁ + ½ l2 ‖b‖².
+
+With g = xy - Gb - l2 b, they are g = l1 sign(b) where b is not zero, and |g| <= l1 where it is.
+"""
+
+import numpy as np
+
+from fitline.arrays import EPS, Floats
+from fitline.solvers.samples import Sample
+
+# As a share of the penalty. Ten times stricter than promised, for the change back to data units.
+TOLERANCE = 1e-8
+
+
+def misses(coef: Floats, gradient: Floats, l1: Floats | float, positive: bool) -> Floats:
+    """By how much each slope misses its condition: negative where a zero has room to spare."""
+    idle = (gradient if positive else np.abs(gradient)) - l1
+    return np.where(coef == 0, idle, np.abs(gradient - l1 * np.sign(coef)))
+
+
+def allowed(spread: Floats, yy: float, coef: Floats, penalty: Floats | float) -> Floats:
+    """The tolerance, and the rounding error of a gradient, which no float64 answer can beat."""
+    size = yy**0.5 + np.abs(coef) @ spread
+    return np.asarray(TOLERANCE * penalty + np.multiply.outer(size, 16 * EPS * spread))
+
+
+def violation(sample: Sample, coef: Floats, l1: float, l2: float) -> float:
+    """The worst miss, as a share of the penalty."""
+    gradient = sample.xy[0] - sample.times(coef) - l2 * coef
+    penalty = l1 or l2 * float(np.abs(coef).max(initial=0.0))
+    worst = float(misses(coef, gradient, l1, positive=False).max(initial=0.0))
+    return worst / penalty if penalty else float("nan")
+
+
+def duality_gap(sample: Sample, coef: Floats, l1: float, l2: float, positive: bool) -> float:
+    """A bound on how far the objective is above its minimum, from the rescaled residuals."""
+    xy, fitted = sample.xy[0], sample.times(coef)
+    gradient = xy - fitted - l2 * coef
+    reach = float((gradient if positive else np.abs(gradient)).max(initial=0.0))
+    if l1 == 0:
+        return float(abs(gradient @ coef))
+    shrink = l1 / max(reach, l1)
+    squares = max(float(sample.yy[0] - coef @ (xy + gradient)), 0.0)
+    gap = 0.5 * (1 - shrink) ** 2 * squares + l1 * np.abs(coef).sum() - shrink * gradient @ coef
+    return max(float(gap), 0.0)

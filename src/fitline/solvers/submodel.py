@@ -1,0 +1,227 @@
+"""Least squares on some of the terms, and what adding or dropping each one would do to it."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fitline.arrays import EPS, Bools, Floats, Ints
+from fitline.solvers.samples import Sample
+
+# A squared length got by subtraction is measured again once it falls below this share.
+_DOUBTFUL = 1e-6
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Runs of columns that move as a whole, and the terms that each must not be in without."""
+
+    edges: Ints  # term t has the columns from edges[t] up to edges[t + 1]
+    parents: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    def columns(self, term: int) -> range:
+        return range(self.edges[term], self.edges[term + 1])
+
+    def marked(self, subset: "Subset") -> Bools:
+        inside = np.zeros(len(self), np.bool_)
+        inside[list(subset.terms)] = True
+        return inside
+
+    def mask(self, inside: Bools) -> Bools:
+        """The columns of these terms."""
+        return np.repeat(inside, np.diff(self.edges))
+
+    def addable(self, inside: Bools) -> Bools:
+        free = ~inside
+        for term, parents in self.parents.items():
+            free[term] &= inside[list(parents)].all()
+        return free
+
+    def droppable(self, inside: Bools) -> Bools:
+        free = inside.copy()
+        for term, parents in self.parents.items():
+            free[list(parents)] &= not inside[term]
+        return free
+
+
+@dataclass(frozen=True)
+class Subset:
+    terms: tuple[int, ...]
+    size: int  # slopes that are not aliased
+    rss: float  # divided by the sum of the weights
+
+
+def least_rss(sample: Sample) -> float:
+    """Below this, residuals are rounding errors, and one perfect fit is as good as another."""
+    live = sample.spread > 0
+    share = float((sample.noise[live] / sample.spread[live]).max(initial=0.0))
+    return float((8 * share) ** 2 * sample.yy[0] + (4 * EPS * sample.centre[-1]) ** 2 + 1e-300)
+
+
+class Submodel:
+    """Keeps an orthonormal basis of the model's columns: basis = inverseᵀ Z[:, columns]ᵀ."""
+
+    def __init__(self, sample: Sample, terms: Terms, inside: Bools | None = None) -> None:
+        self.sample, self.terms, self.floor = sample, terms, least_rss(sample)
+        self.rows, responses = sample.root()
+        self.y = responses[:, 0]
+        most = min(*self.rows.shape, sample.freedom)
+        self._basis, self._inverse = np.empty((most, len(self.y))), np.zeros((most, most))
+        self._wide_terms = np.flatnonzero(np.diff(terms.edges) > 1)
+        self.reset(np.zeros(len(terms), np.bool_) if inside is None else inside)
+
+    def reset(self, inside: Bools) -> None:
+        """Fit these terms afresh. Of dependent columns the later one is aliased."""
+        self.inside, self.aliased = inside.copy(), False
+        self.columns: list[int] = []
+        self._covered: Floats | None = None
+        wanted = np.flatnonzero(self.terms.mask(inside) & (self.sample.spread > 0))
+        k = len(wanted)
+        if 0 < k <= len(self._basis):
+            q, r = np.linalg.qr(self.rows[:, wanted])
+            if (r.diagonal() ** 2 > self._doubt[wanted]).all():
+                self._basis[:k], self._inverse[:k, :k] = q.T, lapack.dtrtri(r)[0]
+                self.columns, wanted = wanted.tolist(), wanted[:0]
+        for column in wanted.tolist():
+            self._push(column)
+        self._settle()
+
+    @property
+    def subset(self) -> Subset:
+        return Subset(tuple(np.flatnonzero(self.inside).tolist()), len(self.columns), self.rss)
+
+    @property
+    def coef(self) -> Floats:
+        k, coef = len(self.columns), np.zeros(self.sample.width)
+        coef[self.columns] = self._inverse[:k, :k] @ (self._basis[:k] @ self.y)
+        return coef
+
+    def add(self, term: int) -> None:
+        k = len(self.columns)
+        for column in self.terms.columns(term):
+            self._push(column)
+        self.inside[term] = True
+        if self._covered is not None:
+            self._covered += ((self._basis[k : len(self.columns)] @ self.rows) ** 2).sum(axis=0)
+        self._settle()
+
+    def drop(self, term: int) -> None:
+        self.inside[term] = False
+        for column in self.terms.columns(term):
+            if not self.sample.spread[column]:
+                continue
+            if self.aliased or not self._pop(column):
+                self.reset(self.inside)
+                return
+        self._settle()
+
+    def additions(self) -> tuple[Floats, Ints]:
+        """The RSS and size with each term added; infinite RSS if it may not be, or is idle."""
+        k, first = len(self.columns), self.terms.edges[:-1].clip(max=self.sample.width - 1)
+        if self._covered is None:
+            self._covered = ((self._basis[:k] @ self.rows) ** 2).sum(axis=0)
+        free = self.terms.addable(self.inside) & (np.diff(self.terms.edges) > 0)
+        rest = (self.sample.spread**2 - self._covered)[first]
+        clear = free & (rest > self._doubt[first])
+        clear[self._wide_terms] = False
+        rss, size = np.full(len(free), np.inf), np.full(len(free), k + 1)
+        rss[clear] = self.rss - (self.residual @ self.rows)[first[clear]] ** 2 / rest[clear]
+        clear &= rss > _DOUBTFUL * self.rss
+        live = np.add.reduceat(self.sample.spread, first) > 0
+        for term in np.flatnonzero(free & ~clear & live).tolist():
+            rss[term], size[term] = self._trial_add(term)
+        return np.maximum(rss, self.floor), size
+
+    def removals(self) -> tuple[Floats, Ints]:
+        """The RSS and size with each term dropped; infinite RSS where it may not be."""
+        k, free = len(self.columns), self.terms.droppable(self.inside)
+        rss, size = np.where(free, self.rss, np.inf), np.full(len(free), k)
+        inverse, columns = self._inverse[:k, :k], np.array(self.columns, np.intp)
+        loads = self._basis[:k] @ self.y
+        owner = np.searchsorted(self.terms.edges, columns, side="right") - 1
+        width = np.bincount(owner, minlength=len(free))
+        single = width[owner] == 1
+        lost = (inverse @ loads) ** 2 / np.einsum("ij,ij->i", inverse, inverse)
+        rss[owner[single]] += lost[single]
+        for term in np.flatnonzero(free & (width > 1)):
+            rss[term] += ((loads @ np.linalg.qr(inverse[owner == term].T)[0]) ** 2).sum()
+        size -= width
+        if self.aliased:
+            self._revive(rss, size, owner, free & (width > 0))
+        return rss, size
+
+    @property
+    def _doubt(self) -> Floats:
+        return np.maximum(_DOUBTFUL * self.sample.spread**2, (100 * self.sample.noise) ** 2)
+
+    def _settle(self) -> None:
+        basis = self._basis[: len(self.columns)]
+        self.residual = self.y - (basis @ self.y) @ basis
+        self.residual -= (basis @ self.residual) @ basis
+        self.rss = max(float(self.residual @ self.residual), self.floor)
+
+    def _push(self, column: int) -> None:
+        k, sample = len(self.columns), self.sample
+        if not sample.spread[column]:
+            return
+        if k < len(self._basis):
+            # Gram-Schmidt twice, which is orthogonal to rounding however dependent the column.
+            basis, values = self._basis[:k], self.rows[:, column]
+            along = basis @ values
+            rest = values - along @ basis
+            again = basis @ rest
+            rest -= again @ basis
+            slopes, length = self._inverse[:k, :k] @ (along + again), float(rest @ rest) ** 0.5
+            if length > 4 * (sample.noise[column] + np.abs(slopes) @ sample.noise[self.columns]):
+                self._basis[k] = rest / length
+                self._inverse[:k, k], self._inverse[k, :k] = -slopes / length, 0.0
+                self._inverse[k, k] = 1 / length
+                self.columns.append(column)
+                return
+        self.aliased = True
+
+    def _pop(self, column: int) -> bool:
+        """Reflect the basis so that only its last vector needs the column, if that is safe."""
+        k, place = len(self.columns), self.columns.index(column)
+        basis, inverse = self._basis[:k], self._inverse[:k, :k]
+        length = float(np.linalg.norm(inverse[place]))
+        if (length * self.sample.spread[column]) ** 2 * _DOUBTFUL > 1:
+            return False
+        mirror = inverse[place] / length
+        mirror[-1] += np.copysign(1.0, mirror[-1])
+        mirror /= abs(mirror[-1]) ** 0.5
+        basis -= np.outer(mirror, mirror @ basis)
+        inverse -= np.outer(inverse @ mirror, mirror)
+        if self._covered is not None:
+            self._covered -= (basis[-1] @ self.rows) ** 2
+        inverse[place], self.columns[place] = inverse[-1], self.columns[-1]
+        self.columns.pop()
+        return True
+
+    def _trial_add(self, term: int) -> tuple[float, int]:
+        k, aliased = len(self.columns), self.aliased
+        for column in self.terms.columns(term):
+            self._push(column)
+        size = len(self.columns)
+        rest = self.residual - (self._basis[k:size] @ self.residual) @ self._basis[k:size]
+        del self.columns[k:]
+        self.aliased = aliased
+        return (float(rest @ rest) if size > k else np.inf), size
+
+    def _revive(self, rss: Floats, size: Ints, owner: Ints, doubtful: Bools) -> None:
+        """Correct the removals that would let an aliased column back in, by refitting them."""
+        k, sample = len(self.columns), self.sample
+        idle = self.terms.mask(self.inside) & (sample.spread > 0)
+        idle[self.columns] = False
+        slopes = self._inverse[:k, :k] @ (self._basis[:k] @ self.rows[:, idle])
+        leaned_on = (np.abs(slopes) / sample.noise[idle]).max(axis=1) * sample.spread[self.columns]
+        other = copy(self)
+        other._basis, other._inverse = self._basis.copy(), self._inverse.copy()
+        for term in np.unique(owner[(leaned_on > 1) & doubtful[owner]]):
+            other.reset(self.inside & (np.arange(len(self.inside)) != term))
+            rss[term], size[term] = other.rss, len(other.columns)

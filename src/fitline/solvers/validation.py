@@ -1,0 +1,176 @@
+"""Cross-validation: errors on parts that a fit has not seen, pooled over the rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.solvers.lasso import Path
+from fitline.solvers.methods import Method
+from fitline.solvers.parts import Chosen, Parts
+from fitline.solvers.samples import Sample
+from fitline.threads import in_threads, serial_blas
+
+Split: TypeAlias = tuple[Chosen, int]  # the parts to train on, and the part to test on
+Splitter: TypeAlias = Callable[[Chosen], list[Split]]
+
+# The grid grows while its richest candidate is best and still gaining this much on its neighbours.
+_WORTH_MORE = 1e-3
+_MOST_EXTENSIONS = 3
+
+
+def each_in_turn(parts: Chosen) -> list[Split]:
+    """Test on each part after training on all the others."""
+    return [(parts[:i] + parts[i + 1 :], part) for i, part in enumerate(parts) if len(parts) > 1]
+
+
+def in_time_order(parts: Chosen) -> list[Split]:
+    """Test on each part after training on those before it."""
+    return [(parts[:i], parts[i]) for i in range(1, len(parts))]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The squared error of each candidate on each split."""
+
+    candidates: Floats  # simplest first
+    sums: Floats  # (splits, candidates)
+    weights: Floats  # (splits,)
+
+    @property
+    def mse(self) -> Floats:
+        return np.asarray(self.sums.sum(axis=0) / self.weights.sum())
+
+    @property
+    def se(self) -> Floats:
+        """The standard error of `mse`, from the spread between the splits."""
+        if len(self.weights) < 2:
+            return np.full(len(self.candidates), np.nan)
+        spread = self.weights @ (self.sums / self.weights[:, None] - self.mse) ** 2
+        return np.asarray(np.sqrt(spread / self.weights.sum() / (len(self.weights) - 1)))
+
+    def choose(self, one_se: bool = False) -> int:
+        """The simplest candidate with the least error, or within one standard error of that."""
+        mse = self.mse
+        best = int(mse.argmin())
+        margin = np.nan_to_num(self.se[best]) if one_se else 0.0
+        return int(np.argmax(mse <= mse[best] * (1 + 1e-12) + margin))
+
+    @property
+    def still_falling(self) -> bool:
+        mse = self.mse
+        return bool(mse[-1] == mse.min() and mse[-1] < mse[-6:][0] * (1 - _WORTH_MORE))
+
+    def joined(self, richer: "Curve") -> "Curve":
+        candidates = np.append(self.candidates, richer.candidates)
+        return Curve(candidates, np.hstack([self.sums, richer.sums]), self.weights)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    curve: Curve
+    path: Path  # on all the data; `converged` speaks for the folds too
+
+
+def tune(
+    parts: Parts, whole: Sample, method: Method, splits: Sequence[Split], given: Floats | None
+) -> Tuned:
+    """Try the `given` candidates, or the method's own and as many more as the data asks for."""
+    method = method.prepared(whole, len(splits) + 1)
+
+    def attempt(candidates: Floats) -> Tuned:
+        trials = Trials(parts, whole, method, candidates, splits, with_whole=True)
+        return Tuned(trials.curve(splits), Path(trials.coef, trials.converged))
+
+    tuned = attempt(method.candidates(whole) if given is None else given)
+    for _ in range(_MOST_EXTENSIONS if given is None else 0):
+        if not tuned.curve.still_falling or not len(more := method.further(tuned.curve.candidates)):
+            break
+        richer = attempt(more)
+        coef = np.vstack([tuned.path.coef, richer.path.coef])
+        path = Path(coef, tuned.path.converged and richer.path.converged)
+        tuned = Tuned(tuned.curve.joined(richer.curve), path)
+    return tuned
+
+
+@dataclass(frozen=True)
+class Nested:
+    """The errors of a whole procedure, tuning included: a curve with one candidate."""
+
+    test: Curve
+    train: Curve | None
+    converged: bool
+
+
+def nest(
+    parts: Parts,
+    whole: Sample,
+    method: Method,
+    candidates: Floats,
+    outer: Sequence[Split],
+    splitter: Splitter,
+    *,
+    training: bool = False,
+) -> Nested:
+    """For each outer split, choose a candidate from its training parts alone, then test that.
+
+    Leaving out i and then j trains on the same rows as leaving out j and then i, so ten folds
+    need 55 fits and not 100.
+    """
+    inner = {train: splitter(train) if len(candidates) > 1 else [] for train, _ in outer}
+    own = {train: [(train, part) for part in train] for train in inner if training}
+    wanted = [*outer, *(split for splits in (*inner.values(), *own.values()) for split in splits)]
+    method = method.prepared(whole, len({train for train, _ in wanted}))
+    trials = Trials(parts, whole, method, candidates, wanted, with_whole=False)
+    choice = {train: trials.curve(own).choose() if own else 0 for train, own in inner.items()}
+
+    def chosen(groups: list[list[Split]]) -> Curve:
+        curves = [(trials.curve(splits), choice[splits[0][0]]) for splits in groups]
+        sums = np.array([[curve.sums[:, index].sum()] for curve, index in curves])
+        return Curve(np.zeros(1), sums, np.array([curve.weights.sum() for curve, _ in curves]))
+
+    train = chosen([own[train] for train, _ in outer]) if training else None
+    return Nested(chosen([[split] for split in outer]), train, trials.converged)
+
+
+class Trials:
+    """The errors on some splits, with one fit for each distinct training set."""
+
+    def __init__(
+        self,
+        parts: Parts,
+        whole: Sample,
+        method: Method,
+        candidates: Floats,
+        splits: Sequence[Split],
+        *,
+        with_whole: bool,
+    ) -> None:
+        self.parts, self.candidates, self.converged = parts, candidates, True
+        self.sums: dict[Split, Floats] = {}
+        tests: dict[Chosen, set[int]] = {(): set()} if with_whole else {}
+        for train, test in splits:
+            tests.setdefault(train, set()).add(test)
+
+        def fit(train: Chosen) -> None:
+            sample = parts.sample(train) if train else whole
+            path = method.path(sample, candidates)
+            if not path.converged:
+                self.converged = False
+            if not train:
+                self.coef = path.coef
+            for test in tests[train]:
+                self.sums[train, test] = parts.errors(test, sample, path.coef)
+
+        if method.threaded(whole):
+            with serial_blas():
+                in_threads(fit, list(tests))
+        else:
+            for train in tests:
+                fit(train)
+
+    def curve(self, splits: Sequence[Split]) -> Curve:
+        sums = np.array([self.sums[split] for split in splits])
+        return Curve(self.candidates, sums, self.parts.weights[[test for _, test in splits]])
