@@ -1,0 +1,236 @@
+"""Finding the header, and with it the titles above and the table's columns."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+
+from fitline.errors import FitlineError
+from fitline.messages import Message
+from fitline.tables.grid import Layout, Row, RowList
+from fitline.tables.names import clean_name, name_key
+from fitline.tables.spelling import CURRENCY, STORED_POINT, UNIT, Look, look, narrow_cell
+
+RULE = r"(?:[-=_:+─═ ]{3,}|```\w*)"  # a line drawn under a header, or a code fence
+_UNITS = re.compile(rf"[(\[].*[)\]]|{UNIT}|{CURRENCY}|[-%/]|(?i:units?|单位|單位):?")
+
+
+def find_layout(top: list[Row], header: int | None, wanted: Sequence[str]) -> Layout:
+    """The layout of the table that begins in `top`. `header` is the user's word on the matter."""
+    rows = [row for row in top if not re.fullmatch(RULE, " ".join(row.cells).strip())] or top
+    return _Top(rows).layout(header, wanted)
+
+
+class _Top:
+    """The first rows, and what their cells look like."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        width = max(len(row.cells) for row in rows)
+        self.looks = [
+            [*map(look, row.cells), *[Look.EMPTY] * (width - len(row.cells))] for row in rows
+        ]
+        self._describe([looks for looks in self.looks if Look.VALUE in looks] or self.looks)
+        self.anchor = self._first_data()
+
+    def _describe(self, body: list[list[Look]]) -> None:
+        columns = list(zip(*body, strict=True))
+        self.numeric = [
+            i for i, c in enumerate(columns) if c.count(Look.VALUE) > c.count(Look.TEXT)
+        ]
+        self.used = [i for i, c in enumerate(columns) if 2 * c.count(Look.EMPTY) < len(c)]
+        self.used = self.used or [i for i, c in enumerate(columns) if set(c) != {Look.EMPTY}]
+
+    def layout(self, given: int | None, wanted: Sequence[str]) -> Layout:
+        if given is None:
+            at = self._named_by(wanted, self._guess(wanted))
+        elif given:
+            at = next((i for i, row in enumerate(self.rows) if row.number == given), None)
+            if at is None:
+                raise FitlineError("tables.empty_header", row=given)
+        else:
+            at = None
+        first = self._headless_start() if at is None else at + 1
+        above = self.rows[: first if at is None else at]
+        notes = [Message("tables.no_header")] if at is None else []
+        if above:
+            titles = RowList().add([row.number for row in above]).message()
+            notes.append(Message("tables.left_titles", rows=titles))
+        if at is not None and self._is_subheader(first):
+            units = RowList().add([self.rows[first].number]).message()
+            notes.append(Message("tables.left_units", rows=units))
+            first += 1
+        if first < len(self.rows):
+            self._describe(self.looks[first:])
+            start = self.rows[first].number
+        else:
+            start = self.rows[-1].number + 1
+        header = None if at is None else self.rows[at]
+        names = self._columns(at)
+        numeric = frozenset(self.numeric).intersection(names)
+        return Layout(header, start, names, numeric, self.rows[first:], notes)
+
+    def _count(self, index: int, kind: Look) -> int:
+        """How many of the row's cells in numeric columns have this look."""
+        return sum(self.looks[index][position] is kind for position in self.numeric)
+
+    def _is_wide(self, cells: Sequence[str]) -> bool:
+        """Whether the cells span the table, unlike a title."""
+        filled = [position < len(cells) and bool(cells[position]) for position in self.used]
+        return 2 * sum(filled) + (not filled[0]) > len(filled)
+
+    def _adjoins(self, index: int) -> bool:
+        """Whether the row lies directly under another."""
+        return 0 < index < len(self.rows) and (
+            self.rows[index].number == self.rows[index - 1].number + 1
+        )
+
+    def _first_data(self) -> int:
+        """Where the first run of ordinary rows begins. Lines such as "Rows,12" make no run."""
+
+        def is_ordinary(index: int) -> bool:
+            has_values = self._count(index, Look.VALUE) and not self._count(index, Look.TEXT)
+            return bool(has_values) and self._is_wide(self.rows[index].cells)
+
+        start, longest = len(self.rows), 0
+        for ordinary, run in groupby(range(len(self.rows)), is_ordinary):
+            if ordinary and (length := len(indices := list(run))) > longest:
+                start, longest = indices[0], length
+                if length >= 3:
+                    break
+        return start
+
+    def _guess(self, wanted: Sequence[str]) -> int | None:
+        if not self.numeric or self.anchor == len(self.rows):
+            filled = [sum(map(bool, row.cells)) for row in self.rows]
+            usual = Counter(filled).most_common(1)[0][0]
+            return next(i for i, count in enumerate(filled) if count >= usual)
+        expects_none = bool(wanted) and all(re.fullmatch(r"[Vv]\d+", name) for name in wanted)
+        candidates = [i for i in range(self.anchor) if self._may_be_header(i, expects_none)]
+        if candidates:
+            return max(candidates, key=self._merit)
+        return self.anchor if not expects_none and self._is_numbered(self.anchor) else None
+
+    def _may_be_header(self, index: int, expects_none: bool) -> bool:
+        cells = self._names(index)
+        words = [cells[p] for p in self.numeric if self.looks[index][p] is Look.TEXT]
+        if not words or not self._is_wide(cells):
+            return False
+        if self._count(index, Look.VALUE) < len(words):
+            return True
+        # Partly numbers: "octane,900,902" is a header, but "5O,48.2" is data with a typo.
+        is_typo = expects_none or any(word[:1].isdigit() for word in words)
+        return self._adjoins(index + 1) and not is_typo
+
+    def _merit(self, index: int) -> tuple[int, ...]:
+        cells = self._names(index)
+        names = {cells[p] for p in self.used if look(cells[p]) is Look.TEXT}
+        is_prose = any(len(name.split()) > 3 for name in names)
+        worded = sum(not name[0].isdigit() for name in names)
+        is_units = self._is_units(index) and self._is_wide(self.rows[index - 1].cells)
+        # Of two equal rows the lower is the header, unless the upper is too wide for a title.
+        is_upper = len(names) > 2 and self._adjoins(index + 1) and self._is_subheader(index + 1)
+        return not is_units, len(names), worded, not is_prose, is_upper, index
+
+    def _is_numbered(self, index: int) -> bool:
+        """Whether a row that looks like data is a header of years, or of 0, 1, 2 and so on."""
+        cells = [self.rows[index].cell(position) for position in self.numeric]
+        below = [row.cell(p) for row in self.rows[index + 1 :] for p in self.numeric]
+        named = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 5]
+        if len(named) < max(2, len(cells) - cells.count("")) or not below:
+            return False
+        if named == list(range(len(named))):
+            return 2 * sum(map(str.isdecimal, below)) < len(below)
+        year = re.compile(r"(?:1[89]|20)\d\d")
+        in_steps = len({after - before for before, after in pairwise(named)} - {0}) == 1
+        are_years = all(year.fullmatch(str(cell)) for cell in named)
+        return (
+            in_steps and are_years and 4 * sum(map(bool, map(year.fullmatch, below))) < len(below)
+        )
+
+    def _named_by(self, wanted: Sequence[str], guess: int | None) -> int | None:
+        """The row that holds more of the wanted names than the guess does, if there is one."""
+        keys = set(map(name_key, wanted))
+
+        def matches(index: int) -> int:
+            return len(keys.intersection(map(name_key, self._names(index))))
+
+        least = 0 if guess is None else matches(guess)
+        if least == len(keys):
+            return guess
+        best = max(range(len(self.rows)), key=matches)
+        is_placed = best <= self.anchor and self._is_wide(self._names(best))
+        return best if matches(best) > least and (is_placed or matches(best) > 1) else guess
+
+    def _headless_start(self) -> int:
+        index = self.anchor if self.anchor < len(self.rows) else 0
+        for earlier in range(index - 1, -1, -1):
+            cells = self.rows[earlier].cells
+            is_prose = any(len(cells[p].split()) > 1 for p in self.numeric if p < len(cells))
+            has_value = self._count(earlier, Look.VALUE) or self._count(earlier, Look.MISSING)
+            is_lone_typo = len(self.used) == 1 and cells[self.used[0] :][:1] < [":"]
+            if (has_value or is_lone_typo) and not is_prose:
+                index = earlier
+        return index
+
+    def _is_units(self, index: int) -> bool:
+        cells = [narrow_cell(self.rows[index].cell(position)) for position in self.numeric]
+        return self._adjoins(index) and all(_UNITS.fullmatch(cell) for cell in cells if cell)
+
+    def _is_subheader(self, index: int) -> bool:
+        """Whether the row under the header gives units or descriptions instead of data."""
+        if index >= min(len(self.rows), self.anchor) or self._count(index, Look.VALUE):
+            return False
+        cells = [
+            self.rows[index].cell(p) for p in self.numeric if self.looks[index][p] is Look.TEXT
+        ]
+        if not cells or (any(cell[0].isdigit() for cell in cells) and not self._is_units(index)):
+            return False
+        return len(cells) == len(self.numeric) > 1 or self._is_units(index)
+
+    def _names(self, index: int) -> list[str]:
+        """The row's cells as names, completed from a row of group names directly above."""
+
+        def cleaned(row: Row) -> list[str]:
+            cells = (row.cell(position) for position in range(len(self.looks[0])))
+            return [clean_name(cell.replace(STORED_POINT, ".")) for cell in cells]
+
+        names = cleaned(self.rows[index])
+        names[0] = re.sub(r"^# (?!of\b)", "", names[0])
+        if not self._adjoins(index) or index > self.anchor:
+            return names
+        upper = cleaned(self.rows[index - 1])
+        if sum(map(bool, upper)) < 2:
+            return names
+        counts, group = Counter(names), ""
+        repeats_group = len({name for name in names if name and counts[name] > 1}) > 1
+        for position, name in enumerate(names):
+            group = upper[position] or group
+            if not name:
+                names[position] = upper[position]
+            elif counts[name] > 1 and repeats_group:
+                names[position] = f"{group} {name}".strip()
+        return names
+
+    def _columns(self, at: int | None) -> dict[int, str]:
+        """Names by position. A column with data and no name is called V1, V2 and so on."""
+        if at is None:
+            # Count from the table's first column, but keep a sparse column's place.
+            body = self.looks[self._headless_start() :]
+            first = min(
+                (p for looks in body for p, kind in enumerate(looks) if kind is not Look.EMPTY)
+            )
+            last = max(self.used + self.numeric[: len(self.used) + 1 if first else 0])
+            usual = Counter(len(row.cells) for row in self.rows[-len(body) :]).most_common(1)[0][0]
+            last = max([last, *(p for p in self.numeric if p < usual)])
+            return {position: f"V{position - first + 1}" for position in range(first, last + 1)}
+        cells = self._names(at)
+        names = {position: name for position, name in enumerate(cells) if name}
+        unnamed = [p for p in self.used if p not in names and p < len(self.rows[at].cells)]
+        first = min([*names, *unnamed], default=0)
+        for position in unnamed or ([] if names else [0]):
+            name = f"V{position - first + 1}"
+            while name in cells:
+                name += "_"
+            names[position] = name
+        return dict(sorted(names.items()))

@@ -1,0 +1,104 @@
+"""Opening a file as a table."""
+
+import os
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+
+import polars as pl
+
+from fitline.errors import FitlineError
+from fitline.messages import Message
+from fitline.tables.body import Body
+from fitline.tables.cells import Column
+from fitline.tables.delimited import Delimited
+from fitline.tables.grid import Block, Grid, Layout
+from fitline.tables.header import find_layout
+from fitline.tables.numbers import Habits
+from fitline.tables.options import ReadOptions
+from fitline.tables.parquet import ParquetTable
+from fitline.tables.source import Source
+from fitline.tables.table import Batch, Raw, Table
+from fitline.tables.workbook import Sheet, open_sheet
+
+__all__ = ["Batch", "Table", "open_table"]
+
+
+def open_table(
+    path: str | os.PathLike[str], options: ReadOptions, wanted: Sequence[str] = ()
+) -> Table:
+    """The table in a file, or on standard input for "-". Its content decides its format.
+
+    `wanted` are the names that a formula mentions. They choose the sheet and confirm the header.
+    """
+    source = Source(path)
+    wanted = list(dict.fromkeys(wanted))
+    if source.start.startswith(b"PAR1") and not source.start[4:5].decode("latin-1").isprintable():
+        return ParquetTable(source, options)
+    if source.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return GridTable(source, options, *open_sheet(source, options, wanted))
+    grid = Delimited(source, options)
+    if not grid.top:
+        raise FitlineError("tables.empty", path=source.name)
+    return GridTable(source, options, grid, find_layout(grid.top, options.header, wanted))
+
+
+class GridTable(Table):
+    """A table in a text file or on a sheet."""
+
+    def __init__(self, source: Source, options: ReadOptions, grid: Grid, layout: Layout) -> None:
+        habits = Habits.of(layout, grid.separator)
+        if options.decimal:
+            habits = Habits(None, frozenset(options.decimal))
+        super().__init__(source, options, list(layout.names.values()), habits)
+        self.grid, self.layout = grid, layout
+        self.positions: dict[str, list[int]] = {}
+        for position, name in layout.names.items():
+            self.positions.setdefault(name, []).append(position)
+        self._left_out: list[Message] = []
+
+    def hint(self) -> Message:
+        header = self.layout.header
+        where = Message("tables.header_row", row=header.number) if header else self.layout.notes[0]
+        if isinstance(self.grid, Sheet):
+            key = "tables.hint_sheets" if self.grid.others else "tables.hint_sheet"
+            return Message(key, read=self.grid.notes()[0], header=where, sheets=self.grid.others)
+        return Message("tables.hint_text", read=self.grid.notes()[0], header=where)
+
+    def _body(self) -> Body:
+        return Body(self.grid, self.layout, self.habits, self.options.keep_totals)
+
+    def _raw(self, columns: list[Column], head: int | None, lenient: bool) -> Generator[Raw]:
+        # A lenient pass must see cells as they were written, to notice codes such as 007.
+        typed = {self.positions[c.name][0]: c for c in columns if c.takes_floats and not lenient}
+        plain = set(self.layout.numeric.intersection(typed))
+        body = self._body()
+        for block in body.blocks(plain, head):
+            self._left_out = body.notes()
+            yield self._raw_block(block, body.is_whole, lenient)
+            plain -= {position for position, column in typed.items() if not column.is_plain}
+        self._left_out = body.notes()
+
+    def _raw_block(self, block: Block, is_whole: bool, lenient: bool) -> Raw:
+        spelled = cache(block.spelled)
+
+        def cells(column: Column) -> pl.Series:
+            first, *repeats = self.positions[column.name]
+            for other in () if lenient else repeats:
+                if not spelled().column(first).equals(spelled().column(other)):
+                    places = [position + 1 for position in (first, other)]
+                    raise FitlineError("tables.same_name", column=column.name, places=places)
+            found = block.column(first)
+            is_usable = found.dtype == pl.String or column.takes_floats or not block.reread
+            return found if is_usable else spelled().column(first)
+
+        return Raw(cells, block.rows, block.share, is_whole, block.short)
+
+    def _ahead(self, name: str) -> Iterator[pl.Series]:
+        # A fault further down is for the pass itself to report, if it gets that far.
+        with suppress(FitlineError):
+            for block in self._body().blocks(set()):
+                yield block.column(self.positions[name][0])
+
+    def _file_notes(self) -> list[Message]:
+        return [*self.grid.notes(), *self.layout.notes, *self._left_out]

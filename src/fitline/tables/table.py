@@ -1,0 +1,151 @@
+"""What every open table offers, whatever its format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import polars as pl
+
+from fitline.arrays import Ints
+from fitline.errors import FitlineError
+from fitline.messages import Message
+from fitline.tables.cells import Column, Kind, as_days_if_whole
+from fitline.tables.numbers import Habits
+from fitline.tables.options import ReadOptions
+from fitline.tables.source import Source
+
+# Codes such as 007, +8613800138000 or an 18-digit identity number, which a float would change.
+_CODE = r"^\s*(?:0[0-9]+|\+[0-9]{7,}|-?[0-9]{16,})\s*$"
+
+
+class Batch(NamedTuple):
+    frame: pl.DataFrame  # the requested columns, cleaned; null is missing
+    rows: Ints  # each row's number as the user's editor shows it
+
+
+class Raw(NamedTuple):
+    """Some rows of the requested columns, before the cell rules."""
+
+    cells: Callable[[Column], pl.Series]
+    rows: Ints
+    share: float
+    is_whole: bool  # no other rows come before or after
+    short: Sequence[int] = ()
+
+
+class Table(ABC):
+    """A table that can be read any number of times, in bounded memory."""
+
+    def __init__(
+        self, source: Source, options: ReadOptions, names: Sequence[str], habits: Habits
+    ) -> None:
+        self.source, self.options, self.habits = source, options, habits
+        self.names = tuple(dict.fromkeys(names))
+        self.size = source.size
+        self._share: float | None = None
+        self._columns: dict[str, Column] = {}
+
+    def batches(
+        self,
+        columns: Sequence[str],
+        *,
+        head: int | None = None,
+        text: Collection[str] = (),
+        lenient: bool = False,
+    ) -> Iterator[Batch]:
+        """The first `head` data rows of `columns`, each with one dtype throughout.
+
+        Columns in `text` are labels whatever they look like. With `lenient`, so are those that
+        would raise and those that hold codes, and whole numbers come as integers.
+        """
+        names = list(dict.fromkeys(columns))
+        for name in names:
+            if name not in self.names:
+                raise FitlineError("tables.no_column", path=self.source.name, column=name)
+        dtypes = self._survey(names, head, text) if lenient else {}
+        labels = {*text, *(name for name in dtypes if dtypes[name] == pl.String)}
+        readers = [self._column(name, name in labels, lenient) for name in names]
+        self._share, is_empty = 0.0, True
+        with closing(self._raw(readers, head, lenient)) as source:
+            for raw in source:
+                frame = pl.DataFrame([self._clean(reader, raw) for reader in readers])
+                if not lenient:
+                    _check_short_rows(frame, raw)
+                self._share, is_empty = raw.share, False
+                self._columns |= {reader.name: reader for reader in readers}
+                yield Batch(frame.cast(dtypes) if dtypes else frame, raw.rows)  # type: ignore[arg-type]
+        if is_empty and head != 0:
+            raise FitlineError("tables.no_rows", path=self.source.name)
+        self._share = 1.0
+
+    def notes(self) -> list[Message]:
+        """How the file and the columns requested so far were read, and what was left out."""
+        columns = (self._columns[name] for name in self.names if name in self._columns)
+        return [*self._file_notes(), *(note for column in columns for note in column.notes())]
+
+    def hint(self) -> Message | None:
+        """What may explain a column that seems to be absent."""
+        return None
+
+    def progress(self) -> float | None:
+        """Roughly the share of the current pass that is done."""
+        return self._share
+
+    @abstractmethod
+    def _raw(self, columns: list[Column], head: int | None, lenient: bool) -> Generator[Raw]: ...
+
+    @abstractmethod
+    def _ahead(self, name: str) -> Iterator[pl.Series]:
+        """A column's cells from the top, as far as they can be read."""
+
+    @abstractmethod
+    def _file_notes(self) -> list[Message]: ...
+
+    def _clean(self, column: Column, raw: Raw) -> pl.Series:
+        values = column.clean(raw.cells(column), raw.rows)
+        return as_days_if_whole(values) if raw.is_whole else values
+
+    def _column(self, name: str, is_text: bool, lenient: bool) -> Column:
+        kind = Kind.LABEL if is_text else None
+        column = Column(name, self.options, self.habits, lambda: self._ahead(name), kind)
+        column.takes_bad_bytes = lenient
+        return column
+
+    def _survey(
+        self, names: list[str], head: int | None, text: Collection[str]
+    ) -> dict[str, type[pl.DataType]]:
+        """A pass to find the columns that must stay text, and those that can be narrower."""
+        readers = [self._column(name, False, True) for name in names if name not in text]
+        dtypes: dict[str, type[pl.DataType] | None] = {}
+        with closing(self._raw(readers, head, True)) as source:
+            for raw in source:
+                for reader in readers:
+                    if dtypes.get(reader.name) != pl.String:
+                        dtype = self._narrowest(reader, raw)
+                        agrees = dtype == pl.String or dtypes.get(reader.name, dtype) == dtype
+                        dtypes[reader.name] = dtype if agrees else None
+        return {name: dtype for name, dtype in dtypes.items() if dtype}
+
+    def _narrowest(self, column: Column, raw: Raw) -> type[pl.DataType] | None:
+        try:
+            values = self._clean(column, raw)
+        except FitlineError:
+            return pl.String
+        if column.kind is Kind.DATE:
+            return pl.Date if as_days_if_whole(values).dtype == pl.Date else None
+        if column.kind is not Kind.NUMBER:
+            return None
+        cells = raw.cells(column)
+        if cells.dtype == pl.String and cells.str.contains(_CODE).any():
+            return pl.String
+        return pl.Int64 if ((values == values.floor()) & (values.abs() < 2**53)).all() else None
+
+
+def _check_short_rows(frame: pl.DataFrame, raw: Raw) -> None:
+    """A row that ends early may have lost any of its cells, so it must not be used as it is."""
+    if len(raw.short) and frame.width:
+        rows = pl.Series(raw.rows)
+        is_full = frame.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
+        for row in rows.filter(is_full & rows.is_in(list(raw.short))).head(1):
+            raise FitlineError("tables.short_row", row=row)

@@ -1,0 +1,73 @@
+"""A text file as pieces of UTF-8 that end where a line ends."""
+
+import codecs
+import re
+from collections.abc import Generator
+from itertools import islice
+from typing import IO
+
+from fitline.errors import FitlineError
+from fitline.tables.source import Source
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "gb18030", "cp950", "cp1252"]
+LONGEST_LINE = 64 << 20
+_LONE_RETURN = re.compile(rb"\r(?!\n|\Z)")
+
+
+class Text:
+    """Decodes as it reads, so a large or compressed file is never copied."""
+
+    def __init__(self, source: Source, encoding: str | None) -> None:
+        self.source = source
+        # Plain ASCII fits every encoding, so the choice waits for the first other byte.
+        self.encoding = encoding
+
+    def pieces(self, size: int) -> Generator[tuple[bytes, float]]:
+        """About `size` bytes at a time, each with the share of the file read so far."""
+        with self.source.explained(), self.source.open() as stored:
+            stream = self.source.unpacked(stored)
+            decoder: codecs.IncrementalDecoder | None = None
+            rest, is_first = b"", True
+            while data := stream.read(self._reach(stream, size)):
+                if self.encoding is None and not data.isascii():
+                    self.encoding = self._detect(data)
+                if self.encoding and codecs.lookup(self.encoding).name not in ENCODINGS[:2]:
+                    # A bad byte is reported only if it lands in a column that is used.
+                    decoder = decoder or codecs.getincrementaldecoder(self.encoding)("replace")
+                    data = decoder.decode(data).encode(errors="replace")
+                data = rest + (data.removeprefix(codecs.BOM_UTF8) if is_first else data)
+                if _LONE_RETURN.search(data, 0, data.find(b"\n", 1 << 14) + 1 or len(data)):
+                    data = _LONE_RETURN.sub(b"\n", data)
+                end = data.rfind(b"\n") + 1
+                rest, is_first = data[end:], False
+                if len(rest) > LONGEST_LINE:
+                    raise FitlineError("tables.not_a_table", path=self.source.name)
+                if end:
+                    yield data[:end], stored.tell() / self.source.size
+            if rest := rest + (decoder.decode(b"", True).encode() if decoder else b""):
+                yield rest + b"\n", 1.0
+
+    def _reach(self, stream: IO[bytes], size: int) -> int:
+        """`size`, stretched to the end of a line: cutting the piece there later would copy it."""
+        if self.source.packer:
+            return size
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline(size))
+        stream.seek(start)
+        return size
+
+    def _detect(self, data: bytes) -> str:
+        import chardet
+
+        # Rows of digits would drown a short header.
+        lines = (line for line in data.splitlines(keepends=True) if not line.isascii())
+        encoding = chardet.detect(
+            b"".join(islice(lines, 200)),
+            prefer_superset=True,
+            compat_names=False,
+            include_encodings=ENCODINGS,
+        )["encoding"]
+        if encoding is None:
+            raise FitlineError("tables.not_a_table", path=self.source.name)
+        return encoding
