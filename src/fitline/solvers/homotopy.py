@@ -17,11 +17,12 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.compiled import jit
-from fitline.solvers.packed import LOOPS, backward, combine, factorise, forward, remove
+from fitline.solvers.packed import LOOPS, combine, factorise, forward, remove, solve
 
 # A column that the support explains exactly enters with this share of its square as its pivot. The
 # next step then runs along the dependence until another column leaves: an exchange.
 _LEAST_PIVOT = 2e-15
+_TINY = 1e-200
 _FAST = {"reassoc", "contract", "nsz"}
 _compiling = Lock()
 
@@ -43,75 +44,71 @@ def follow(
     penalty by `slack`, which keeps rounding from letting a duplicate column in.
     """
     p, count = len(xy), len(l1)
-    active, signs, coef = np.empty(p, np.int64), np.empty(p), np.empty(p)
+    active, signs, idle = np.empty(p, np.int64), np.empty(p), np.ones(p)
     k = 0
-    for at in np.nonzero(start)[0]:
-        active[k], signs[k], coef[k] = at, math.copysign(1.0, start[at]), start[at]
+    for at in start.nonzero()[0]:
+        active[k], signs[k], idle[at] = at, math.copysign(1.0, start[at]), 0.0
         k += 1
-    factor = np.empty(p * (p + 1) // 2)
-    gradient = xy - combine(gram, active[:k], coef[:k])
+    factor, ones = np.empty(p * (p + 1) // 2), np.ones(p)
+    # For each column, the number that may cross a bound: its slope, or if idle its gradient.
+    state = start + idle * (xy - combine(gram, active[:k], start[active[:k]]))
     done, ridge = 0, -1.0
     for _ in range(20 * p + 2 * count + 100):
+        support, sign = active[:k], signs[:k]
         if l2[done] != ridge:
             ridge = l2[done]
             if k:
-                factorise(factor, gram, active[:k], ridge)
-        # With l2 fixed, one straight line passes through all the remaining penalties.
-        last = count - 1 if l2[-1] == ridge and done > 0 else done
-        goal, support, sign, now = l1[last], active[:k], signs[:k], coef[:k]
-        aim = backward(factor, forward(factor, xy[support] - goal * sign))
-        pull = xy - combine(gram, support, aim)
+                factorise(factor, gram, support, ridge)
+        # With l2 fixed, one straight line passes through all the remaining penalties. The start
+        # may have had another l2, and be off that line.
+        last = count - 1 if l2[-1] == ridge and (done or not ridge) else done
+        goal = float(l1[last])
+        coef = solve(factor, xy[support] - goal * sign)
+        aim = xy - combine(gram, support, coef)
+        side = ones.copy() if positive else np.sign(aim)
+        aim[support], side[support] = coef, -sign
 
-        # How far each condition would be broken at the goal, and how much room it has now.
-        side = np.ones(p) if positive else np.sign(pull)
-        over = side * pull - slack - goal
-        room = level - side * gradient
-        over[support] = -sign * aim
-        room[support] = sign * now
-        broken = np.nonzero(over > 0.0)[0]
-        share, j = 1.0, -1
-        if len(broken):
-            near = np.maximum(room[broken], 0.0)
-            shares = near / (near + over[broken])
-            first = shares.argmin()
-            share, j = shares[first], broken[first]
+        # How far past its bound each would be at the goal, and so which gets there first.
+        over = side * aim - idle * (slack + goal)
+        room = np.maximum(idle * level - side * state, 0.0)
+        urgency = over / (room + _TINY)
+        j = urgency.argmax()
+        arrived = not over[j] > 0.0
+        share = 1.0 if arrived else float(room[j] / (room[j] + over[j]))
+        reached = goal if arrived else level + share * (goal - level)
 
-        reached = goal if j < 0 else level + share * (goal - level)
-        move = aim - now
-        if j < 0 and done == last:
-            path[done][support] = aim
-            done += 1
-        elif done < last:
-            stop = done
-            while stop <= last and (j < 0 or l1[stop] > reached):
-                stop += 1
-            if stop > done:
-                along = (level - l1[done:stop]) / max(level - goal, 1e-300)
-                path[done:stop, support] = now + along.reshape(-1, 1) * move
-                done = stop
-        if done == count:
-            break
-        now += share * move
-        gradient += share * (pull - gradient)
+        move = aim - state
+        stop = last + 1 if arrived else done
+        while stop < last and l1[stop] > reached:
+            stop += 1
+        if stop > done:
+            if stop == done + 1 and arrived:
+                path[done] = aim - aim * idle
+            else:
+                along = (level - l1[done:stop]) / max(level - goal, _TINY)
+                path[done:stop] = (state + along.reshape(-1, 1) * move) * (1.0 - idle)
+            done = stop
+            if done == count:
+                break
+        state += share * move
         level = reached
-        if j < 0:
+        if arrived:
             continue
 
-        found = np.nonzero(support == j)[0]
-        if len(found):
-            place = found[0]
-            gradient[j] = level * signs[place]
-            remove(factor, k, place)
-            k -= 1
-            for i in range(place, k):
-                active[i], signs[i], coef[i] = active[i + 1], signs[i + 1], coef[i + 1]
-        else:
+        if idle[j]:
             row = forward(factor, gram[j][support])
             square, end = gram[j, j] + ridge, k * (k + 3) // 2
             factor[end - k : end] = row
-            factor[end] = math.sqrt(max(square - np.dot(row, row), _LEAST_PIVOT * square))
-            active[k], signs[k], coef[k] = j, side[j], 0.0
+            factor[end] = math.sqrt(max(square - row.dot(row), _LEAST_PIVOT * square))
+            active[k], signs[k], idle[j], state[j] = j, side[j], 0.0, 0.0
             k += 1
+        else:
+            place = (support == j).argmax()
+            idle[j], state[j] = 1.0, level * signs[place]
+            remove(factor, k, place)
+            k -= 1
+            for i in range(place, k):
+                active[i], signs[i] = active[i + 1], signs[i + 1]
     return done
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.solvers.lasso import Path, largest_penalty, lasso_path
-from fitline.solvers.ridge import ridge_slopes
+from fitline.solvers.ridge import ridge_slopes, solve_if_sound
 from fitline.solvers.samples import Sample
 from fitline.solvers.spectrum import spectrum
 from fitline.solvers.stepwise import Moves, by_size, criterion, descend
@@ -48,6 +48,10 @@ class LeastSquares(Method):
     terms: Terms
 
     def path(self, sample: Sample, candidates: Floats) -> Path:
+        if sample.width < sample.freedom:
+            coef = solve_if_sound(sample.gram(np.arange(sample.width)), 0.0, sample.xy.T)
+            if coef is not None:
+                return Path(coef.T)
         return Path(Submodel(sample, self.terms, np.ones(len(self.terms), np.bool_)).coef[None])
 
 

@@ -19,9 +19,10 @@ def forward(factor: Floats, right: Floats) -> Floats:
     return blas.dtpsv(len(right), factor, right, 1, 0, 0, 1) if len(right) else right
 
 
-def backward(factor: Floats, right: Floats) -> Floats:
-    """L⁻ᵀ right."""
-    return blas.dtpsv(len(right), factor, right) if len(right) else right
+def solve(factor: Floats, right: Floats) -> Floats:
+    """(L Lᵀ)⁻¹ right."""
+    k = len(right)
+    return blas.dtpsv(k, factor, blas.dtpsv(k, factor, right, 1, 0, 0, 1)) if k else right
 
 
 def factorise(factor: Floats, gram: Floats, columns: Ints, l2: float) -> None:
@@ -46,7 +47,7 @@ def remove(factor: Floats, k: int, place: int) -> None:
 def combine(gram: Floats, columns: Ints, coef: Floats) -> Floats:
     """coef @ gram[columns]."""
     if len(gram) < 64:
-        return np.dot(coef, gram.take(columns, 0))  # type: ignore[no-any-return]
+        return coef.dot(gram.take(columns, 0))  # type: ignore[no-any-return]
     spread = np.zeros(len(gram))
     spread[columns] = coef
     return spread @ gram
@@ -63,8 +64,8 @@ def _forward_loops(factor: Floats, right: Floats) -> Floats:
     return x
 
 
-def _backward_loops(factor: Floats, right: Floats) -> Floats:
-    x = right.copy()
+def _solve_loops(factor: Floats, right: Floats) -> Floats:
+    x = forward(factor, right)
     for i in range(len(x) - 1, -1, -1):
         row = factor[i * (i + 1) // 2 :]
         value = x[i] / row[i]
@@ -121,7 +122,7 @@ def _combine_loops(gram: Floats, columns: Ints, coef: Floats) -> Floats:
 
 LOOPS: dict[Callable[..., Any], Callable[..., Any]] = {
     forward: _forward_loops,
-    backward: _backward_loops,
+    solve: _solve_loops,
     factorise: _factorise_loops,
     remove: _remove_loops,
     combine: _combine_loops,

@@ -23,16 +23,16 @@ def ridge_slopes(sample: Sample, l2: float) -> Path:
         return _iterate(sample, l2)
     if isinstance(sample, RowSample) and sample.rows.shape[0] < p:
         rows, responses = sample.root()
-        dual = _solve(rows @ rows.T, l2, responses)
+        dual = solve_if_sound(rows @ rows.T, l2, responses)
         if dual is not None:
             return Path(dual.T @ rows)
-    elif (coef := _solve(sample.gram(np.arange(p)), l2, sample.xy.T)) is not None:
+    elif (coef := solve_if_sound(sample.gram(np.arange(p)), l2, sample.xy.T)) is not None:
         return Path(coef.T)
     axes = spectrum(sample)
     return Path(axes.loads / (axes.variances + l2) @ axes.axes)
 
 
-def _solve(gram: Floats, l2: float, right: Floats) -> Floats | None:
+def solve_if_sound(gram: Floats, l2: float, right: Floats) -> Floats | None:
     """(gram + l2 I)⁻¹ right, or None if that is too ill conditioned to get from cross-products."""
     if not len(gram):
         return right
