@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 from unicodedata import east_asian_width
 
 import numpy as np
@@ -11,7 +13,13 @@ from fitline.tables.records import Record
 from fitline.tables.spelling import Look, look
 
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
-_Word = tuple[str, int, int]  # with the screen columns where it starts and ends
+_GAP = re.compile(r"\s{2,}|\t")
+
+
+class _Word(NamedTuple):
+    text: str
+    start: int  # in screen columns
+    end: int
 
 
 class Spacing:
@@ -22,12 +30,16 @@ class Spacing:
     """
 
     def __init__(self, lines: list[str]) -> None:
-        placed = [words for words in map(_words, lines) if words]
-        counts = [len(words) for words in placed if _is_mostly_values(words)]
-        self.count = Counter(counts or map(len, placed)).most_common(1)[0][0] if placed else 0
-        self.spans = _spans(placed)
-        self.is_regular = len(set(counts)) == 1 and len(self.spans) <= self.count
-        if self.is_regular and len(self.spans) < self.count:
+        lines = [line for line in lines if line.strip()]
+        data = [line for line in lines if _is_data(_words(line))] or lines
+        self.spans = _spans([_words(line) for line in data])
+        by_word = Counter(len(_words(line)) for line in data)
+        by_gap = Counter(len(_phrases(line)) for line in data)
+        has_wide_gaps = len(by_gap) == 1 and all(map(_has_one_value_a_phrase, data))
+        counts = by_gap if has_wide_gaps else by_word
+        self.count = counts.most_common(1)[0][0] if counts else 0
+        self.is_regular = len(counts) == 1 and len(self.spans) <= self.count
+        if len(self.spans) < self.count and (self.is_regular or len(self.spans) < min(counts)):
             self.spans = []
 
     def records(self, lines: list[str]) -> Iterator[Record]:
@@ -39,18 +51,29 @@ class Spacing:
             yield Record(number, cells)
 
     def _split(self, line: str) -> list[str]:
-        words = _words(line)
-        if len(words) == self.count + 1 and words[0][0] == "#":
-            words = words[1:] if not _is_mostly_values(words) else [(line, 0, 1)]
-        if not self.spans or (self.is_regular and len(words) == self.count):
-            spaced = re.split(r"\s{2,}|\t", line.strip())
-            fits = len(spaced) == self.count != len(words)
-            return spaced if fits else [word for word, _, _ in words]
-        cells = [""] * len(self.spans)
-        for word, start, end in words:
+        words, phrases = _words(line), _phrases(line)
+        texts = [word.text for word in words]
+        width = len(self.spans) or self.count
+        if texts[:1] == ["#"]:
+            return texts[1:] if len(texts) == width + 1 and not _is_data(words) else [line]
+        if self.is_regular or not self.spans:
+            if len(texts) == width:
+                return texts
+            if line.count('"') == 2 * len(texts) == 2 * (width - 1):
+                return ["", *texts]  # R writes no name above its row names
+        if len(phrases) == width and _has_one_value_a_phrase(line):
+            return phrases
+        if len(phrases) == 1 and len(texts) != width and not _is_data(words):
+            return phrases  # a title or a footnote
+        if not self.spans:
+            return texts
+        cells = [""] * width
+        for text, start, end in words:
             overlaps = [min(end, right) - max(start, left) for left, right in self.spans]
             column = overlaps.index(max(overlaps))
-            cells[column] = f"{cells[column]} {word}".lstrip()
+            if look(cells[column]) is look(text) is Look.VALUE:
+                return texts  # out of line, and "12 500" must not become one number
+            cells[column] = f"{cells[column]} {text}".lstrip()
         return cells
 
 
@@ -60,34 +83,56 @@ def _words(line: str) -> list[_Word]:
     if not line.isascii():
         widths = (1 + (east_asian_width(letter) in "WF") for letter in line)
         edges = np.cumsum([0, *widths]).tolist()
-    return [
-        (_unquoted(found[0]), edges[found.start()], edges[found.end()])
-        for found in _WORD.finditer(line)
-    ]
+    found = _WORD.finditer(line)
+    return [_Word(_unquoted(word[0]), edges[word.start()], edges[word.end()]) for word in found]
+
+
+def _phrases(line: str) -> list[str]:
+    return [_unquoted(phrase) for phrase in _GAP.split(line.strip())]
 
 
 def _unquoted(word: str) -> str:
-    return word[1:-1] if len(word) > 1 and word[0] == word[-1] == '"' else word
+    return word[1:-1] if re.fullmatch('"[^"]*"', word) else word
 
 
-def _is_mostly_values(words: list[_Word]) -> bool:
-    return 2 * sum(look(word) is not Look.TEXT for word, _, _ in words) >= len(words)
+def _has_one_value_a_phrase(line: str) -> bool:
+    """Whether no number stands a single space from the word before it, as in a tight table."""
+    phrases = _phrases(line)
+    inner = [word for phrase in phrases[1:] for word in phrase.split()[1:]]
+    return (
+        len(phrases) > 1
+        and not any(look(word) is Look.VALUE for word in inner)
+        and (sum(look(word) is Look.VALUE for word in phrases[0].split()) < 2)
+    )
 
 
-def _spans(placed: list[list[_Word]]) -> list[tuple[int, int]]:
+def _is_data(words: list[_Word]) -> bool:
+    """Whether the line is mostly values, or has one set apart, unlike a title or a header."""
+    is_value = [look(word.text) is not Look.TEXT for word in words]
+    is_apart = [after.start - before.end > 1 for before, after in pairwise(words)]
+    return 2 * sum(is_value) >= len(words) or any(
+        map(all, zip(is_value[1:], is_apart, strict=True))
+    )
+
+
+def _spans(data: list[list[_Word]]) -> list[tuple[int, int]]:
     """The stretches of screen columns that the data fills; none if the lines do not line up."""
-    data = [words for words in placed if _is_mostly_values(words)]
     if len(data) < 2:
         return []
-    ink = np.zeros(max(words[-1][2] for words in data) + 2, dtype=bool)
-    for _, start, end in (word for words in data for word in words):
-        ink[start + 1 : end + 1] = True
+    ink = np.zeros(max(words[-1].end for words in data) + 2, dtype=bool)
+    for words in data:
+        for before, word in zip([None, *words], words, strict=False):
+            # The words of a name such as "New York" are one stretch.
+            is_joined = (
+                before is not None
+                and word.start - before.end == 1
+                and look(before.text) is look(word.text) is Look.TEXT
+            )
+            ink[word.start + 1 - is_joined : word.end + 1] = True
     edges = np.flatnonzero(np.diff(ink)).tolist()
-    spans = list(zip(edges[::2], edges[1::2], strict=True))
     # Two numbers in one stretch mean that single spaces, and not places, part the columns.
     for words in data:
-        starts = [start for word, start, _ in words if look(word) is Look.VALUE]
-        stretches = np.searchsorted(edges, starts, side="right")
-        if len(set(stretches.tolist())) < len(starts):
+        starts = [word.start for word in words if look(word.text) is Look.VALUE]
+        if len(set(np.searchsorted(edges, starts, side="right").tolist())) < len(starts):
             return []
-    return spans if len(spans) > 1 else []
+    return list(zip(edges[::2], edges[1::2], strict=True)) if len(edges) > 2 else []

@@ -21,12 +21,13 @@ from fitline.tables.spelling import (
     MISSING_VALUES,
     SPACES,
     STORED_POINT,
+    UNSAVED,
     as_text,
     narrow,
     shown,
 )
 
-_DATE_NAME = re.compile(r"(?<![a-z])(?:date|day|datum)s?(?![a-z])|[a-z]Date|日期|时间|時間", re.I)
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|day|datum)s?(?![a-z]))|[a-z]Date|日期|时间|時間")
 _TRUTHS = {"true": True, "false": False}
 _JUDGED = 2000  # distinct spellings that decide a column's kind
 
@@ -67,12 +68,11 @@ class Column:
     ) -> None:
         self.name, self.kind, self.ahead = name, kind, ahead
         self.listed = options.missing
-        self.listed_numbers = pl.Series(self.listed, dtype=pl.String).cast(pl.Float64, strict=False)
         self.numbers = Numbers(options.decimal, habits or Habits(), ahead)
         self.dates = Dates(options.dates, ahead)
         self.missing: Counter[str] = Counter()
         self.is_plain = True  # whether polars could have parsed every cell so far by itself
-        self.takes_bad_bytes = False
+        self.is_lenient = False
 
     @property
     def takes_floats(self) -> bool:
@@ -88,8 +88,7 @@ class Column:
         except Unreadable as fault:
             value = shown(as_text(cells.slice(fault.index, 1))[0])
             place = {"row": int(rows[fault.index]), "column": self.name, "value": value}
-            key = "tables.no_value" if re.match("=[A-Z(]", value) else fault.key
-            raise FitlineError(key, **place, **fault.values) from None
+            raise FitlineError(fault.key, **place, **fault.values) from None
 
     def notes(self) -> list[Message]:
         notes = (self.dates if self.kind is Kind.DATE else self.numbers).notes(self.name)
@@ -101,13 +100,16 @@ class Column:
             notes.append(Message("tables.missing", column=self.name, counts=counts))
         return notes
 
-    def without_listed(self, values: pl.Series) -> pl.Series:
-        """Numbers with NaN, and any that the user listed as missing, set to null."""
+    def without_nan(self, values: pl.Series) -> pl.Series:
         if values.dtype.is_float() and math.isnan(values.sum()):
             self.missing["NaN"] += int(values.is_nan().sum())
-            values = values.fill_nan(None)
-        for spelling, number in zip(self.listed or (), self.listed_numbers, strict=True):
-            if number is not None:
+            return values.fill_nan(None)
+        return values
+
+    def without_listed(self, values: pl.Series) -> pl.Series:
+        """Numbers with those that the user listed as missing, such as -999, set to null."""
+        for spelling in self.listed or ():
+            if (number := pl.Series([spelling]).cast(pl.Float64, strict=False)[0]) is not None:
                 self.missing[spelling] += int((values == number).sum())
                 values = values.set(values == number, None)
         return values
@@ -127,16 +129,16 @@ class Column:
         return lower == "true"
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
-        values = cells.cast(pl.Float64, strict=False)
-        if cells.dtype != pl.String:
-            self.numbers.note_floats(values)
-        elif values.count() == cells.count() and self.takes_floats:
+        is_text = cells.dtype == pl.String
+        values = cells.cast(pl.Float64, strict=False) if is_text else cells
+        if not is_text or (values.count() == cells.count() and self.takes_floats):
             self.numbers.note_floats(values)
         else:
             self.is_plain = False
             others = cells.filter(values.is_null() | values.is_nan()).unique()
+            _refuse_unsaved(cells, others)
             values = self.numbers.read(self._without_missing(cells, others))
-        return self.without_listed(values)
+        return self.without_listed(self.without_nan(values) if is_text else values)
 
     def _is_missing(self, cells: pl.Series) -> pl.Series:
         """Which cells are missing in a column of numbers, dates or truth values."""
@@ -158,11 +160,12 @@ class Column:
     def _labels(self, text: pl.Series) -> pl.Series:
         distinct = text.unique().drop_nulls()
         labels = (
-            distinct.str.replace_many([STORED_POINT, "\xa0"], [".", " "])
+            distinct.str.replace_many([STORED_POINT, UNSAVED, "\xa0"], [".", "", " "])
             .str.strip_chars(SPACES)
             .str.normalize("NFC")
         )
-        if not self.takes_bad_bytes and labels.str.contains("\ufffd", literal=True).any():
+        if not self.is_lenient and distinct.str.contains(f"[\ufffd{UNSAVED}]").any():
+            _refuse_unsaved(text, distinct)
             refuse(text.str.contains("\ufffd", literal=True), "tables.bad_bytes")
         listed = MISSING_LABELS if self.listed is None else self.listed
         text = self._blank(text, distinct.filter(labels.is_in(["", *listed, *ERROR_CELLS])))
@@ -184,7 +187,7 @@ class Column:
         # Evenly spaced cells, so that a sorted column is judged by all of its parts.
         cells = cells.drop_nulls()
         sample = cells.gather_every(len(cells) // _JUDGED + 1)
-        if sample.cast(pl.Float64, strict=False).is_finite().sum() > len(sample) / 2:
+        if sample.cast(pl.Float64, strict=False).is_not_nan().sum() > len(sample) / 2:
             return Kind.NUMBER
         if self._is_missing(sample).all():
             sample = cells.filter(~self._is_missing(cells)).head(_JUDGED)
@@ -206,7 +209,13 @@ class Column:
     def _are_compact_dates(self, cells: pl.Series) -> bool:
         text = as_text(cells.drop_nulls().head(_JUDGED)).str.strip_chars(SPACES)
         compact = text.filter(text.str.contains("^(?:19|20)[0-9]{6}$"))
+        text = text.filter(~self._is_missing(text))
         return 2 * len(compact) > len(text) and 2 * are_dates(compact, True).sum() > len(text)
+
+
+def _refuse_unsaved(text: pl.Series, suspects: pl.Series) -> None:
+    if suspects.str.starts_with(UNSAVED).any():
+        refuse(text.str.starts_with(UNSAVED), "tables.no_value")
 
 
 def _lazily(cells: Callable[[], Iterable[pl.Series]]) -> Iterable[pl.Series]:

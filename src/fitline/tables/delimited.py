@@ -4,6 +4,7 @@ The file is cut into pieces here rather than scanned by polars, which would map 
 memory, could not decode it, and would give no line number for a fault.
 """
 
+import math
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
@@ -22,13 +23,13 @@ from fitline.tables.aligned import Spacing
 from fitline.tables.grid import TOP_ROWS, Block, Layout, Row
 from fitline.tables.options import SEPARATOR_NAMES, ReadOptions
 from fitline.tables.records import Record, ends_in_quotes, holds_rows, records, split_lines
+from fitline.tables.separator import ONE_COLUMN, find_separator
 from fitline.tables.source import Source
 from fitline.tables.spelling import SPACES
 from fitline.tables.text import Text
 
 PIECE = 8 << 20
 SMALL_PIECE = 1 << 20
-SEPARATORS = ",;\t|， "
 _Splitter = Callable[[list[str]], Iterator[Record]]
 
 
@@ -43,7 +44,7 @@ class Delimited:
         declared = re.fullmatch(r'"?sep=([^\w"])"?\W*', lines[0].strip(" "), re.I)
         if declared:
             lines[0] = ""
-        self.mark = options.separator or (declared[1] if declared else _sniff(lines))
+        self.mark = options.separator or (declared[1] if declared else find_separator(lines))
         self.separator: str | None = self.mark
         self.split: _Splitter = (
             Spacing(lines).records if self.mark == " " else lambda text: records(text, self.mark)
@@ -55,7 +56,8 @@ class Delimited:
         names = {mark: Message(f"tables.{name}") for name, mark in SEPARATOR_NAMES.items()}
         separator = names.get(self.mark, repr(self.mark))
         encoding = self.text.encoding or "utf-8"
-        return [Message("tables.read_text", encoding=encoding, separator=separator)]
+        key = "tables.read_column" if self.mark == ONE_COLUMN else "tables.read_text"
+        return [Message(key, encoding=encoding, separator=separator)]
 
     def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[Block]:
         parser = _Parser(self.mark, self.split, layout)
@@ -88,20 +90,20 @@ class Delimited:
             yield held, 1.0
 
     def _first_lines(self, count: int) -> list[str]:
+        """The lines up to the `count`th that is not blank. Very wide tables make do with fewer."""
         lines: list[str] = []
-        size = 0
+        filled = size = last = 0
         with closing(self.text.pieces(1 << 16)) as pieces:
             for piece, _ in pieces:
-                lines += split_lines(piece)
-                size += len(piece) * (not piece.isspace())
-                # Very wide tables make do with fewer rows.
-                enough = count - (TOP_ROWS - 30) * (size > 1 << 17)
-                if len(lines) >= enough and size:
-                    break
-        first = next((index for index, line in enumerate(lines) if line.strip(SPACES)), None)
-        if first is None:
+                for line in split_lines(piece):
+                    lines.append(line)
+                    if line.strip(SPACES + ",;"):
+                        filled, size, last = filled + 1, size + len(line), len(lines)
+                        if filled >= count - (TOP_ROWS - 30) * (size > 1 << 16):
+                            return lines
+        if not filled:
             raise FitlineError("tables.empty", path=self.text.source.name)
-        return lines[: first + count]
+        return lines[:last]
 
     def _check_is_text(self, lines: list[str]) -> None:
         start = "\n".join(lines).lstrip()[:2000]
@@ -133,11 +135,11 @@ class _Parser:
 
     def parse(self, piece: bytes, plain: set[int]) -> _Parsed:
         if self._suits_polars(piece):
-            for numbers in filter(None, [frozenset(plain)]):
+            for numbers in dict.fromkeys([frozenset(plain), frozenset()]):
                 with suppress(pl.exceptions.PolarsError):
-                    return self._checked(piece, self._read(piece, numbers))
-            with suppress(pl.exceptions.PolarsError):
-                return self._checked(piece, self._read(piece))
+                    frame = self._read(piece, numbers)
+                    if not _has_nan(piece, frame):
+                        return self._checked(piece, frame)
         return self._line_by_line(piece)
 
     def _suits_polars(self, piece: bytes) -> bool:
@@ -238,22 +240,15 @@ def _ahead(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def _has_nan(piece: bytes, frame: pl.DataFrame) -> bool:
+    """NaN is a spelling of missing, and so is left to the cell rules."""
+    sums = (column.sum() for column in frame if column.dtype == pl.Float64)
+    return (b"n" in piece or b"N" in piece) and any(map(math.isnan, sums))
+
+
 def _count(piece: bytes, character: str) -> int:
     return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord(character)))
 
 
 def _has_odd_quotes(piece: bytes) -> bool:
     return b'"' in piece and _count(piece, '"') % 2 == 1
-
-
-def _sniff(lines: list[str]) -> str:
-    lines = [line.strip(" ") for line in lines if line.strip()]
-    # Only a mark that is on many of the lines can be what parts the columns.
-    likely = [mark for mark in SEPARATORS if 3 * sum(mark in line for line in lines) > len(lines)]
-    if len(likely) < 2:
-        return likely[0] if likely else ","
-    import clevercsv
-
-    sample = re.sub(" +", " ", "\n".join(lines[:60]).replace("\0", ""))[: 1 << 15]
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=likely)
-    return (dialect and dialect.delimiter) or likely[0]

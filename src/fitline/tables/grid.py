@@ -1,6 +1,6 @@
 """Raw cells with their row numbers: what every format hands to the shared rules."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
@@ -74,6 +74,10 @@ class Block:
             rows=self.rows[keep],
             reread=reread and (lambda: reread().filter(keep)),
         )
+
+    def without(self, rows: Iterable[Ints]) -> "Block":
+        dropped = [some for some in rows if len(some)]
+        return self.where(~np.isin(self.rows, np.concatenate(dropped))) if dropped else self
 
     def followed_by(self, other: "Block") -> "Block":
         return Block(

@@ -125,12 +125,15 @@ class _Top:
     def _merit(self, index: int) -> tuple[int, ...]:
         cells = self._names(index)
         names = {cells[p] for p in self.used if look(cells[p]) is Look.TEXT}
-        is_prose = any(len(name.split()) > 3 for name in names)
         worded = sum(not name[0].isdigit() for name in names)
         is_units = self._is_units(index) and self._is_wide(self.rows[index - 1].cells)
-        # Of two equal rows the lower is the header, unless the upper is too wide for a title.
-        is_upper = len(names) > 2 and self._adjoins(index + 1) and self._is_subheader(index + 1)
-        return not is_units, len(names), worded, not is_prose, is_upper, index
+        # Of two equal rows the lower is the header, unless it describes the names above it.
+        is_described = len(names) > 2 and self._adjoins(index + 1) and self._is_subheader(index + 1)
+        is_described = is_described and self._words(index + 1) > self._words(index)
+        return not is_units, len(names), worded, is_described, index
+
+    def _words(self, index: int) -> int:
+        return len(" ".join(self.rows[index].cells).split())
 
     def _is_numbered(self, index: int) -> bool:
         """Whether a row that looks like data is a header of years, or of 0, 1, 2 and so on."""

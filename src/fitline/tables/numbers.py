@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 
+import numpy as np
 import polars as pl
 
 from fitline.messages import Message
@@ -14,20 +15,22 @@ from fitline.tables.spelling import CURRENCY, STORED_POINT, UNIT, Look, look, na
 _DIGITS = rf"[.,]?[0-9](?:[0-9.,' {STORED_POINT}]*[0-9])?\.?"
 _NUMBER = (
     rf"^'?(?P<open>\()? ?(?P<sign>[-+])? ?(?P<money>{CURRENCY})? ?(?P<inner>[-+(])?"
-    rf"(?P<digits>{_DIGITS})(?:[eE](?P<power>[-+]?[0-9]{{1,4}}))? ?(?P<unit>[^-0-9().,+][^0-9()]*?[23]?)??"
-    r"(?P<close>[-)])?$"
+    rf"(?P<digits>{_DIGITS})(?:[eE](?P<power>[-+]?[0-9]{{1,4}}))?"
+    r" ?(?P<unit>[^-0-9().,+][^0-9()]*?[23]?)??(?P<close>[-)])?$"
 )
 _SPACED = "[1-9][0-9]{0,2}(?:[ '][0-9]{3})+"
+_LAKHS = "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _READS_WITH = {
-    ".": rf"^(?:[0-9]*|{_SPACED}|[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}})"
+    ".": rf"^(?:[0-9]*|{_SPACED}|[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+|{_LAKHS})"
     rf"(?:[.{STORED_POINT}][0-9]*)?$",
     ",": rf"^(?:[0-9]*|{_SPACED}|[1-9][0-9]{{0,2}}(?:\.[0-9]{{3}})+)(?:[,{STORED_POINT}][0-9]+)?$",
 }
 _OTHER = {".": ",", ",": "."}
+_SAME_MONEY = {"元": "¥", "RMB": "¥", "CNY": "¥", "EUR": "€", "GBP": "£", "USD": "$", "US$": "$"}
 _SCALES = {"%": 2, "‰": 3}
 
 
-class Unreadable(Exception):  # noqa: N818
+class Unreadable(Exception):
     """The cell at `index` stops its column. The caller knows the row and the column's name."""
 
     def __init__(self, index: int, key: str, **values: object) -> None:
@@ -125,7 +128,7 @@ class Numbers:
         if self.mark is None and _has_fractions(values):
             self.mark = "."
         if self.unit is None and values.count():
-            self.unit, self.are_fractions = "", bool((values.abs() <= 1).all())
+            self.unit, self.are_fractions = "", not (np.abs(values.to_numpy()) > 1).any()
 
     def read(self, text: pl.Series) -> pl.Series:
         """Float64 for cells that are null or must be numbers."""
@@ -188,7 +191,7 @@ class Numbers:
 
         unit = parts["unit"].str.strip_chars()
         is_money = unit.str.contains(f"^(?:{CURRENCY}|元)$").fill_null(False)
-        money = spread(unit.zip_with(is_money, parts["money"]))
+        money = spread(unit.zip_with(is_money, parts["money"])).replace(_SAME_MONEY)
         units = spread(unit.set(is_money, ""))
         is_there = values.is_not_null()
         if self.unit is None and is_there.any():
@@ -221,7 +224,8 @@ class Numbers:
 
 
 def _has_fractions(values: pl.Series) -> bool:
-    return any((part != part.floor()).any() for part in (values.head(64), values))
+    parts = (part.to_numpy() for part in (values.head(64), values))
+    return any((part > np.floor(part)).any() for part in parts)
 
 
 def _plain(text: pl.Series, mark: str) -> pl.Series:
@@ -233,7 +237,7 @@ def _plain(text: pl.Series, mark: str) -> pl.Series:
 
 def _shown_mark(digits: pl.Series) -> str | None:
     point, comma = (digits.str.contains(_READS_WITH[mark]) for mark in ".,")
-    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    points, commas = int((point & ~comma).sum()), int((comma & ~point).sum())
     return None if not points + commas else "." if points >= commas else ","
 
 

@@ -77,7 +77,9 @@ class ParquetTable(Table):
         cells = raw.cells(column)
         if cells.dtype == pl.String or column.kind is Kind.LABEL:
             return super()._clean(column, raw)
-        return column.without_listed(cells) if cells.dtype.is_numeric() else cells
+        return (
+            column.without_listed(column.without_nan(cells)) if cells.dtype.is_numeric() else cells
+        )
 
 
 def _cells(frame: pl.DataFrame, lenient: bool, column: Column) -> pl.Series:

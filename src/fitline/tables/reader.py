@@ -19,7 +19,7 @@ from fitline.tables.options import ReadOptions
 from fitline.tables.parquet import ParquetTable
 from fitline.tables.source import Source
 from fitline.tables.table import Batch, Raw, Table
-from fitline.tables.workbook import Sheet, open_sheet
+from fitline.tables.workbook import BINARY, ZIP, Sheet, open_sheet
 
 __all__ = ["Batch", "Table", "open_table"]
 
@@ -35,7 +35,7 @@ def open_table(
     wanted = list(dict.fromkeys(wanted))
     if source.start.startswith(b"PAR1") and not source.start[4:5].decode("latin-1").isprintable():
         return ParquetTable(source, options)
-    if source.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if source.start.startswith((ZIP, BINARY)):
         return GridTable(source, options, *open_sheet(source, options, wanted))
     grid = Delimited(source, options)
     if not grid.top:

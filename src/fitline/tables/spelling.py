@@ -8,6 +8,7 @@ import polars as pl
 # Stands for the point of a number that a workbook stores as a number, so that it is still a
 # decimal mark in a column whose text cells use decimal commas.
 STORED_POINT = "\u2396"
+UNSAVED = "\u2400"  # begins a formula that a workbook holds without its result
 SPACES = " \t\r\n\v\f\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 
 ERROR_CELLS = frozenset(
@@ -61,7 +62,7 @@ def look(cell: str) -> Look:
     if not cell:
         return Look.EMPTY
     cell = narrow_cell(cell)
-    if len(cell) < 64 and _VALUE.fullmatch(cell):
+    if cell.startswith(UNSAVED) or (len(cell) < 64 and _VALUE.fullmatch(cell)):
         return Look.VALUE
     return Look.MISSING if cell.lower() in MISSING_VALUES else Look.TEXT
 
@@ -87,5 +88,5 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def shown(cell: str) -> str:
     """A cell as a message quotes it."""
-    cell = cell.strip(SPACES).replace(STORED_POINT, ".")
+    cell = cell.strip(SPACES + UNSAVED).replace(STORED_POINT, ".")
     return cell if len(cell) <= 60 else cell[:60] + "…"

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -79,6 +80,12 @@ class Table(ABC):
             raise FitlineError("tables.no_rows", path=self.source.name)
         self._share = 1.0
 
+    def fresh(self) -> Self:
+        """The same open table, with no columns requested so far."""
+        other = copy(self)
+        other._columns = {}
+        return other
+
     def notes(self) -> list[Message]:
         """How the file and the columns requested so far were read, and what was left out."""
         columns = (self._columns[name] for name in self.names if name in self._columns)
@@ -109,7 +116,7 @@ class Table(ABC):
     def _column(self, name: str, is_text: bool, lenient: bool) -> Column:
         kind = Kind.LABEL if is_text else None
         column = Column(name, self.options, self.habits, lambda: self._ahead(name), kind)
-        column.takes_bad_bytes = lenient
+        column.is_lenient = lenient
         return column
 
     def _survey(

@@ -9,7 +9,7 @@ from typing import IO
 from fitline.errors import FitlineError
 from fitline.tables.source import Source
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "gb18030", "cp950", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp950", "cp1252"]
 LONGEST_LINE = 64 << 20
 _LONE_RETURN = re.compile(rb"\r(?!\n|\Z)")
 

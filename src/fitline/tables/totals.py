@@ -1,46 +1,42 @@
 """Telling rows that sum up other rows from rows that only bear such a name."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
 from fitline.arrays import Bools, Floats, Ints
-from fitline.tables.grid import Block, Layout
+from fitline.tables.grid import Block, Layout, RowList
 from fitline.tables.numbers import Habits, rough_values
 
-_END = r"\s*(?:[(（].*[)）])?\s*[:：.]?[\s*]*$"
+_START, _END = r"(?i)^[\s*]*", r"\s*(?:[(（].*[)）])?\s*[:：.]?[\s*]*$"
 # No person, firm or category has one of these names.
 SURE = (
-    r"(?i)^[\s*]*(sub-? ?totals?|grand ?totals?|totals|zwischensumme|gesamtsumme|"
-    rf"[合总總小共累]\s*[计計]|总\s*和|總\s*和|汇\s*总|平均[值数數分]|均值|标准差|標準差){_END}"
+    rf"{_START}(sub-? ?totals?|grand ?totals?|totals|zwischensumme|gesamtsumme|"
+    rf"[合总總小共累]\s*[计計]|[总總]\s*和|汇\s*总|平均[值数數分]|均值|标准差|標準差){_END}"
 )
-# Total is also an oil company, and Average a rating.
-_TOTAL = r"total|sum|summe|gesamt|insgesamt|totale|totaal|somme|suma|итого|总数|總數"
-TOTAL = rf"(?i)^[\s*]*({_TOTAL}){_END}"
-MEAN = rf"(?i)^[\s*]*(averages?|avg|means?|mittelwert|moyenne|平\s*均){_END}"
-PHRASE = r"(?i)^\s*(total|sum of)\s|\s((?:sub)?total)\s*:?\s*$|([合总總小][计計]|汇总)"
+# But Total is also an oil company, Average a rating and Max a person.
+TOTAL = rf"{_START}(total[e]?|sum(?:me|a)?|(?:ins)?gesamt|totaal|somme|итого|总数|總數){_END}"
+PHRASE = r"(?i)^\s*((?:sub)?total|sum of)\s|\s((?:sub)?total)\s*:?\s*$|([合总總小][计計]|汇总)"
+MEAN = rf"{_START}(averages?|avg|means?|mittelwert|moyenne|平\s*均){_END}"
 STATISTIC = (
-    r"(?i)^\s*(all|overall|count|n|min|max|minimum|maximum|median|sd|st\.? ?dev|std(?:\.? ?dev)?|"
-    rf"standard deviation|variance|(?:average|mean) \w+|最[大小高低][值分]?|中位数|全部|全体|全国){_END}"
+    rf"{_START}(all|overall|count|n|min|max|minimum|maximum|median|sd|st\.? ?dev|std(?:\.? ?dev)?|"
+    r"standard deviation|variance|(?:average|mean) \w+|"
+    rf"最[大小高低][值分]?|中位数|全部|全体|全国){_END}"
 )
-_ANYWHERE = "|".join(f"(?:{pattern})" for pattern in (SURE, TOTAL, PHRASE))
-_HINTS = ["total", "sum", "gesamt", "totaal", "somme", "Итого", "итого", "ИТОГО", *"计計和总總均差"]
+SUMMARIES = (SURE, TOTAL, MEAN, PHRASE, STATISTIC)
+_CALLED = "|".join(f"(?:{pattern})" for pattern in (SURE, TOTAL, PHRASE, "^全国$"))
+# A quick search that every match of _CALLED also passes.
+_HINTS = ["tota", "sum", "gesamt", "somme", "того", "ТОГО", "全国", *"计計总總均差"]
 
 
-def label_in(cells: list[str], *patterns: str) -> str | None:
+def label_in(cells: Iterable[str], *patterns: str) -> str | None:
     """The word by which one of the cells calls its row a summary."""
-    for pattern in patterns:
-        for found in filter(None, (re.search(pattern, cell) for cell in cells if len(cell) < 60)):
+    for cell in cells:
+        for found in filter(None, (re.search(pattern, cell[:100]) for pattern in patterns)):
             return next(filter(None, found.groups()))
     return None
-
-
-def label_positions(layout: Layout) -> list[int]:
-    """Where a total's label may stand: the first column, and the first two that hold text."""
-    labels = [position for position in layout.names if position not in layout.numeric]
-    return sorted({min(layout.names), *labels[:2]})
 
 
 class Totals:
@@ -51,89 +47,83 @@ class Totals:
     """
 
     def __init__(
-        self, layout: Layout, habits: Habits, again: Callable[[], Iterator[Block]]
+        self, layout: Layout, habits: Habits, again: Iterator[Block], keeps_all: bool
     ) -> None:
-        self.layout, self.habits = layout, habits
+        self.habits, self.again, self.keeps_all = habits, again, keeps_all
         self.numeric = sorted(layout.numeric)
-        self.again = again()
-        self.reached = layout.start - 1  # the last row that has been added
+        labels = [position for position in layout.names if position not in layout.numeric]
+        # Where a total's label may stand: the first column, and the first two that hold text.
+        self.positions = sorted({min(layout.names), *labels[:2]})
+        self.words: dict[str, None] = {}  # the labels of the totals that were left out
+        self.added = layout.start - 1  # the last row that is in the sums
         self.pending: Block | None = None
         # Sums in the first row, counts in the second.
-        self.running = np.zeros((2, len(self.numeric)))
-        self.at_last_label = self.running
+        self.running: Floats = np.zeros((2, len(self.numeric)))
+        self.at_last_total = self.running
 
-    def labelled(self, block: Block) -> tuple[Bools, Bools]:
+    def among(self, block: Block) -> tuple[Ints, Ints]:
+        """The rows of the block that are totals, and those that are only named like one."""
+        called, is_total = self._labelled(block)
+        if called.any():
+            is_total[called] |= self._add_up(block, called)
+            for index in np.flatnonzero(is_total)[: RowList.SHOWN]:
+                self.words[label_in(block.row(index).cells, *SUMMARIES) or ""] = None
+        return block.rows[is_total], block.rows[called & ~is_total]
+
+    def values(self, block: Block) -> Floats:
+        """The block's numeric columns, with NaN for whatever is not a number."""
+        columns = [rough_values(block.column(p), self.habits).to_numpy() for p in self.numeric]
+        values = np.array(columns, dtype=float).reshape(len(columns), len(block)).T
+        return np.where(np.abs(values) < 1e150, values, np.nan)
+
+    def sums_to(self, row: int) -> Floats:
+        """Sums and counts of the rows up to `row` that are not called totals."""
+        while self.added < row and (block := self.pending or next(self.again, None)) is not None:
+            new = block.where((block.rows > self.added) & (block.rows <= row))
+            if new:
+                self.running = self.running + _steps(self.values(new)).sum(axis=0)
+            self.pending = block if (block.rows > row).any() else None
+            self.added = row if self.pending else int(block.rows.max(initial=self.added))
+        return self.running
+
+    def _labelled(self, block: Block) -> tuple[Bools, Bools]:
         """The rows that are called totals, and those among them that cannot be anything else."""
         called, sure = np.zeros((2, len(block)), dtype=bool)
-        for position in label_positions(self.layout):
+        for position in () if self.keeps_all else self.positions:
             column = block.column(position)
             if column.dtype != pl.String:
                 continue
             at = column.str.contains_any(_HINTS, ascii_case_insensitive=True).arg_true()
             if len(at):
                 cells, index = column.gather(at), at.to_numpy()
-                called[index] |= cells.str.contains(_ANYWHERE).to_numpy()
-                certain = _ANYWHERE if position in self.layout.numeric else SURE
+                called[index] |= cells.str.contains(_CALLED).to_numpy()
+                certain = _CALLED if position in self.numeric else SURE
                 sure[index] |= cells.str.contains(certain).to_numpy()
         return called, sure
 
-    def values(self, block: Block) -> Floats:
-        columns = [rough_values(block.column(p), self.habits).to_numpy() for p in self.numeric]
-        values = np.array(columns, dtype=float).reshape(len(columns), len(block)).T
-        return np.where(np.abs(values) < 1e150, values, np.nan)
-
-    def subtotals(self, block: Block, called: Bools) -> Bools:
-        """Which of the `called` rows add up the rows before them, or the rows after them."""
-        self.catch_up(block)
+    def _add_up(self, block: Block, called: Bools) -> Bools:
+        """Which of the `called` rows are the sum of the rows before them, or of those after."""
         values, at = self.values(block), np.flatnonzero(called)
-        steps = _steps(np.where(called[:, None], np.nan, values))
-        edges = np.concatenate(
-            [
-                self.at_last_label[None],
-                self.running + np.cumsum(steps, axis=0)[np.append(at, len(block) - 1)],
-            ]
-        )
-        groups, own = np.diff(edges, axis=0), values[at]
-        self.running, self.at_last_label = edges[-1], edges[-2]
-        self.reached = int(block.rows[-1])
+        steps = np.cumsum(_steps(np.where(called[:, None], np.nan, values)), axis=0)
+        reached = self.sums_to(int(block.rows[0]) - 1) + steps[np.append(at, len(block) - 1)]
+        groups = np.diff(reached, axis=0, prepend=self.at_last_total[None])
+        self.running, self.at_last_total = reached[-1], reached[-2]
+        self.added = int(block.rows[-1])
+        own = values[at]
+        filled = np.count_nonzero(np.nan_to_num(own), axis=1)
+        has_digits = (np.abs(own) >= 100) | (own != np.round(own))
         adds_up = np.zeros(len(at), dtype=bool)
-        for sums in (groups[:-1], groups[1:], edges[1:-1], edges[-1:]):
+        for sums in (groups[:-1], groups[1:], reached[:-1], reached[-1:]):
             agrees = np.isclose(own, sums[:, 0], rtol=1e-3, atol=0) & (own != 0)
-            filled = np.count_nonzero(np.nan_to_num(own), axis=1)
-            needed = np.where(sums[:, 1].max(axis=1, initial=0) > 1, filled / 2, filled)
-            adds_up |= agrees.sum(axis=1) >= np.maximum(needed, 1)
-        found = np.zeros(len(block), dtype=bool)
+            # Years, ranks and rates do not add up. So most columns will do, or else one that
+            # agrees in too many digits for chance.
+            is_exact = np.isclose(own, sums[:, 0], rtol=1e-9, atol=0) & has_digits
+            is_sum = (agrees.sum(axis=1) > filled / 2) | is_exact.any(axis=1)
+            has_terms = sums[:, 1].max(axis=1, initial=0) > 1
+            adds_up |= is_sum & (has_terms | (agrees.sum(axis=1) == filled))
         # Among many rows of a firm called Total, a few will add up by chance.
-        found[at] = adds_up & (2 * adds_up.sum() >= len(at))
-        return found
-
-    def catch_up(self, block: Block) -> None:
-        """Add the rows that come before `block`."""
-        while self.reached < block.rows[0] - 1:
-            earlier = self.pending or next(self.again, None)
-            if earlier is None:
-                return
-            is_before = earlier.rows < block.rows[0]
-            self.pending = None if is_before.all() else earlier
-            new = earlier.where(is_before & (earlier.rows > self.reached))
-            if len(new):
-                self.running = self.running + _steps(self.values(new)).sum(axis=0)
-                self.reached = int(new.rows[-1])
-            if self.pending:
-                return
-
-    def sums_before(self, block: Block, above: Bools) -> Floats:
-        """Sums and counts of the earlier blocks and of the rows marked `above` in this one."""
-        self.catch_up(block)
-        sums: Floats = self.running + _steps(self.values(block)[above]).sum(axis=0)
-        return sums
-
-
-def matches(own: Floats, expected: Floats) -> Bools:
-    """Which numbers are the expected ones, as far as their last digit goes."""
-    places: Ints = sum((np.round(own, digits) != own for digits in range(8)), np.zeros(1, int))
-    is_near: Bools = np.abs(own - expected) <= 0.5 * 10.0**-places + 1e-3 * np.abs(own)
-    return is_near & (own != 0)
+        adds_up &= 2 * adds_up.sum() >= len(at)
+        return adds_up
 
 
 def _steps(values: Floats) -> Floats:

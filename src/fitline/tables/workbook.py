@@ -1,8 +1,11 @@
 """The sheets of .xlsx, .xls, .xlsb and .ods workbooks as grids."""
 
+import zipfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
+from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,14 +21,15 @@ from python_calamine import (
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
+from fitline.tables.archive import Part, inspect
 from fitline.tables.grid import TOP_ROWS, Block, Layout, Row
 from fitline.tables.header import find_layout
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
 from fitline.tables.source import Source
-from fitline.tables.spelling import STORED_POINT
+from fitline.tables.spelling import STORED_POINT, UNSAVED
 
-_NOTHING = type(None)
+ZIP, BINARY = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 class Sheet:
@@ -33,13 +37,14 @@ class Sheet:
 
     separator: str | None = None
 
-    def __init__(self, book: CalamineWorkbook, name: str, header: int | None) -> None:
+    def __init__(self, book: CalamineWorkbook, name: str, part: Part, header: int | None) -> None:
         self.name, self.others = name, [other for other in book.sheet_names if other != name]
-        self.cells = book.get_sheet_by_name(name, load_merged_cells=False)
-        self.first = self.cells.start[0] + 1 if self.cells.start else 1
-        rows = self._rows(TOP_ROWS + max(0, (header or 0) - self.first))
-        top = (Row.of(self.first + i, list(map(_text, row))) for i, row in enumerate(rows))
-        self.top = [row for row in top if any(row.cells)]
+        self.cells = book.get_sheet_by_name(name, load_merged_cells=part.has_merges)
+        self.merges = self.cells.merged_cell_ranges if part.has_merges else []
+        self.unsaved = part.unsaved
+        # The empty rows and columns before the first cell are not loaded.
+        self.above, self.left = self.cells.start or (0, 0)
+        self.top = self._top(TOP_ROWS + (header or 0)) if self.cells.start else []
         self._block: Block | None = None
 
     def notes(self) -> list[Message]:
@@ -47,66 +52,103 @@ class Sheet:
 
     def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[Block]:
         if self._block is None:
-            rows = self._rows(None)[layout.start - self.first :]
+            rows: list[list[Any]] = self.cells.to_python(preserve_errors=True, empty_as_none=True)
+            del rows[: layout.start - self.above - 1]
+            self._restore(rows, layout)
             columns = (
-                _column(
-                    str(position),
-                    [row[position] for row in rows]
-                    if position in layout.names
-                    else [None] * len(rows),
-                )
+                _column(list(map(itemgetter(position), rows))).alias(str(position))
+                if position in layout.names
+                else pl.Series(str(position), dtype=pl.String).extend_constant(None, len(rows))
                 for position in range(max(layout.names) + 1)
             )
             self._block = Block(pl.DataFrame(columns), layout.start + np.arange(len(rows)))
         yield self._block
 
-    def _rows(self, count: int | None) -> list[list[Any]]:
-        return self.cells.to_python(nrows=count, preserve_errors=True, empty_as_none=True)
+    def _top(self, count: int) -> list[Row]:
+        rows = self.cells.iter_rows(preserve_errors=True, empty_as_none=True)
+        filled = (
+            Row.of(number, list(map(_text, cells)))
+            for number, cells in enumerate(rows, 1)
+            if cells.count(None) < len(cells)
+        )
+        return list(islice((row for row in filled if any(row.cells)), count))
+
+    def _restore(self, rows: list[list[Any]], layout: Layout) -> None:
+        """Fill the cells that look empty here but do not in a spreadsheet."""
+        for (row, column), formula in self.unsaved.items():
+            index, position = row + 1 - layout.start, column - self.left
+            if 0 <= index < len(rows) and position in layout.names and any(rows[index]):
+                rows[index][position] = UNSAVED + formula
+        # A cell merged downwards belongs to each of its rows.
+        for (top, left), (bottom, _) in self.merges:
+            index, position = top + 1 - layout.start, left - self.left
+            if 0 <= index < len(rows) and position in layout.names:
+                for cells in rows[index + 1 : index + 1 + bottom - top]:
+                    if cells.count(None) < len(cells):
+                        cells[position] = rows[index][position]
 
 
 def open_sheet(source: Source, options: ReadOptions, wanted: Sequence[str]) -> tuple[Sheet, Layout]:
     """The sheet that was asked for, or else the only one that has the wanted columns."""
     options.refuse(["encoding", "separator"], Message("tables.a_workbook"))
     with _explained(source), source.open() as stream:
+        parts = inspect(stream, source.name) if source.start.startswith(ZIP) else {}
+        stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
+
+        def load(name: str) -> Sheet:
+            part = parts.get(name, Part(source.start.startswith(BINARY), {}))
+            return Sheet(book, name, part, options.header)
+
         if options.sheet is not None:
-            sheet = Sheet(book, _named(options.sheet, book.sheet_names), options.header)
+            sheet = load(_named(options.sheet, book.sheet_names))
             if not sheet.top:
                 raise FitlineError("tables.empty_sheet", sheet=sheet.name)
             return sheet, find_layout(sheet.top, options.header, wanted)
-        best: list[tuple[Sheet, Layout]] = []
-        rank: tuple[int, ...] = ()
-        failure = FitlineError("tables.empty", path=source.name)
-        for about in book.sheets_metadata:
-            if about.typ != SheetTypeEnum.WorkSheet:
-                continue
-            sheet = Sheet(book, about.name, options.header)
-            if not sheet.top:
-                continue
-            try:
-                layout = find_layout(sheet.top, options.header, wanted)
-            except FitlineError as error:
-                failure = error
-                continue
-            found = sum(find_name(name, list(layout.names.values())) is not None for name in wanted)
-            is_table = len(layout.sample) > 1 and bool(layout.numeric)
-            is_visible = about.visible == SheetVisibleEnum.Visible
-            is_headed = is_table and layout.header is not None and len(layout.names) > 1
-            merit = (found, bool(layout.sample), is_visible, is_table, is_headed)
-            if merit > rank:
-                best, rank = [], merit
-            if merit == rank:
-                best.append((sheet, layout))
-    if not best:
+        sheets = (
+            (load(about.name), about.visible == SheetVisibleEnum.Visible)
+            for about in book.sheets_metadata
+            if about.typ == SheetTypeEnum.WorkSheet
+        )
+        return _choose(sheets, source, options.header, wanted)
+
+
+def _choose(
+    sheets: Iterator[tuple[Sheet, bool]], source: Source, header: int | None, wanted: Sequence[str]
+) -> tuple[Sheet, Layout]:
+    best: tuple[Sheet, Layout] | None = None
+    rank: tuple[int, ...] = ()
+    equals: list[str] = []
+    failure = FitlineError("tables.empty", path=source.name)
+    for sheet, is_visible in sheets:
+        if not sheet.top:
+            continue
+        try:
+            layout = find_layout(sheet.top, header, wanted)
+        except FitlineError as error:
+            failure = error
+            continue
+        found = sum(find_name(name, list(layout.names.values())) is not None for name in wanted)
+        is_table = bool(layout.sample and layout.numeric)
+        # A cover sheet is often a short list of labels and values, such as "Version, 2".
+        is_cover = len(layout.names) == 2 == len(layout.numeric) + 1 and len(layout.sample) < 6
+        merit = (found, bool(layout.sample), is_visible, is_table, bool(wanted) or not is_cover)
+        if merit > rank:
+            best, rank, equals = (sheet, layout), merit, []
+        if merit == rank:
+            equals.append(sheet.name)
+    if best is None:
         raise failure
-    if len(best) > 1 and rank[0] == len(wanted):
-        names = [sheet.name for sheet, _ in best]
-        raise FitlineError("tables.several_sheets", path=source.name, sheets=names, first=names[0])
-    return best[0]
+    if len(equals) > 1 and rank[0] == len(wanted):
+        raise FitlineError(
+            "tables.several_sheets", path=source.name, sheets=equals, first=equals[0]
+        )
+    return best
 
 
 @contextmanager
 def _explained(source: Source) -> Iterator[None]:
+    damage = (CalamineError, zipfile.BadZipFile, SyntaxError, RuntimeError)
     with source.explained():
         try:
             yield
@@ -114,7 +156,7 @@ def _explained(source: Source) -> Iterator[None]:
             raise FitlineError("tables.password", path=source.name) from error
         except BaseException as error:
             # A panic in the Rust library arrives as a BaseException that cannot be imported.
-            if isinstance(error, CalamineError) or type(error).__name__ == "PanicException":
+            if isinstance(error, damage) or type(error).__name__ == "PanicException":
                 raise FitlineError("tables.bad_workbook", path=source.name) from error
             raise
 
@@ -127,13 +169,13 @@ def _named(sheet: str | int, names: list[str]) -> str:
     raise FitlineError("tables.no_sheet", sheet=str(sheet), sheets=names)
 
 
-def _column(name: str, cells: list[Any]) -> pl.Series:
-    types = set(map(type, cells)) - {_NOTHING}
+def _column(cells: list[Any]) -> pl.Series:
+    types = set(map(type, cells)) - {type(None)}
     if types <= {float, int}:
-        return pl.Series(name, cells, pl.Float64, strict=False)
+        return pl.Series(cells, dtype=pl.Float64, strict=False)
     if types == {date}:
-        return pl.Series(name, cells, pl.Date).cast(pl.String)
-    return pl.Series(name, cells if types == {str} else list(map(_text, cells)), pl.String)
+        return pl.Series(cells, dtype=pl.Date).cast(pl.String)
+    return pl.Series(cells if types == {str} else list(map(_text, cells)), dtype=pl.String)
 
 
 def _text(cell: object) -> str | None:

@@ -1,0 +1,192 @@
+"""The end of a table: which of its last rows are footnotes or summaries, and which are data."""
+
+import re
+import warnings
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Bools, Floats, Ints
+from fitline.errors import FitlineError
+from fitline.tables.grid import Block, Layout, Row
+from fitline.tables.spelling import SPACES, Look, look
+from fitline.tables.totals import MEAN, PHRASE, SUMMARIES, SURE, TOTAL, Totals, label_in
+
+FOOTER_ROWS = 200  # the most rows of notes that may follow a table
+_NOTE = re.compile(
+    r"(?i)(?:notes?|sources?|data source|exported|generated|printed|copyright)\b|[*†‡※©#].{2}|"
+    r"[\[(（]?\d+[\])）.、]\s*[^\W\d]{2}|\(?\d+ (?:rows?|records?)\b|共 ?\d+ ?[条行人]|"
+    r"[备備附]?[注註]|说明|說明|(?:数据|资料|資料)?[来來]源|制表|填表|[^\d:：]{1,30}[:：]"
+)
+
+
+class Footer:
+    """The last rows of the last block that may be no data, and the rows `above` them."""
+
+    def __init__(self, block: Block, layout: Layout, totals: Totals, earlier: int) -> None:
+        self.block, self.layout, self.totals = block, layout, totals
+        start = len(block)
+        while start > max(0, len(block) - FOOTER_ROWS) and self._is_suspect(block.row(start - 1)):
+            start -= 1
+        self.start = start
+        self.above = block.where(np.arange(len(block)) < start)
+        self.count = earlier + start  # of the data rows so far
+
+    def judge(self, subtotals: Ints) -> tuple[dict[str, Ints], dict[int, FitlineError]]:
+        """The rows to leave out by reason, and an error for a row that could be either."""
+        self.above = self.above.without([subtotals])
+        self.count -= len(subtotals)
+        left: dict[str, list[int]] = {"totals": [], "sums": [], "footnotes": []}
+        faults = {}
+        rows = self.block.rows
+        usual_step = np.diff(rows[: self.start][-50:], prepend=rows[0] - 1)
+        step = np.median(usual_step) if len(usual_step) else 1
+        has_ended = False
+        for index in range(self.start, len(self.block)):
+            row = self.block.row(index)
+            is_apart = has_ended or (index > 0 and row.number - rows[index - 1] > step)
+            word = self._summary_word(row)
+            if word and (has_ended or self._is_summary(row, is_apart)):
+                left["totals"].append(row.number)
+                self.totals.words[word] = None
+            elif not word and self._is_note(row, is_apart):
+                left["footnotes"].append(row.number)
+            else:
+                if word and self._is_doubtful(row):
+                    values = {"row": row.number, "word": word, "count": self.count}
+                    faults[row.number] = FitlineError("tables.open_total", **values)
+                self.count += 1
+                continue
+            has_ended = True
+        if not (self.totals.words or self.totals.keeps_all) and self._ends_in_bare_total():
+            left["sums"].append(int(self.above.rows[-1]))
+        return {why: np.array(found, dtype=int) for why, found in left.items()}, faults
+
+    def _labels(self, row: Row) -> list[str]:
+        """The cells that may name the row. A summary's name may also stand left of the table."""
+        first = next(filter(None, row.cells), "")
+        return [first, *(row.cell(position) for position in self.totals.positions)]
+
+    def _summary_word(self, row: Row) -> str | None:
+        if self.totals.keeps_all or not self.layout.numeric:
+            return None
+        return label_in(self._labels(row), *SUMMARIES)
+
+    def _values_in(self, row: Row) -> int:
+        return sum(look(row.cell(position)) is Look.VALUE for position in self.layout.numeric)
+
+    def _is_suspect(self, row: Row) -> bool:
+        """Whether the row is named like a summary, or starts with words and lacks data."""
+        if self._summary_word(row):
+            return True
+        position, text = _first_cell(row)
+        if look(text) is not Look.TEXT:
+            return False
+        if not self._values_in(row):
+            return bool(self.layout.numeric) or sum(map(bool, row.cells)) == 1
+        # Prose may hold commas, and so numbers in the next columns: "Source: WHO, 2024".
+        if position in self.layout.numeric:
+            return bool(_NOTE.match(text)) or len(text.split()) > 2
+        usual = [bool(_NOTE.match(other.cell(position))) for other in self.layout.sample]
+        is_partial = self._values_in(row) < len(self.layout.numeric)
+        is_marked = is_partial or bool(re.search("[:：]", text))
+        return is_marked and bool(_NOTE.match(text)) and 2 * sum(usual) <= len(usual)
+
+    def _is_note(self, row: Row, is_apart: bool) -> bool:
+        position, text = _first_cell(row)
+        if position not in self.layout.names:
+            return True
+        if not self.layout.numeric and len(self.layout.names) == 1:
+            return is_apart and bool(_NOTE.match(text))
+        is_prose = len(text.split()) > 2 or len(text.encode()) > 30
+        if position in self.layout.numeric:
+            # "5O" is a typo wherever it stands, and so is any one word directly under numbers.
+            is_worded = not text[0].isdigit() and (is_apart or " " in text)
+            return is_prose or is_worded or bool(_NOTE.match(text))
+        if self._is_known(position, text):
+            return False
+        # A label with no numbers beside it is a row of missing values, unless it stands out.
+        longest = self.above.column(position).cast(pl.String).str.len_chars().max()
+        is_long = is_prose and len(text) > (longest if isinstance(longest, int) else 0)
+        return is_apart or is_long or bool(_NOTE.match(text))
+
+    def _is_known(self, position: int, text: str) -> bool:
+        """Whether the data above has this label too, as it has the rating "Average"."""
+        column = self.above.column(position)
+        return column.dtype == pl.String and (column.str.strip_chars(SPACES) == text).any()
+
+    def _is_namesake(self, row: Row) -> bool:
+        cells = {position: row.cell(position) for position in self.totals.positions}
+        return any(label_in([c], *SUMMARIES) and self._is_known(p, c) for p, c in cells.items())
+
+    def _is_summary(self, row: Row, is_apart: bool) -> bool:
+        labels = self._labels(row)
+        position, first = _first_cell(row)
+        has_no_place = position in self.layout.numeric or position not in self.layout.names
+        if label_in(labels, SURE) or (has_no_place and label_in([first], *SUMMARIES)):
+            return True
+        if self._is_namesake(row):
+            return False
+        if (is_apart or not self._values_in(row)) and label_in(labels, TOTAL, MEAN, PHRASE):
+            return True
+        return self._adds_up(row)
+
+    def _is_doubtful(self, row: Row) -> bool:
+        is_named = label_in(self._labels(row), TOTAL, MEAN)
+        return bool(is_named) and self.count > 1 and not self._is_namesake(row)
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        return self.totals.values(self.above)
+
+    def _adds_up(self, row: Row) -> bool:
+        if len(self.above) < 2:
+            return False
+        own, others = (
+            self.totals.values(self.block.where(self.block.rows == row.number))[0],
+            self._numbers,
+        )
+        sums, counts = self.totals.sums_to(int(self.above.rows[-1]))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # from columns with no numbers
+            statistics = [sums, sums / counts, counts, np.nanstd(others, axis=0, ddof=1)]
+            statistics += [of(others, axis=0) for of in (np.nanmin, np.nanmax, np.nanmedian)]
+            towers = np.abs(own) > 1.5 * np.nanmax(np.abs(others), axis=0)
+        if label_in(self._labels(row), TOTAL, PHRASE):
+            # A total that was typed, or not kept up to date, is still near the sum.
+            is_near = towers & (np.abs(own - sums) < 0.3 * np.abs(sums))
+            group = sums - self.totals.at_last_total[0]
+            if (is_near | _matches(own, sums) | _matches(own, group)).any():
+                return True
+            statistics = statistics[:2]
+        filled = max(1, np.count_nonzero(np.nan_to_num(own)))
+        return any(2 * _matches(own, expected).sum() > filled for expected in statistics)
+
+    def _ends_in_bare_total(self) -> bool:
+        """Whether the last data row has no such label, but is the sum of the rest."""
+        above = self.above
+        if len(above) < 4:
+            return False
+        # A sum towers over its terms, which spares other tables from being added up.
+        *before, own = self.totals.values(above.where(above.rows >= above.rows[-4]))
+        filled = np.count_nonzero(~np.isnan(own))
+        if 2 * np.sum(np.abs(own) > 1.5 * np.fmax.reduce(np.abs(before))) < max(1, filled):
+            return False
+        terms = np.count_nonzero(np.nan_to_num(self._numbers[:-1]), axis=0)
+        sums = self.totals.sums_to(int(above.rows[-1]))[0] - np.nan_to_num(own)
+        agrees = np.isclose(own, sums, rtol=1e-6, atol=0) & (terms > 2)
+        has_gap = not all(map(above.row(len(above) - 1).cell, self.layout.names))
+        return bool(agrees.sum() >= (max(1, filled / 2) if has_gap else max(2, filled)))
+
+
+def _first_cell(row: Row) -> tuple[int, str]:
+    return next(((position, cell) for position, cell in enumerate(row.cells) if cell), (0, ""))
+
+
+def _matches(own: Floats, expected: Floats) -> Bools:
+    """Which numbers are the expected ones, as far as their last digit goes."""
+    places = np.sum([np.round(own, digits) != own for digits in range(8)], axis=0)
+    is_near: Bools = np.abs(own - expected) <= 0.5 * 10.0**-places + 1e-3 * np.abs(own)
+    is_near &= own != 0
+    return is_near

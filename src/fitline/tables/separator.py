@@ -1,0 +1,63 @@
+"""Choosing a text file's separator."""
+
+import re
+
+import polars as pl
+
+from fitline.tables.dates import are_dates
+from fitline.tables.numbers import are_numbers
+from fitline.tables.spelling import Look, look
+
+ONE_COLUMN = "\x1f"  # a separator that splits nothing
+_MARKS = ",;\t|，"
+
+
+def find_separator(lines: list[str]) -> str:
+    """The library chooses, among the marks that are not part of the numbers or the words."""
+    lines = [line.strip(" ") for line in lines if line.strip()]
+    marks = _candidates([re.sub('"[^"]*"', lambda cell: _masked(cell[0]), line) for line in lines])
+    if not marks or _is_one_column(lines, marks):
+        return ONE_COLUMN
+    if len(marks) == 1:
+        return marks[0]
+    import clevercsv
+
+    sample = re.sub(" +", " ", "\n".join(lines[:60]).replace("\0", ""))[: 1 << 15]
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks)
+    return (dialect and dialect.delimiter) or marks[0]
+
+
+def _masked(quoted: str) -> str:
+    return "0" if look(quoted[1:-1]) is Look.VALUE else "a"
+
+
+def _candidates(lines: list[str]) -> list[str]:
+    # Lines with no digit are mostly titles and notes, which may hold any mark.
+    data = [line for line in lines if re.search(r"\d", line)] or lines
+    marks = [mark for mark in _MARKS + " " if 3 * sum(mark in line for line in data) > len(data)]
+    if len(marks) == 1 and marks != [" "]:
+        return marks
+    values = {mark: _share_of_values(data[-40:], mark) for mark in marks}
+    others = [mark for mark in marks if mark not in ", "]
+    # Spaces are everywhere, so they part the columns only where nothing else could.
+    bare_commas = sum(bool(re.search(r"\D,|,\D", line)) for line in data) > len(data) / 3
+    if " " in marks and (others or bare_commas or values[" "] < values.get(",", 0.01)):
+        marks.remove(" ")
+    if "," in marks and any(values[mark] > values[","] for mark in marks):
+        marks.remove(",")  # decimal commas
+    return marks
+
+
+def _share_of_values(lines: list[str], mark: str) -> float:
+    cells = [cell.strip() for line in lines for cell in line.split(mark)[:50] if cell.strip()]
+    values = sum(look(cell) is Look.VALUE and not re.search(r"\d +\d", cell) for cell in cells)
+    return values / max(1, len(cells))
+
+
+def _is_one_column(lines: list[str], marks: list[str]) -> bool:
+    """Whether a name stands above whole lines such as 1,5 or 2024-01-05 10:00."""
+    name, *rest = lines
+    if marks[0] in name or not rest or not all(look(line) is not Look.TEXT for line in rest):
+        return False
+    cells = pl.Series([line for line in rest if look(line) is Look.VALUE], dtype=pl.String)
+    return look(name) is Look.TEXT and (are_numbers(cells) | are_dates(cells)).all()

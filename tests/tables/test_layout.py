@@ -1,0 +1,228 @@
+"""Headers, titles, totals and footnotes, alone and in combination."""
+
+import itertools
+
+import pytest
+
+from fitline.errors import FitlineError
+
+X, Y = [152.5, 158, 160.5, 163, 170.5], [48.2, 52.5, 51.8, 57, 66]
+NAMES = ["Ann", "Beth", "Cara", "Dina", "Eli"]
+BARE = "".join(f"{x},{y}\n" for x, y in zip(X, Y, strict=True))
+NAMED = "".join(f"{n},{x},{y}\n" for n, x, y in zip(NAMES, X, Y, strict=True))
+TWO, THREE = "x,y\n" + BARE, "name,x,y\n" + NAMED
+
+TITLES = [
+    "",
+    "Health survey\n",
+    "Health survey, class 3\n",
+    "Health survey,,\n,,\n",
+    "2024\n\n",
+    "Measured on 5 March, 2024\n\n",
+    "Report,Health\nExported,2024-03-05\nRows,5\n\n",
+    "# made by a logger\n# version 2, build 7\n",
+    '"Survey of\nclass 3"\n',
+    '"Class 3 survey\n',
+    "One, two, three, four, five\n\n",
+    "体检结果\n单位：厘米，千克\n",
+    "\n\n\n",
+]
+FOOTERS = [
+    "",
+    "\n\n,,\n",
+    "Source: school nurse\n",
+    "Source: school nurse, 2024\n",
+    "\nMeasured by the nurse, without shoes, in March, at school\n",
+    "* without shoes\n",
+    "1. Without shoes\n2. In March\n",
+    "注：单位为千克\n制表：王老师\n",
+    "(5 rows)\n",
+    'Note: the 5" step was used\n',
+]
+
+
+@pytest.mark.parametrize("table", [TWO, THREE], ids=["two", "three"])
+@pytest.mark.parametrize("columns", [None, ["x", "y"]])
+def test_titles_and_footnotes_change_nothing(read, table, columns):
+    clean = read(table, columns)
+    pairs = zip(TITLES * 2, itertools.cycle(FOOTERS))
+    for title, footer in pairs:
+        found = read(title + table + footer, columns)
+        assert found.cells == clean.cells, (title, footer)
+        assert found.rows == [row + title.count("\n") for row in clean.rows]
+
+
+def test_notes_name_rows_but_never_quote_them(read):
+    notes = read("Secret study\n\n" + THREE + "Total,804.5,275.5\n\nSource: secret\n").notes
+    assert "titles above the table: row 1." in notes
+    assert "(Total): row 9." in notes
+    assert "footnotes below the table: row 11." in notes
+    assert "ecret" not in notes
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "Total,804.5,275.5\n",
+        "TOTAL:,805,276\n",
+        "合 计,804.5,275.5\n",
+        "Total,,275.5\n",
+        "Total,,\n",
+        "Total,760,250\n",
+        "Total (n=5),804.5,275.5\n",
+        "Class total,804.5,275.5\n",
+        "Average,160.9,55.1\n",
+        "平均,160.9,55.1\n",
+        "Sum,804.5,275.5\nMean,160.9,55.1\nSD,6.6,6.9\nMax,170.5,66\n",
+        "Min,152.5,48.2\nMax,170.5,66\n",
+        "\nTotal,160,50\n",
+        ",804.5,275.5\n",
+        "Everyone,804.5,275.5\n",
+        "Total,804.5,275.5\nSource: nurse\n",
+    ],
+)
+def test_summary_rows_are_left_out_and_reported(read, ending):
+    found = read(THREE + ending)
+    assert found.cells == read(THREE).cells
+    assert "total" in found.notes
+
+
+@pytest.mark.parametrize("ending", ["Total,275.5\n", "804.5,275.5\n", "合计,275.5\n"])
+def test_total_under_numbers_alone(read, ending):
+    assert read(TWO + ending).cells == {"x": X, "y": Y}
+
+
+def test_subtotals_and_a_total_on_top(read):
+    rows = "a,1,10\nb,2,25\nEast Total,3,35\nc,4,30\nd,7,45\nWest Total,11,75\nGrand Total,14,110\n"
+    assert read("g,x,y\n" + rows).cells["g"] == list("abcd")
+    assert read("name,x,y\nTotal,804.5,275.5\n" + NAMED).cells["name"] == NAMES
+    assert read("g,x\na,1\nb,2\n小计,3\nc,4\nd,5\n小计,9\n合计,12\n").cells["x"] == [1, 2, 4, 5]
+
+
+def test_a_firm_called_total_is_data(read):
+    found = read("firm,x,y\nBP,5,3\nShell,7,4\nTotal,6,5\nEni,3,2\n")
+    assert found.cells["firm"] == ["BP", "Shell", "Total", "Eni"]
+    assert "Kept as data" in found.notes
+    panel = "firm,x,y\nBP,5,3\nEni,7,4\nTotal,6,5\nBP,4,3\nEni,8,2\nTotal,5,6\n"
+    assert len(read(panel).rows) == 6
+
+
+def test_a_last_row_called_total_that_is_no_sum_is_asked_about(read):
+    content = THREE + "Total,165,60\n"
+    with pytest.raises(FitlineError, match=r"Row 7 .*Total.*keep_totals.*head=5"):
+        read(content)
+    assert len(read(content, keep_totals=True).rows) == 6
+    assert len(read(content, head=5).rows) == 5
+
+
+@pytest.mark.parametrize(
+    "ending", ["Max,165,60\n", "Total Recall,165,60\n", "Leo,,\n", "N,161,50\n", "#7,165,\n"]
+)
+def test_last_rows_that_are_data(read, ending):
+    assert len(read(THREE + ending).rows) == 6
+
+
+def test_a_rating_called_average_is_data(read):
+    assert len(read("r,x\nGood,3\nAverage,2\nPoor,1\nAverage,2\n").rows) == 4
+
+
+@pytest.mark.parametrize("last", ["17O,66", "abc,66", "17O,", "170,6b", "17O,6b", "abc,"])
+def test_a_typo_in_the_last_row_is_no_footnote(read, last):
+    with pytest.raises(FitlineError, match="Row 7, column"):
+        read(TWO + last + "\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "row"),
+    [
+        ("x,y\n15O,48\n" + BARE, None, 2),
+        ("name,x\nAnn,15O\nBo,1\nCy,2\nDi,3\n", None, 2),
+        ("x,y\nabc,48\n" + BARE, None, 2),
+        ("x,y\nabc,48\n" + BARE, ["x", "y"], 2),
+        ("15O,48\n" + BARE, None, 1),
+        ("abc,48\n" + BARE, ["V1", "V2"], 1),
+        ("x\n1\n2\n3\n5O\n", None, 5),
+    ],
+)
+def test_a_typo_in_the_first_row_is_no_header(read, content, columns, row):
+    with pytest.raises(FitlineError, match=f"Row {row}, column"):
+        read(content, columns)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "name,x,y\n,cm,kg\n",
+        "name,x,y\n(text),(cm),(kg)\n",
+        "name,x,y\npupil,standing height,body mass\n",
+        "who,measures,\nname,x,y\n",
+        "name,measures,\n,x,y\n",
+        "name,x,y\n-----,---,---\n",
+        ' name ,"x\n", y \n',
+        "# name,x,y\n",
+    ],
+)
+@pytest.mark.parametrize("columns", [None, ["name", "x", "y"]])
+def test_headers_of_more_than_one_row(read, top, columns):
+    assert read(top + NAMED, columns).cells == {"name": NAMES, "x": X, "y": Y}
+
+
+def test_group_names_tell_repeated_names_apart(read):
+    content = "Before,,After,\nx,y,x,y\n1,2,3,4\n2,3,5,7\n"
+    assert list(read(content).cells) == ["Before x", "Before y", "After x", "After y"]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("name,2019,2020\n" + NAMED, ["name", "2019", "2020"]),
+        ("octane,900,902\n1,2,3\n4,5,6\n7,8,8\n", ["octane", "900", "902"]),
+        ("0,1\n" + BARE, ["0", "1"]),
+        (",x,y\n" + NAMED, ["V1", "x", "y"]),
+        (NAMED, ["V1", "V2", "V3"]),
+        ("A title\n" + BARE, ["V1", "V2"]),
+        ("".join(f",,{line},\n" for line in BARE.split()), ["V1", "V2"]),
+        ("a,b\nx,y\nz,w\n", ["a", "b"]),
+        ("Title\nfloor area\n1\n2\n", ["floor area"]),
+        ("x,y\n1,2\n", ["x", "y"]),
+        ("x,y,note\n1,2,\n3,4,\n", ["x", "y", "note"]),
+    ],
+)
+def test_names(read, content, names):
+    assert list(read(content).cells) == names
+
+
+def test_the_formula_finds_a_header_of_numbers(read):
+    assert read("name,7,30\n" + NAMED, ["7", "30"]).cells == {"7": X, "30": Y}
+
+
+def test_header_option(read):
+    assert read("a,b\nx,y\n" + BARE, header=1).cells == {"a": X, "b": Y}
+    assert read("a,b\nc,d\n", header=0).cells == {"V1": ["a", "c"], "V2": ["b", "d"]}
+    assert read("1,2\n3,4\n", header=1).cells == {"1": [3], "2": [4]}
+    with pytest.raises(FitlineError, match="row 40"):
+        read(TWO, header=40)
+
+
+def test_first_rows_of_missing_values_are_data(read):
+    assert read("x,y\nNA,NA\n-,3\n" + BARE).rows[:2] == [2, 3]
+    assert read("name,x,y\nZed,,\n" + NAMED).cells["name"][0] == "Zed"
+    assert len(read("NA,3\n" + BARE).rows) == 6
+
+
+def test_repeated_headers_and_comments(read):
+    found = read(TWO + "# second day\n" + TWO)
+    assert found.cells == {"x": X * 2, "y": Y * 2}
+    assert "header: row 8" in found.notes
+
+
+def test_a_second_table_is_not_merged_into_the_first(read):
+    with pytest.raises(FitlineError, match='Row 8, column "x"'):
+        read(TWO + "\nage,score\n" + BARE)
+
+
+def test_a_repeated_name_matters_only_if_used_and_different(read):
+    content = "x,y,y,z,z\n1,2,3,4,4\n2,3,4,5,5\n"
+    assert read(content, ["x", "z"]).cells == {"x": [1, 2], "z": [4, 5]}
+    with pytest.raises(FitlineError, match=r'"y" \(columns 2, 3\)'):
+        read(content, ["x", "y"])
