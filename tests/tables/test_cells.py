@@ -121,6 +121,18 @@ def test_missing_labels_are_counted_by_spelling():
     assert 'empty (1), "N/A" (1), "NA" (2)' in notes
 
 
+def test_labels_that_look_alike_are_pointed_out():
+    values, notes = clean("east|East|west|east.")
+    assert len(set(values)) == 4
+    assert "categories: East, east, east.." in notes
+
+
+@pytest.mark.parametrize("lenient", [False, True])
+def test_names_that_polars_would_take_for_patterns(read, lenient):
+    found = read("*,^a$,^.*$\n1,5%,2024-01-05\n2,6%,2024-01-06\n", lenient=lenient)
+    assert found.frame.row(0, named=True) == {"*": 1, "^a$": 0.05, "^.*$": date(2024, 1, 5)}
+
+
 def test_missing_option():
     assert clean("EU|NA|?|", missing=("?",))[0] == ["EU", "NA", None, None]
     assert clean("1|-999|-999.0|NA|none given", missing=(-999, "none given"))[0] == [1, *[None] * 4]

@@ -89,25 +89,12 @@ class Body:
         return block.share == 1 or is_short
 
     def _blank(self, block: Block) -> Bools:
-        is_blank = np.zeros(len(block), dtype=bool)
-        columns = [block.column(position) for position in self.layout.names]
-        if any(column.dtype != pl.String and not column.has_nulls() for column in columns):
-            return is_blank
-        at = None
-        for column in columns:
-            cells = column if at is None else column.gather(at)
-            is_empty = cells.is_null()
-            if cells.dtype == pl.String:
-                is_empty |= cells.str.strip_chars_start(SPACES) == ""
-            at = is_empty.arg_true() if at is None else at.filter(is_empty)
-            if at.is_empty():
-                return is_blank
-        is_blank[np.asarray(at)] = True
-        return is_blank & ~np.isin(block.rows, list(block.faults))
+        is_blank = _matching(block, dict.fromkeys(self.layout.names, ""))
+        return is_blank & ~np.isin(block.rows, list(block.faults)) if block.faults else is_blank
 
     def _data(self, block: Block, is_last: bool) -> tuple[Block, _Left]:
         """The block's data rows, and the numbers of the others."""
-        left = self._asides(block)
+        left = {"headers": self._repeats(block), "comments": self._comments(block)}
         block = block.without(left.values())
         if not block:
             return block, left
@@ -120,25 +107,48 @@ class Body:
             block = replace(block, faults=block.faults | faults)
         return block.without(left.values()), left | {"in": namesakes}
 
-    def _asides(self, block: Block) -> _Left:
-        """Rows that repeat the header, and rows that are a comment or a drawn line."""
-        header, positions = self.layout.header, list(self.layout.names)
-        first = next((p for p in positions if header and header.cell(p)), positions[0])
-        # Neither kind of row lets a column of the block be read as plain numbers.
-        columns = [block.column(position) for position in {positions[0], first}]
-        pattern = rf"^\s*(?:# |{RULE}$)"
-        if header and (self.layout.numeric or len(positions) > 1):
-            pattern += rf"|^\W?\s*{pl.escape_regex(header.cell(first))}\s*$"
-        suspects = (c.str.contains(pattern).arg_true() for c in columns if c.dtype == pl.String)
-        repeats, comments = [], []
-        for index in sorted({index for found in suspects for index in found}):
-            row = block.row(index)
-            cells = [row.cell(position) for position in positions]
-            if header and cells == [header.cell(position) for position in positions]:
-                repeats.append(row.number)
-            elif cells[0].startswith("# "):
-                if positions[0] in self.layout.numeric or not any(cells[1:]):
-                    comments.append(row.number)
-            elif re.search("[-=_─═`]{3}", cells[0]) and re.fullmatch(RULE, "".join(cells)):
-                comments.append(row.number)
-        return {"headers": np.array(repeats, dtype=int), "comments": np.array(comments, dtype=int)}
+    def _repeats(self, block: Block) -> Ints:
+        """Rows that repeat the header, as where files were joined end to end."""
+        header, names = self.layout.header, self.layout.names
+        if not header or not (self.layout.numeric or len(names) > 1):
+            return block.rows[:0]
+        # A numeric column rules out most rows at once.
+        order = sorted(names, key=lambda position: position not in self.layout.numeric)
+        return block.rows[_matching(block, {p: header.cell(p) for p in order})]
+
+    def _comments(self, block: Block) -> Ints:
+        """Rows that are a comment or a drawn line."""
+        first, *others = self.layout.names
+        column = block.column(first)
+        found = []
+        if column.dtype == pl.String:
+            for index in column.str.contains(r"^\s*(?:# |:?[-=_─═`]{3})").arg_true():
+                row = block.row(index)
+                is_alone = first in self.layout.numeric or not any(map(row.cell, others))
+                is_comment = row.cell(first).startswith("# ") and is_alone
+                if is_comment or re.fullmatch(RULE, "".join(row.cells)):
+                    found.append(row.number)
+        return np.array(found, dtype=int)
+
+
+def _matching(block: Block, cells: dict[int, str]) -> Bools:
+    """The rows that hold just these cells, found by narrowing down column by column."""
+    found = np.zeros(len(block), dtype=bool)
+    columns = {position: block.column(position) for position in cells}
+    for position, column in columns.items():
+        if column.dtype != pl.String and (cells[position] or not column.has_nulls()):
+            return found
+    at = None
+    for position, column in columns.items():
+        column = column if at is None else column.gather(at)
+        if column.dtype == pl.String:
+            is_same = (column.str.strip_chars(SPACES) == cells[position]).fill_null(
+                not cells[position]
+            )
+        else:
+            is_same = column.is_null()
+        at = is_same.arg_true() if at is None else at.filter(is_same)
+        if at.is_empty():
+            return found
+    found[np.asarray(at)] = True
+    return found

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from enum import Enum
 from itertools import chain
@@ -13,6 +13,7 @@ from fitline.arrays import Ints
 from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.dates import Dates, are_dates
+from fitline.tables.names import name_key
 from fitline.tables.numbers import Habits, Numbers, Unreadable, are_numbers, refuse
 from fitline.tables.options import ReadOptions
 from fitline.tables.spelling import (
@@ -44,7 +45,8 @@ def clean_text_column(
 ) -> tuple[pl.Series, list[Message]]:
     """A whole String column as numbers, dates, truth values or labels, with notes on how."""
     reader = Column(column.name, options)
-    return as_days_if_whole(reader.clean(column, rows)), reader.notes()
+    values = as_days_if_whole(reader.clean(column.alias(""), rows))
+    return values.alias(column.name), reader.notes()
 
 
 def as_days_if_whole(values: pl.Series) -> pl.Series:
@@ -71,6 +73,7 @@ class Column:
         self.numbers = Numbers(options.decimal, habits or Habits(), ahead)
         self.dates = Dates(options.dates, ahead)
         self.missing: Counter[str] = Counter()
+        self.labels: set[str] = set()
         self.is_plain = True  # whether polars could have parsed every cell so far by itself
         self.is_lenient = False
 
@@ -79,12 +82,15 @@ class Column:
         return self.kind in (None, Kind.NUMBER) and self.numbers.takes_floats
 
     def clean(self, cells: pl.Series, rows: Ints) -> pl.Series:
-        """`cells` are String, or Float64 where they are known to be numbers."""
+        """`cells` are String, or Float64 where they are known to be numbers.
+
+        They must not bear the user's name for them, since polars takes "^a$" for a pattern.
+        """
         if self.kind is None:
             kinds = map(self._kind_of, chain([cells], _lazily(self.ahead)))
             self.kind = next((kind for kind in kinds if kind is not None), Kind.NUMBER)
         try:
-            return self._clean(cells).alias(self.name)
+            return self._clean(cells)
         except Unreadable as fault:
             value = shown(as_text(cells.slice(fault.index, 1))[0])
             place = {"row": int(rows[fault.index]), "column": self.name, "value": value}
@@ -92,6 +98,11 @@ class Column:
 
     def notes(self) -> list[Message]:
         notes = (self.dates if self.kind is Kind.DATE else self.numbers).notes(self.name)
+        alike = defaultdict(list)
+        for label in sorted(self.labels.difference(self.missing)):
+            alike[name_key(label).rstrip(".。")].append(label)
+        for labels in [labels for labels in alike.values() if len(labels) > 1][:3]:
+            notes.append(Message("tables.alike", column=self.name, labels=labels))
         counts = [
             Message("tables.spelling" if cell else "tables.empty_cells", cell=cell, count=count)
             for cell, count in sorted((+self.missing).items())
@@ -121,7 +132,7 @@ class Column:
         self.is_plain = False
         if self.kind is Kind.LABEL:
             return self._labels(as_text(cells))
-        text = self._without_missing(as_text(cells), as_text(cells).unique())
+        text = self._without_missing(as_text(cells))
         if self.kind is Kind.DATE:
             return self.dates.read(text)
         lower = narrow(text).str.to_lowercase()
@@ -129,23 +140,32 @@ class Column:
         return lower == "true"
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
-        is_text = cells.dtype == pl.String
-        values = cells.cast(pl.Float64, strict=False) if is_text else cells
-        if not is_text or (values.count() == cells.count() and self.takes_floats):
-            self.numbers.note_floats(values)
-        else:
+        if cells.dtype != pl.String:
+            self.numbers.note_floats(cells)
+            return self.without_listed(cells)
+        if self.takes_floats:
+            values = cells.cast(pl.Float64, strict=False)
+            if values.count() == cells.count() and not math.isnan(values.sum()):
+                return self._numbers(values)
             self.is_plain = False
-            others = cells.filter(values.is_null() | values.is_nan()).unique()
-            _refuse_unsaved(cells, others)
-            values = self.numbers.read(self._without_missing(cells, others))
-        return self.without_listed(self.without_nan(values) if is_text else values)
+            others = cells.filter(values.fill_nan(None).is_null()).drop_nulls()
+            if self._is_missing(others.unique()).all():
+                self._count(others)
+                return self._numbers(values.fill_nan(None))
+        self.is_plain = False
+        return self.without_listed(
+            self.without_nan(self.numbers.read(self._without_missing(cells)))
+        )
 
     def _is_missing(self, cells: pl.Series) -> pl.Series:
         """Which cells are missing in a column of numbers, dates or truth values."""
         listed = cells.str.strip_chars(SPACES).is_in(list(self.listed or ()))
         return narrow(cells).str.to_lowercase().is_in(list(MISSING_VALUES)) | listed
 
-    def _without_missing(self, text: pl.Series, suspects: pl.Series) -> pl.Series:
+    def _without_missing(self, text: pl.Series) -> pl.Series:
+        refuse(text.str.starts_with(UNSAVED), "tables.no_value")
+        # None of the usual spellings has a digit other than 0.
+        suspects = (text if self.listed else text.filter(~text.str.contains("[1-9]"))).unique()
         return self._blank(text, suspects.filter(self._is_missing(suspects)))
 
     def _blank(self, text: pl.Series, spellings: pl.Series) -> pl.Series:
@@ -153,9 +173,12 @@ class Column:
         if spellings.is_empty():
             return text
         is_missing = text.is_in(spellings.implode()).fill_null(False)
-        for cell, count in text.filter(is_missing).alias("cell").value_counts().iter_rows():
-            self.missing[shown(cell)] += count
+        self._count(text.filter(is_missing))
         return text.set(is_missing, None)
+
+    def _count(self, missing: pl.Series) -> None:
+        for cell, count in missing.alias("cell").value_counts().iter_rows():
+            self.missing[shown(cell)] += count
 
     def _labels(self, text: pl.Series) -> pl.Series:
         distinct = text.unique().drop_nulls()
@@ -165,10 +188,12 @@ class Column:
             .str.normalize("NFC")
         )
         if not self.is_lenient and distinct.str.contains(f"[\ufffd{UNSAVED}]").any():
-            _refuse_unsaved(text, distinct)
+            refuse(text.str.starts_with(UNSAVED), "tables.no_value")
             refuse(text.str.contains("\ufffd", literal=True), "tables.bad_bytes")
         listed = MISSING_LABELS if self.listed is None else self.listed
         text = self._blank(text, distinct.filter(labels.is_in(["", *listed, *ERROR_CELLS])))
+        if len(self.labels) + len(labels) <= _JUDGED:
+            self.labels.update(labels)
         changed = labels != distinct
         return (
             text.replace(distinct.filter(changed), labels.filter(changed))
@@ -211,11 +236,6 @@ class Column:
         compact = text.filter(text.str.contains("^(?:19|20)[0-9]{6}$"))
         text = text.filter(~self._is_missing(text))
         return 2 * len(compact) > len(text) and 2 * are_dates(compact, True).sum() > len(text)
-
-
-def _refuse_unsaved(text: pl.Series, suspects: pl.Series) -> None:
-    if suspects.str.starts_with(UNSAVED).any():
-        refuse(text.str.starts_with(UNSAVED), "tables.no_value")
 
 
 def _lazily(cells: Callable[[], Iterable[pl.Series]]) -> Iterable[pl.Series]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -46,9 +47,11 @@ class Delimited:
             lines[0] = ""
         self.mark = options.separator or (declared[1] if declared else find_separator(lines))
         self.separator: str | None = self.mark
+        spacing = Spacing(lines) if self.mark == " " else None
         self.split: _Splitter = (
-            Spacing(lines).records if self.mark == " " else lambda text: records(text, self.mark)
+            spacing.records if spacing else partial(records, separator=self.mark)
         )
+        self.is_regular = spacing.is_regular if spacing else self.mark.isascii()
         rows = (Row.of(record.line + 1, record.cells) for record in self.split(lines))
         self.top = [row for row in rows if any(row.cells)]
 
@@ -60,9 +63,13 @@ class Delimited:
         return [Message(key, encoding=encoding, separator=separator)]
 
     def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[Block]:
-        parser = _Parser(self.mark, self.split, layout)
+        parser = _Parser(self.mark, self.split, self.is_regular, layout)
         line = layout.start
-        with closing(self._pieces(layout.start, SMALL_PIECE if brief else PIECE)) as pieces:
+        # The work on each block grows with its columns, so a wide table needs larger ones.
+        size = max(
+            SMALL_PIECE if brief else PIECE, min(2 * PIECE, SMALL_PIECE // 256 * parser.width)
+        )
+        with closing(self._pieces(layout.start, size)) as pieces:
             for parsed, share in _ahead(pieces, lambda piece: parser.parse(piece, plain)):
                 block, lines, faults = parsed
                 yield replace(
@@ -121,8 +128,8 @@ _Parsed = tuple[Block, int, _Faults]  # rows counted from 0, and the number of l
 class _Parser:
     """Turns a piece into a block: by polars where it is regular, and else line by line."""
 
-    def __init__(self, separator: str, split: _Splitter, layout: Layout) -> None:
-        self.separator, self.split = separator, split
+    def __init__(self, separator: str, split: _Splitter, is_regular: bool, layout: Layout) -> None:
+        self.separator, self.split, self.is_regular = separator, split, is_regular
         lengths = Counter(len(row.cells) for row in layout.sample)
         usual = lengths.most_common(1)[0][0] if lengths else 0
         self.named = max(layout.names) + 1
@@ -143,12 +150,16 @@ class _Parser:
         return self._line_by_line(piece)
 
     def _suits_polars(self, piece: bytes) -> bool:
-        if self.separator == " " or not self.separator.isascii():
-            return False
-        spaced_quote = b'"' in piece and f'{self.separator} "'.encode() in piece
-        return not spaced_quote
+        if self.separator == " ":
+            return self.is_regular and b'"' not in piece and b"#" not in piece and piece.isascii()
+        # polars takes a quote after a space for text. Searching for one byte is far quicker.
+        has_both = b'"' in piece and b" " in piece
+        return self.is_regular and not (has_both and f'{self.separator} "'.encode() in piece)
 
     def _read(self, piece: bytes, numbers: frozenset[int] = frozenset()) -> pl.DataFrame:
+        if self.separator == " ":
+            squeezed = pl.Series([piece.decode()]).str.replace_all("[ \t]{2,}|\t", " ")
+            piece = squeezed.str.replace_all("(?m)^ | \r?$", "")[0].encode()
         # polars would take a piece that starts "x^" for zlib data.
         guard = int(piece.startswith(b"x"))
         return pl.read_csv(
@@ -165,6 +176,8 @@ class _Parser:
         spare = frame.get_columns()[self.headed :]
         if any((column.str.strip_chars(SPACES) != "").any() for column in spare):
             return self._line_by_line(piece)
+        if self.separator == " " and len({column.null_count() for column in frame}) > 1:
+            return self._line_by_line(piece)  # only its place tells which cell is absent
         rows: Ints = np.arange(frame.height)
         lines = frame.height
         if b'"' in piece and (lines := _count(piece, "\n")) != frame.height:
@@ -180,7 +193,7 @@ class _Parser:
     def _short_rows(self, piece: bytes, frame: pl.DataFrame, rows: Ints) -> list[int]:
         """polars pads a short row, so count the separators of the rows that end in nothing."""
         last = frame.to_series(self.named - 1)
-        if not (self.last_is_filled and last.has_nulls()):
+        if not (self.last_is_filled and last.has_nulls()) or self.separator == " ":
             return []
         data = np.frombuffer(piece, np.uint8)
         starts = np.append(0, np.flatnonzero(data == ord("\n")) + 1)

@@ -67,13 +67,14 @@ class Block:
     def where(self, keep: Bools) -> "Block":
         if keep.all():
             return self
-        reread = self.reread
-        return replace(
-            self,
-            frame=self.frame.filter(keep),
-            rows=self.rows[keep],
-            reread=reread and (lambda: reread().filter(keep)),
-        )
+        at, reread = np.flatnonzero(keep), self.reread
+
+        def kept(frame: pl.DataFrame) -> pl.DataFrame:
+            is_run = len(at) and at[-1] - at[0] + 1 == len(at)
+            return frame.slice(int(at[0]), len(at)) if is_run else frame.filter(keep)
+
+        again = reread and (lambda: kept(reread()))
+        return replace(self, frame=kept(self.frame), rows=self.rows[at], reread=again)
 
     def without(self, rows: Iterable[Ints]) -> "Block":
         dropped = [some for some in rows if len(some)]

@@ -27,6 +27,7 @@ _READS_WITH = {
 }
 _OTHER = {".": ",", ",": "."}
 _SAME_MONEY = {"元": "¥", "RMB": "¥", "CNY": "¥", "EUR": "€", "GBP": "£", "USD": "$", "US$": "$"}
+_ENOUGH = 5000  # cells that, if they show a decimal mark, speak for their column
 _SCALES = {"%": 2, "‰": 3}
 
 
@@ -103,6 +104,8 @@ def rough_values(column: pl.Series, habits: Habits) -> pl.Series:
         return column
     mark = habits.mark_for(",") or "."
     values = _plain(column, mark)
+    if values.count() == column.count():
+        return values
     others = (values.is_null() & column.is_not_null()).arg_true()
     return values.scatter(others, _values(split(column.gather(others)), mark))
 
@@ -132,14 +135,14 @@ class Numbers:
 
     def read(self, text: pl.Series) -> pl.Series:
         """Float64 for cells that are null or must be numbers."""
-        if self.takes_floats and (values := _plain(text, ".")).count() == text.count():
-            self.note_floats(values)
-            return values
         self.mark = self.mark or self._settle(text)
         mark = self.mark or "."
         values = _plain(text, mark)
         if mark == "," and _has_fractions(values):
             self.styles["decimal_comma"] = None
+        if values.count() == text.count() and not self.unit:
+            self.note_floats(values)
+            return values
         others = (values.is_null() & text.is_not_null()).arg_true()
         parts = split(text.gather(others))
         values.scatter(others, _values(parts, mark))
@@ -162,7 +165,9 @@ class Numbers:
         """The column's decimal mark, or None while no cell depends on it."""
         if not text.str.contains("[.,．，]").any():
             return None
-        digits = split(text)["digits"]
+        digits = split(text.head(_ENOUGH))["digits"]
+        if len(text) > _ENOUGH and _shown_mark(digits) is None:
+            digits = split(text)["digits"]
         point, comma = (digits.str.contains(_READS_WITH[mark]) for mark in ".,")
         is_open = (point & comma & digits.str.contains("[.,]")).fill_null(False)
         mark = _shown_mark(digits)

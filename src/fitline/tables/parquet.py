@@ -61,14 +61,14 @@ class ParquetTable(Table):
                 frame = self._scan().slice(start, count).select(columns).collect()
             yield start, count, frame
 
-    def _raw(self, columns: list[Column], head: int | None, lenient: bool) -> Generator[Raw]:
+    def _raw(self, columns: list[Column], head: int | None, as_written: bool) -> Generator[Raw]:
         end = self.height if head is None else min(head, self.height)
         for start, count, frame in self._frames([column.name for column in columns], head):
             rows = np.arange(start + 1, start + count + 1)
-            yield Raw(partial(_cells, frame, lenient), rows, (start + count) / end, count == end)
+            yield Raw(partial(_cells, frame), rows, (start + count) / end, count == end)
 
     def _ahead(self, name: str) -> Iterator[pl.Series]:
-        return (frame.to_series() for _, _, frame in self._frames([name], None))
+        return (frame.to_series().alias("") for _, _, frame in self._frames([name], None))
 
     def _file_notes(self) -> list[Message]:
         return []
@@ -82,9 +82,9 @@ class ParquetTable(Table):
         )
 
 
-def _cells(frame: pl.DataFrame, lenient: bool, column: Column) -> pl.Series:
-    cells = frame.get_column(column.name)
-    dtype = cells.dtype
+def _cells(frame: pl.DataFrame, column: Column) -> pl.Series:
+    cells = frame.get_column(column.name).alias("")
+    dtype, lenient = cells.dtype, column.is_lenient
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Time, pl.Duration):
         if lenient and column.kind is not Kind.LABEL:
             return cells

@@ -68,23 +68,22 @@ class GridTable(Table):
     def _body(self) -> Body:
         return Body(self.grid, self.layout, self.habits, self.options.keep_totals)
 
-    def _raw(self, columns: list[Column], head: int | None, lenient: bool) -> Generator[Raw]:
-        # A lenient pass must see cells as they were written, to notice codes such as 007.
-        typed = {self.positions[c.name][0]: c for c in columns if c.takes_floats and not lenient}
+    def _raw(self, columns: list[Column], head: int | None, as_written: bool) -> Generator[Raw]:
+        typed = {self.positions[c.name][0]: c for c in columns if c.takes_floats and not as_written}
         plain = set(self.layout.numeric.intersection(typed))
         body = self._body()
         for block in body.blocks(plain, head):
             self._left_out = body.notes()
-            yield self._raw_block(block, body.is_whole, lenient)
+            yield self._raw_block(block, body.is_whole)
             plain -= {position for position, column in typed.items() if not column.is_plain}
         self._left_out = body.notes()
 
-    def _raw_block(self, block: Block, is_whole: bool, lenient: bool) -> Raw:
+    def _raw_block(self, block: Block, is_whole: bool) -> Raw:
         spelled = cache(block.spelled)
 
         def cells(column: Column) -> pl.Series:
             first, *repeats = self.positions[column.name]
-            for other in () if lenient else repeats:
+            for other in () if column.is_lenient else repeats:
                 if not spelled().column(first).equals(spelled().column(other)):
                     places = [position + 1 for position in (first, other)]
                     raise FitlineError("tables.same_name", column=column.name, places=places)

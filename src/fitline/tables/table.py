@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from copy import copy
+from functools import partial
 from typing import NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from fitline.arrays import Ints
@@ -15,6 +17,7 @@ from fitline.tables.cells import Column, Kind, as_days_if_whole
 from fitline.tables.numbers import Habits
 from fitline.tables.options import ReadOptions
 from fitline.tables.source import Source
+from fitline.threads import in_threads
 
 # Codes such as 007, +8613800138000 or an 18-digit identity number, which a float would change.
 _CODE = r"^\s*(?:0[0-9]+|\+[0-9]{7,}|-?[0-9]{16,})\s*$"
@@ -68,14 +71,16 @@ class Table(ABC):
         labels = {*text, *(name for name in dtypes if dtypes[name] == pl.String)}
         readers = [self._column(name, name in labels, lenient) for name in names]
         self._share, is_empty = 0.0, True
-        with closing(self._raw(readers, head, lenient)) as source:
+        with closing(self._raw(readers, head, as_written=False)) as source:
             for raw in source:
-                frame = pl.DataFrame([self._clean(reader, raw) for reader in readers])
+                cleaned = dict(zip(names, self._clean_all(readers, raw), strict=True))
+                cleaned |= {name: cleaned[name].cast(dtype) for name, dtype in dtypes.items()}
+                frame = pl.DataFrame([values.alias(name) for name, values in cleaned.items()])
                 if not lenient:
                     _check_short_rows(frame, raw)
                 self._share, is_empty = raw.share, False
                 self._columns |= {reader.name: reader for reader in readers}
-                yield Batch(frame.cast(dtypes) if dtypes else frame, raw.rows)  # type: ignore[arg-type]
+                yield Batch(frame, raw.rows)
         if is_empty and head != 0:
             raise FitlineError("tables.no_rows", path=self.source.name)
         self._share = 1.0
@@ -100,7 +105,8 @@ class Table(ABC):
         return self._share
 
     @abstractmethod
-    def _raw(self, columns: list[Column], head: int | None, lenient: bool) -> Generator[Raw]: ...
+    def _raw(self, columns: list[Column], head: int | None, as_written: bool) -> Generator[Raw]:
+        """The first `head` data rows. With `as_written`, text is not parsed on the way."""
 
     @abstractmethod
     def _ahead(self, name: str) -> Iterator[pl.Series]:
@@ -108,6 +114,11 @@ class Table(ABC):
 
     @abstractmethod
     def _file_notes(self) -> list[Message]: ...
+
+    def _clean_all(self, columns: list[Column], raw: Raw) -> list[pl.Series]:
+        clean = partial(self._clean, raw=raw)
+        is_work = len(raw.rows) > 10_000 and sum(not column.is_plain for column in columns) > 1
+        return in_threads(clean, columns) if is_work else list(map(clean, columns))
 
     def _clean(self, column: Column, raw: Raw) -> pl.Series:
         values = column.clean(raw.cells(column), raw.rows)
@@ -125,7 +136,7 @@ class Table(ABC):
         """A pass to find the columns that must stay text, and those that can be narrower."""
         readers = [self._column(name, False, True) for name in names if name not in text]
         dtypes: dict[str, type[pl.DataType] | None] = {}
-        with closing(self._raw(readers, head, True)) as source:
+        with closing(self._raw(readers, head, as_written=True)) as source:
             for raw in source:
                 for reader in readers:
                     if dtypes.get(reader.name) != pl.String:
@@ -146,7 +157,8 @@ class Table(ABC):
         cells = raw.cells(column)
         if cells.dtype == pl.String and cells.str.contains(_CODE).any():
             return pl.String
-        return pl.Int64 if ((values == values.floor()) & (values.abs() < 2**53)).all() else None
+        numbers = values.drop_nulls().to_numpy()
+        return pl.Int64 if ((numbers == np.floor(numbers)) & (abs(numbers) < 2**53)).all() else None
 
 
 def _check_short_rows(frame: pl.DataFrame, raw: Raw) -> None:

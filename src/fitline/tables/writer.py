@@ -51,16 +51,21 @@ def _delimited(frames: Iterator[pl.DataFrame], separator: str) -> Iterator[str]:
             names = _defused(pl.Series(frame.columns, dtype=pl.String))
             header = pl.DataFrame({str(i): [name] for i, name in enumerate(names)})
             yield header.write_csv(include_header=False, separator=separator)
-        columns = map(_flat, frame)
+        columns = _flattened(frame)
         safe = pl.DataFrame(_defused(c) if c.dtype == pl.String else c for c in columns)
         for part in safe.iter_slices(100_000):
-            yield part.write_csv(include_header=False, separator=separator, datetime_format=None)
+            yield part.write_csv(include_header=False, separator=separator)
 
 
 def _defused(text: pl.Series) -> pl.Series:
     """Text with an apostrophe before anything that a spreadsheet would run."""
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
     return ("'" + text).zip_with(is_formula.fill_null(False), text).alias(text.name)
+
+
+def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    # Renamed, since polars takes a name such as "^a$" for a pattern.
+    return pl.DataFrame(_flat(column.alias(str(i))) for i, column in enumerate(frame))
 
 
 def _flat(column: pl.Series) -> pl.Series:
@@ -136,7 +141,7 @@ def _fill(book: Any, sheet: Any, frames: Iterator[pl.DataFrame]) -> None:
     for frame in chain([first], frames):
         if row + frame.height >= EXCEL_ROWS:
             raise FitlineError("tables.too_large_for_excel")
-        for cells in pl.DataFrame(map(_flat, frame)).iter_rows():
+        for cells in _flattened(frame).iter_rows():
             row += 1
             for position, cell in enumerate(cells):
                 if cell is not None:
