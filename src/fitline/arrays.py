@@ -1,4 +1,4 @@
-"""Names for the array types used throughout."""
+"""Array types, and moving arrays between main memory and a GPU."""
 
 from typing import Any, TypeAlias
 
@@ -10,3 +10,24 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
 EPS = float(np.finfo(np.float64).eps)
+
+
+def namespace(array: Any) -> Any:
+    """The module of array functions for `array`: NumPy, or that of its GPU library."""
+    if isinstance(array, np.ndarray):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def to_host(array: Any) -> NDArray[Any]:
+    """`array` in main memory."""
+    return array if isinstance(array, np.ndarray) else np.from_dlpack(array, device="cpu")
+
+
+def beside(values: NDArray[Any], array: Any) -> Any:
+    """`values` on the device where `array` lives."""
+    if isinstance(array, np.ndarray):
+        return values
+    return namespace(array).asarray(values, device=array.device, copy=True)

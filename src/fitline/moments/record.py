@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ class Moments:
 
     def __getitem__(self, group: Any) -> "Moments":
         return Moments(self.n[group], self.shift[group], self.gram[group])
+
+    def keeping(self, places: Ints) -> "Moments":
+        """The moments of some columns. Places count from the constant, which must be among them."""
+        gram = self.gram[..., places, :][..., places]
+        return Moments(self.n, self.shift[..., places[1:] - 1], gram)
 
     def about(self, shift: Floats) -> "Moments":
         """The same rows, measured from another shift."""

@@ -1,0 +1,26 @@
+"""The command line: a thin layer over the library's calls."""
+
+import io
+import os
+import sys
+
+from fitline.errors import FitlineError
+from fitline.messages import say
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A console or pipe in GBK or cp1252 cannot take every column name.
+            stream.reconfigure(errors="backslashreplace")
+    from fitline.cli import demo, ols, predict  # noqa: F401  (each adds its commands)
+    from fitline.cli.app import app
+
+    try:
+        app(prog_name="fitline")
+    except (FitlineError, MemoryError) as error:
+        text = str(error) if isinstance(error, FitlineError) else say("cli.memory")
+        print(f"fitline: {text.rstrip()}", file=sys.stderr)
+        sys.exit(2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

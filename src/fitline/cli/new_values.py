@@ -1,0 +1,71 @@
+"""`--predict NAME=VALUE`: rows typed on the command line, and their predictions."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from fitline.errors import FitlineError
+from fitline.fits.new_rows import label_columns
+from fitline.fits.options import checked_level
+from fitline.fits.predictions import models_of
+from fitline.formula.terms import resolve
+from fitline.show.document import Document
+from fitline.show.predictions import section
+
+
+def add_predictions(
+    result: Any, given: dict[str, Any], document: Document, members: dict[str, Any]
+) -> None:
+    models, level = models_of(result), checked_level(given["level"])
+    first = next(iter(models.values()))
+    by = getattr(first, "by", ())
+    names = [
+        *dict.fromkeys([*(n for model in models.values() for n in model.design.predictors), *by])
+    ]
+    weights = [first.account.weights] if first.account.weights else []
+    rows = typed_rows(given["predict"], names, weights, label_columns(first.design).union(by))
+    columns = {
+        name: [row.get(name) for row in rows]
+        for name in dict.fromkeys(n for row in rows for n in row)
+    }
+    reading = {name: given[name] for name in ("dates", "decimal") if given.get(name)}
+    members["predictions"] = []
+    for response, model in models.items():
+        for name in (*model.design.predictors, *by):
+            if name not in getattr(model, "unneeded", ()) and not all(name in row for row in rows):
+                raise FitlineError("cli.lacks_value", name=name)
+        [chunk] = model.new_chunks(model.open_new(columns, reading), (), weights)
+        found = model.predictions(chunk, level, given["scale"])
+        values = [{name: column[at] for name, column in found.items()} for at in range(len(rows))]
+        document += section(model, rows, values, level)
+        members["predictions"] += [
+            {"response": response, "at": row, **v} for row, v in zip(rows, values, strict=True)
+        ]
+
+
+def typed_rows(
+    texts: Sequence[str], names: list[str], optional: list[str], labels: set[str]
+) -> list[dict[str, str]]:
+    """A new row starts whenever a name comes again, so flags may give one value or one row each."""
+    rows: list[dict[str, str]] = [{}]
+    known = "|".join(re.escape(name) for name in sorted([*names, *optional], key=len, reverse=True))
+    between = rf"[,，;；\s]\s*(?=['\"`]?(?:{known})['\"`]?\s*=)|[,，;；]\s*(?=[^,，;；=]+=)"
+    for text in texts:
+        pieces = re.split(between, text.replace("＝", "=").strip())
+        # A name with a space or a comma in it may have been cut, so join up to each "=".
+        pairs = [pair for pair in re.findall(r"[^=]*=[^\0]*\0?|[^=]+", "\0".join(pieces))]
+        for pair in pairs:
+            name, equals, value = pair.strip("\0").replace("\0", " ").partition("=")
+            if not equals and len(names) != 1:
+                raise FitlineError("cli.bad_values", text=text)
+            name, value = (
+                (resolve(name.strip(" '\"`"), [*names, *optional]), value)
+                if equals
+                else (names[0], name)
+            )
+            value = value.strip(" ,'\"")
+            if name not in labels and re.search("[,，]", value):
+                raise FitlineError("cli.comma_value", name=name, value=value)
+            rows += [{}] if name in rows[-1] else []
+            rows[-1][name] = value
+    return rows

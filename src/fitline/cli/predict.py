@@ -1,0 +1,82 @@
+"""`fitline predict`: a saved model applied to a file."""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import fitline
+from fitline.atomic import check_output
+from fitline.cli.app import JSON, LEVEL, READING, SCALE, argument, command, option, reading_options
+from fitline.messages import say
+
+
+@command(
+    "predict",
+    "Add a saved model's predictions and intervals to the rows of a file.",
+    """
+    fitline ols people.xlsx "Weight ~ Height" --save model.json
+    fitline predict model.json new.xlsx -o predicted.csv
+    """,
+    argument("model", "A model file written by --save."),
+    argument("file", "The new rows: a file, a glob, or - for standard input."),
+    option(
+        "output",
+        str,
+        "A .csv, .tsv, .xlsx or .parquet file. The default prints CSV.",
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE",
+    ),
+    LEVEL,
+    SCALE,
+    JSON,
+    *READING,
+)
+def predict(given: dict[str, Any]) -> None:
+    from fitline.fits.options import read_options
+    from fitline.fits.predictions import models_of, with_predictions
+    from fitline.fits.record import strict
+    from fitline.show.document import Paragraph, Points
+    from fitline.show.text import render
+    from fitline.sources.opening import expand
+    from fitline.sources.streams import Files
+    from fitline.tables.writer import write_table
+
+    output, paths = given["output"], expand(given["file"])
+    inputs = [Path(path).expanduser() for path in (given["model"], *paths)]
+    if output != "-":
+        check_output(output, inputs)
+    model = fitline.load(given["model"])
+    wanted = [name for own in models_of(model).values() for name in own.design.predictors]
+    data = Files(paths, read_options(reading_options(given)), wanted)
+    flagged = Counter[str]()
+    frames = with_predictions(model, data, given["level"], given["scale"], flagged)
+    if given["json"] and output == "-":
+        print(
+            json.dumps(
+                {"predictions": strict([row for frame in frames for row in frame.to_dicts()])}
+            )
+        )
+        return
+    write_table(frames, output, inputs)
+    flagged["empty"] -= flagged["inestimable"]
+    counts = {name: flagged[name] for name in ("rows", "outside", "inestimable", "empty")}
+    if given["json"]:
+        print(json.dumps({"output": output, **counts}))
+        return
+    points = [
+        say(f"cli.{name}", count=count)
+        for name, count in counts.items()
+        if count and name != "rows"
+    ]
+    done = (
+        []
+        if output == "-"
+        else [Paragraph(say("cli.predicted", count=counts["rows"], path=output))]
+    )
+    notes = [note.text() for note in data.notes()] if done else []
+    if done or points:
+        print(render([*done, Points([*points, *notes])]), file=sys.stdout if done else sys.stderr)

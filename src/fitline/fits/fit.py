@@ -1,0 +1,454 @@
+"""What every fit of one response can do: give its equation, predict, and be scored."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+
+import numpy as np
+
+from fitline.arrays import Bools, Floats
+from fitline.errors import FitlineError
+from fitline.fits.account import Account
+from fitline.fits.line import Line
+from fitline.fits.new_rows import new_chunks, open_new
+from fitline.fits.options import READING, Reading, check_options, one_of, read_options
+from fitline.fits.record import Record, strict
+from fitline.fits.scores import Errors, Score
+from fitline.fits.survey import LOGS, Predictor, Survey, survey
+from fitline.fits.ways_out import Result
+from fitline.formula.design import Design
+from fitline.formula.evaluate import Evaluator
+from fitline.formula.syntax import Node, written
+from fitline.inference.finding import Finding
+from fitline.messages.numbers import number
+from fitline.moments.block import Block
+from fitline.moments.rows import Rows
+from fitline.sources.chunk import Chunk
+from fitline.sources.data import Data
+from fitline.sources.selection import find_gaps
+
+if TYPE_CHECKING:
+    import polars as pl
+
+SCALES = ("model", "original")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """A subclass gives `line`, `n`, `rss`, `document`, and its part of a model file.
+
+    What needs the rows again is computed when first asked for, and then kept.
+    """
+
+    kind: ClassVar[str]
+
+    design: Design
+    account: Account
+    rows: Rows | None = field(kw_only=True)  # None for a loaded model
+
+    if TYPE_CHECKING:
+
+        @property
+        def line(self) -> Line: ...
+        @property
+        def n(self) -> int: ...
+        @property
+        def rss(self) -> float: ...
+
+    # Coefficients
+
+    @property
+    def lang(self) -> str | None:
+        return self.account.call.lang
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.account.paths
+
+    @property
+    def formula(self) -> str:
+        return str(self.design.formula)
+
+    @property
+    def response(self) -> str:
+        return self.design.response
+
+    @property
+    def estimates(self) -> Floats:
+        """The constant, whether or not the model has one, and then the slopes."""
+        return np.append(self.line.intercept, self.line.slopes)
+
+    @cached_property
+    def terms(self) -> dict[str, int]:
+        """Each term's place among `estimates`, in the order shown."""
+        named = list(zip(self.design.names, range(1, self.design.width + 1), strict=True))
+        if self.design.intercept:
+            name, at = self.account.ones or ("Intercept", 0)
+            named.insert(at, (name, 0))
+        return dict(named)
+
+    def by_term(self, values: Floats) -> dict[str, float]:
+        listed = values.tolist()
+        return {name: listed[place] for name, place in self.terms.items()}
+
+    @property
+    def coef(self) -> dict[str, float]:
+        return self.by_term(self.estimates)
+
+    @property
+    def equation(self) -> str:
+        """The fitted equation as text, without the terms that are aliased or shrunk to zero."""
+        slopes = [
+            (b, f" * {name}") for name, b in self.coef.items() if self.terms[name] and b and b == b
+        ]
+        parts = [(float(self.estimates[0]), "")] * self.design.intercept + slopes or [(0.0, "")]
+        digits = self._equation_digits()
+        text = " ".join(
+            f"{'-' if b < 0 else '+'} {number(abs(b), digits)}{name}" for b, name in parts
+        )
+        return f"{self.response} = {text[2:] if text[0] == '+' else '-' + text[2:]}"
+
+    def _equation_digits(self) -> int:
+        """Enough that the equation can be used as printed, even where its terms cancel."""
+        size = float(np.abs(self.line.centre) @ np.abs(self.line.slopes))
+        scale = max(abs(self.line.level), math.sqrt(self.rss / self.n))
+        return min(15, max(6, 4 + math.ceil(math.log10(size / scale)))) if size > scale > 0 else 6
+
+    def table(self, level: float = 0.95) -> "pl.DataFrame":
+        """One row for each term. Inference that is not valid for this kind of fit is null."""
+        import polars as pl
+
+        table = pl.DataFrame({"term": list(self.coef), "estimate": list(self.coef.values())})
+        return table.with_columns(
+            pl.lit(None, pl.Float64).alias(n) for n in ("se", "t", "p", "low", "high")
+        )
+
+    def findings(self, lang: str | None = None) -> list[Finding]:
+        """What the user should know about this fit, worst first."""
+        return []
+
+    # The training rows
+
+    def own_rows(self) -> Rows:
+        if self.rows is None:
+            raise FitlineError("predict.no_rows_kept")
+        if self.rows.source.gone:
+            raise FitlineError("data.read_once")
+        return self.rows
+
+    @property
+    def has_rows(self) -> bool:
+        return self.rows is not None and not self.rows.source.gone
+
+    @property
+    def predictor(self) -> Predictor:
+        """A block's fitted values. It holds no rows, so it can travel to a cluster's workers."""
+        return self.line.at
+
+    @cached_property
+    def survey(self) -> Survey:
+        """Ranges and errors of the training rows, which must still be the ones that were fitted."""
+        found = survey(self.own_rows(), self.predictor)
+        self.check_unchanged(found.errors)
+        return found
+
+    def check_unchanged(self, errors: Errors) -> None:
+        size = errors.spread + float(errors.actual.weight * errors.actual.mean[0] ** 2)
+        slack = (
+            1e-7 * self.rss
+            + 1e-12 * errors.spread
+            + 1e-13 * math.sqrt(size * self.rss)
+            + 1e-26 * size
+        )
+        if errors.actual.n != self.n or abs(errors.squares - self.rss) > slack:
+            raise FitlineError("data.changed")
+
+    @cached_property
+    def _row_values(self) -> tuple[Floats, Floats]:
+        rows, fitted, residuals, errors = self.own_rows(), [], [], []
+        selection = rows.selected.selection
+        for chunk in rows.source.chunks(rows.selected.chunk_rows):
+            chunk = selection.in_group(chunk.on_host())
+            used, _ = selection.apply(chunk, zero_weights=True)
+            values, rest = np.full(chunk.size, np.nan), np.full(chunk.size, np.nan)
+            if used.size:
+                block = Block(self.design, used, self.design.columns(used, strict=False))
+                at = (
+                    slice(None)
+                    if used.size == chunk.size
+                    else np.searchsorted(chunk.positions, used.positions)
+                )
+                values[at] = predicted = self.predictor(block)
+                rest[at] = self._residuals(block, predicted)
+                weights = None if selection.weights is None else used[selection.weights]
+                counted = slice(None) if weights is None else weights > 0
+                errors.append(
+                    Errors.of(
+                        block.y[counted],
+                        predicted[counted],
+                        None if weights is None else weights[counted],
+                    )
+                )
+            fitted.append(values)
+            residuals.append(rest)
+        total = reduce(Errors.merge, errors, Errors.of(np.zeros(0), np.zeros(0), None))
+        self.check_unchanged(total)
+        return _frozen(fitted), _frozen(residuals)
+
+    def _residuals(self, block: Block, predicted: Floats) -> Floats:
+        residuals: Floats = block.y - predicted
+        return residuals
+
+    @property
+    def fitted(self) -> Floats:
+        """One value for each input row; NaN for a row left out or held out."""
+        return self._row_values[0]
+
+    @property
+    def residuals(self) -> Floats:
+        return self._row_values[1]
+
+    # Held-out rows
+
+    @cached_property
+    def train(self) -> Score:
+        return self.survey.errors.score()
+
+    @cached_property
+    def test(self) -> Score | None:
+        """The errors on the rows that `test=` held out, or None if there are none."""
+        if not self.account.tally.held_out:
+            return None
+        work = partial(_errors, self.design, self.predictor, self.account.weights)
+        return self._held_out().reduce(work, Errors.merge).score()  # type: ignore[no-any-return]
+
+    def test_rows(self) -> "pl.DataFrame":
+        """The held-out rows: `row`, `actual`, `predicted` and `error`."""
+        import polars as pl
+
+        if not self.account.tally.held_out:
+            raise FitlineError("predict.no_test")
+        work = partial(_compared, self.design, self.predictor)
+        row, actual, predicted = map(
+            np.concatenate, zip(*self._held_out().reduce(work, list.__iadd__), strict=True)
+        )
+        return pl.DataFrame(
+            {"row": row, "actual": actual, "predicted": predicted, "error": actual - predicted}
+        )
+
+    def _held_out(self) -> Any:
+        selected = self.own_rows().selected
+        assert selected.selection.hold_out is not None
+        return selected.choosing(hold_out=replace(selected.selection.hold_out, testing=True))
+
+    def settle(self) -> None:
+        """Compute now what the summary and a model file need from the rows."""
+        _ = self.ranges, self.smearing, self.train, self.test, self.findings()
+
+    # New rows
+
+    def predict(self, new: Any, *, scale: str = "model", **reading: Unpack[Reading]) -> Floats:
+        """One value for each row of `new`; NaN where a predictor is missing.
+
+        For `log(y) ~ ...`, `scale="original"` gives the mean of y itself, by smearing.
+        """
+        values = [
+            self.predict_chunk(chunk, scale)
+            for chunk in self.new_chunks(self.open_new(new, reading))
+        ]
+        return values[0] if len(values) == 1 else np.concatenate([np.zeros(0), *values])
+
+    def intervals(
+        self,
+        new: Any,
+        level: float = 0.95,
+        *,
+        scale: str = "model",
+        weights: Any = None,
+        **reading: Unpack[Reading],
+    ) -> "pl.DataFrame":
+        raise FitlineError("predict.no_intervals", kind=self.account.call.function)
+
+    def update(
+        self, new: Any, y: Any = None, *, weights: Any = None, **reading: Unpack[Reading]
+    ) -> "Fit":
+        raise FitlineError("update.kind", kind=self.account.call.function)
+
+    def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
+        """The columns that `fitline predict` adds to new rows."""
+        return {
+            "prediction": self.predict_chunk(chunk, scale),
+            "outside": self.outside(chunk),
+        } | self.scale_column(chunk, scale)
+
+    def score(self, new: Any, y: Any = None, **reading: Unpack[Reading]) -> Score:
+        """RMSE, MAE and R² on other rows: a table that has the response, or `(X, y)`."""
+        data, weights = self.open_new(new, reading), self.account.weights
+        if y is not None:
+            predicted = self.predict(new, **reading)
+            actual = data.column_beside(y, "y")
+            if isinstance(actual, tuple) or len(actual) != len(predicted):
+                raise FitlineError(
+                    "data.length_differs", name="y", other=len(y), size=len(predicted)
+                )
+            return Errors.of(actual, predicted, None).score()
+        total = Errors.of(np.zeros(0), np.zeros(0), None)
+        for chunk in self.new_chunks(data, self.design.outcomes, [weights] if weights else []):
+            find_gaps(chunk, self.design.outcomes)
+            actual = Evaluator(chunk, self.design.bases).numbers(self.design.formula.responses[0])
+            given = self.new_weights(chunk) if weights and weights in chunk else None
+            actual = actual if given is None else np.where(given > 0, actual, np.nan)
+            total = total.merge(Errors.of(actual, self.predict_chunk(chunk, "model"), given))
+        return total.score()
+
+    def open_new(self, new: Any, reading: Reading) -> Data:
+        check_options("predict", reading, READING)
+        return open_new(new, self.account.inputs or self.design.predictors, read_options(reading))
+
+    def new_chunks(
+        self, data: Data, also: Sequence[str] = (), optional: Sequence[str] = ()
+    ) -> Iterator[Chunk]:
+        names = (*self.design.predictors, *also)
+        return new_chunks(data, self.design, names, (*self.unneeded, *optional))
+
+    @property
+    def unneeded(self) -> Sequence[str]:
+        """Predictors that new rows may lack, because the model makes no use of them."""
+        return ()
+
+    def new_block(self, chunk: Chunk) -> Block:
+        if self.unneeded:
+            absent = {name: np.zeros(chunk.size) for name in self.unneeded if name not in chunk}
+            chunk = replace(chunk, columns=chunk.columns | absent)
+        if not self.design.plain:
+            find_gaps(chunk, self.design.predictors)
+        return Block(self.design, chunk, self.design.columns(chunk, responses=False))
+
+    def new_weights(self, chunk: Chunk) -> Floats:
+        name = str(self.account.weights)
+        weights = Evaluator(chunk, {}).numbers(Node("name", name))
+        for at in np.flatnonzero(weights < 0)[:1]:
+            raise FitlineError(
+                "data.negative_weight",
+                name=name,
+                row=chunk.row_number(at),
+                value=number(weights[at]),
+            )
+        return weights  # type: ignore[no-any-return]
+
+    def predict_chunk(self, chunk: Chunk, scale: str) -> Floats:
+        block = self.new_block(chunk)
+        values = self._estimable_values(block, chunk)
+        if not np.isfinite(values).all():
+            find_gaps(block.chunk, self.design.predictors)
+        return self.rescaled(values, scale, mean=True)
+
+    def _estimable_values(self, block: Block, given: Chunk) -> Floats:
+        return self.predictor(block)
+
+    def rescaled(self, values: Floats, scale: str, mean: bool) -> Floats:
+        """Values of log(y) as values of y. A mean, unlike a quantile, needs Duan's smearing factor."""
+        response = self.design.formula.responses[0]
+        if scale == "model" or one_of("scale", scale, SCALES) == "model" or response.kind == "name":
+            return values
+        if response.kind != "call" or response.value not in LOGS:
+            raise FitlineError("predict.not_a_log", response=self.response)
+        factor = self.smearing if mean else 1.0
+        if math.isnan(factor):
+            raise FitlineError("predict.no_rows_kept")
+        original: Floats = np.exp(values * LOGS[response.value]) * factor - (
+            response.value == "log1p"
+        )
+        return original
+
+    def scale_column(self, chunk: Chunk, scale: str) -> dict[str, Any]:
+        """For a transformed response, a column that says what is predicted."""
+        response = self.design.formula.responses[0]
+        if response.kind == "name":
+            return {}
+        shown = written(response.parts[0], quote=False) if scale == "original" else self.response
+        return {"scale": [shown] * chunk.size}
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and greatest training value of each numeric predictor."""
+        return self.survey.ranges
+
+    @cached_property
+    def smearing(self) -> float:
+        """For a log response, the mean ratio of y to its back-transformed fitted value."""
+        return self.survey.smearing
+
+    def outside(self, chunk: Chunk) -> Bools:
+        """Whether each row has a predictor outside the range of the training rows."""
+        flags = np.zeros(chunk.size, bool)
+        for name, (low, high) in self.ranges.items():
+            if name in chunk:
+                column = chunk[name]
+                values = column[0] if isinstance(column, tuple) else column
+                flags |= (values < low) | (values > high)
+        return flags
+
+    # Ways out
+
+    def to_dict(self) -> dict[str, Any]:
+        tally = self.account.tally
+        members = {
+            "kind": self.account.call.function,
+            "formula": self.formula,
+            "response": self.response,
+            "equation": self.equation,
+            "coef": self.coef,
+            "n": self.n,
+            "rss": self.rss,
+            "left_out": {
+                "missing": tally.incomplete,
+                "zero_weight": tally.zero_weight,
+                "held_out": tally.held_out,
+            },
+            "notes": [note.text(self.lang) for note in self.account.notes],
+            "findings": [{"kind": found.kind, "text": found.text} for found in self.findings()],
+        }
+        if self.test is not None:
+            members |= {"train": self.train, "test": self.test}
+        return strict(members)  # type: ignore[no-any-return]
+
+    def to_record(self) -> dict[str, Any]:
+        """This kind's own part of a model file."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_record(cls, design: Design, account: Account, record: Record) -> "Fit":
+        raise NotImplementedError
+
+    def remember(self, **members: Any) -> None:
+        """Give members that are computed on demand the values that a model file holds."""
+        self.__dict__.update(members)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # For joblib and multiprocessing: the model travels, and its rows do not.
+        if self.has_rows:
+            self.settle()
+        return self.__dict__ | {"rows": None}
+
+
+def _frozen(parts: list[Floats]) -> Floats:
+    values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    values.flags.writeable = False
+    return values
+
+
+def _compared(
+    design: Design, predictor: Predictor, chunk: Chunk
+) -> list[tuple[Any, Floats, Floats]]:
+    chunk = chunk.on_host()
+    block = Block(design, chunk, design.columns(chunk, strict=False))
+    return [(chunk.row_numbers, block.y, predictor(block))]
+
+
+def _errors(design: Design, predictor: Predictor, weights: str | None, chunk: Chunk) -> Errors:
+    [(_, actual, predicted)] = _compared(design, predictor, chunk)
+    return Errors.of(actual, predicted, None if weights is None else chunk.on_host()[weights])

@@ -1,0 +1,93 @@
+"""Least squares for every group at once, from one pass."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fitline.arrays import Bools, Floats, Ints
+from fitline.fits.solving import layout_of
+from fitline.moments.block import Block
+from fitline.moments.passes import group_moments
+from fitline.moments.record import Moments
+from fitline.moments.rows import Rows
+from fitline.solvers.least_squares import trusted_groups
+from fitline.sources.chunk import Chunk
+from fitline.sources.keyed import Key, Keyed, group_codes
+
+# Moments for all groups are taken only if they fit in this many numbers.
+MOST_CELLS = 16 << 20
+ALWAYS_WIDTH = 12
+
+
+@dataclass(frozen=True)
+class QuickFits:
+    """A row for each group. Only those that are `trusted` mean anything."""
+
+    trusted: Bools
+    estimates: Floats
+    errors: Floats
+    means: Floats  # of [X y], through which a fit with an intercept passes
+    df_resid: Ints
+    r2: Floats
+    sigma: Floats
+
+
+def survey_groups(
+    rows: Rows, by: tuple[str, ...], quick: bool
+) -> tuple[list[Key], Ints, QuickFits | None]:
+    """The groups in order, their sizes and, if `quick` is possible, their fits."""
+    if not quick or rows.width > ALWAYS_WIDTH:
+        counted = rows.selected.reduce(partial(_sizes, by), Keyed.merge)
+        if not quick or rows.design.sparse or len(counted.keys) * rows.width**2 > MOST_CELLS:
+            keys, (sizes,) = _in_order(counted)
+            return keys, sizes, None
+    keys, arrays = _in_order(rows.on_host(partial(_moments, by, rows.source.compiled), _merge))
+    moments, intercept = Moments(*arrays), rows.design.intercept
+    with np.errstate(all="ignore"):
+        moments = moments if intercept else moments.about(0 * moments.shift)
+        trusted, estimates, variances, rss = trusted_groups(moments, layout_of(rows, MOST_CELLS))
+        squares, df = moments.gram.diagonal(0, 1, 2), moments.n - rows.design.width - intercept
+        trusted &= (squares.min(axis=1) > 1e-140) & (squares.max(axis=1) < 1e140)
+        tss = squares[:, -1] - (moments.gram[:, 0, -1] ** 2 / moments.weight if intercept else 0.0)
+        errors = np.sqrt(variances * (rss / df)[:, None])
+        means = moments.mean if intercept else moments.shift
+        return (
+            keys,
+            moments.n,
+            QuickFits(trusted, estimates, errors, means, df, 1 - rss / tss, np.sqrt(rss / df)),
+        )
+
+
+def _sizes(by: tuple[str, ...], chunk: Chunk) -> Keyed:
+    codes, keys = group_codes(chunk, by)
+    return Keyed(keys, [np.bincount(codes, minlength=len(keys))])
+
+
+def _moments(by: tuple[str, ...], compiled: bool, block: Block) -> Keyed:
+    codes, keys = group_codes(block.chunk, by)
+    with np.errstate(all="ignore"):
+        moments = group_moments(block, codes, len(keys), compiled)
+    return Keyed(keys, [moments.n, moments.shift, moments.gram])
+
+
+def _merge(total: Keyed, more: Keyed) -> Keyed:
+    places = total.make_room(more.keys)
+    with np.errstate(all="ignore"):
+        merged = Moments(*(array[places] for array in total.arrays)).merge(Moments(*more.filled))
+    for array, values in zip(total.arrays, (merged.n, merged.shift, merged.gram), strict=True):
+        array[places] = values
+    return total
+
+
+def _in_order(keyed: Keyed) -> tuple[list[Key], list[np.ndarray]]:  # type: ignore[type-arg]
+    """Without empty groups, and sorted: by value where a column's labels are all numbers."""
+    ranks = []
+    for labels in zip(*keyed.keys, strict=True):
+        try:
+            ranks.append(np.array(list(map(float, labels))))
+        except ValueError:
+            ranks.append(np.array(labels))
+    order = np.lexsort(ranks[::-1])
+    order = order[keyed.filled[0][order] > 0]
+    return [keyed.keys[i] for i in order.tolist()], [array[order] for array in keyed.filled]

@@ -1,0 +1,463 @@
+"""The least squares fit of one response, with its inference."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from fitline.arrays import Bools, Floats
+from fitline.errors import FitlineError
+from fitline.fits.account import Account
+from fitline.fits.fit import Fit
+from fitline.fits.line import Line
+from fitline.fits.new_rows import with_weights
+from fitline.fits.options import Reading, bad_option, checked_language, checked_level
+from fitline.fits.record import Record, strict
+from fitline.fits.survey import Predictor
+from fitline.fits.tables import frame
+from fitline.formula.design import Design
+from fitline.formula.syntax import Node
+from fitline.formula.terms import term_label
+from fitline.inference import hypotheses
+from fitline.inference.box_cox import BoxCox, box_cox
+from fitline.inference.collinearity import condition_number, inflation
+from fitline.inference.covariance import Covariance
+from fitline.inference.diagnostics import Diagnostics, diagnose
+from fitline.inference.distributions import f_p, t_p, t_quantile
+from fitline.inference.finding import Finding
+from fitline.inference.findings import Evidence, find
+from fitline.inference.prediction import estimable, mean_variances
+from fitline.inference.residual_sums import ResidualSums, residual_sums
+from fitline.inference.residuals import AtRows, add, check_totals, fitted_values, influence_columns
+from fitline.messages import Message
+from fitline.moments.block import Block
+from fitline.solvers.solution import Solution
+from fitline.sources.chunk import Chunk
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from fitline.show.document import Document
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeastSquares(Fit):
+    kind = "ols"
+
+    solution: Solution
+    covariance: Covariance
+
+    # Coefficients
+
+    @cached_property
+    def estimates(self) -> Floats:
+        return self.solution.scaled_coef * self.solution.units
+
+    @cached_property
+    def errors(self) -> Floats:
+        """Standard errors, in the order of `estimates`."""
+        return np.sqrt(self.covariance.variances(self.solution.root)) * self.solution.units
+
+    @cached_property
+    def _t(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.estimates / self.errors * (1.0 if self.solution.tss else np.nan)
+
+    @property
+    def se(self) -> dict[str, float]:
+        return self.by_term(self.errors)
+
+    @property
+    def t(self) -> dict[str, float]:
+        return self.by_term(self._t)
+
+    @property
+    def p(self) -> dict[str, float]:
+        return self.by_term(t_p(self._t, self.covariance.df))
+
+    @property
+    def standardized(self) -> dict[str, float]:
+        """The slopes if y and every column had a standard deviation of 1. Needs an intercept."""
+        spreads = np.sqrt(np.abs(self.solution.plain.cross.diagonal()))
+        usable = self.design.intercept and self.solution.tss > 0
+        values = self.solution.scaled_coef[1:] * spreads[:-1] / (spreads[-1] if usable else np.nan)
+        values[self.solution.aliased - 1] = np.nan
+        return dict(zip(self.design.names, values.tolist(), strict=True))
+
+    def bounds(self, level: float = 0.95) -> tuple[dict[str, float], dict[str, float]]:
+        half = t_quantile(checked_level(level), self.covariance.df) * self.errors
+        return self.by_term(self.estimates - half), self.by_term(self.estimates + half)
+
+    def table(self, level: float = 0.95) -> "pl.DataFrame":
+        """`term`, `estimate`, `se`, `t`, `p`, and the interval from `low` to `high`."""
+        named = dict(
+            zip(
+                ("estimate", "se", "t", "p", "low", "high"),
+                (self.coef, self.se, self.t, self.p, *self.bounds(level)),
+                strict=True,
+            )
+        )
+        return frame(
+            {"term": list(self.terms)} | {name: list(v.values()) for name, v in named.items()}
+        )
+
+    def cov(self) -> Floats:
+        """The covariance matrix of the coefficients, in the order of `coef`."""
+        places = list(self.terms.values())
+        root = self.solution.root[places] * (self.solution.units + 0 * self.errors)[places, None]
+        middle = self.covariance.middle
+        return (
+            root @ root.T * self.covariance.variance if middle is None else root @ middle @ root.T
+        )
+
+    # The fit as a whole
+
+    @property
+    def n(self) -> int:
+        return int(self.solution.moments.n)
+
+    @property
+    def rank(self) -> int:
+        return len(self.solution.kept)
+
+    @property
+    def df_model(self) -> int:
+        return self.rank - self.design.intercept
+
+    @property
+    def df_resid(self) -> int:
+        return self.solution.df_resid
+
+    @property
+    def rss(self) -> float:
+        return self.solution.rss * self.solution.y_unit * self.solution.y_unit
+
+    @property
+    def sigma(self) -> float:
+        return math.sqrt(self.solution.variance) * self.solution.y_unit
+
+    @cached_property
+    def _explained(self) -> float:
+        solution = self.solution
+        if solution.tss > 2 * solution.rss or not solution.tss or solution.basis.depth:
+            return max(0.0, solution.tss - solution.rss)
+        # A weak fit would lose its digits in that difference.
+        effects = solution.effects[self.design.intercept :]
+        return float(effects @ effects)
+
+    @property
+    def r2(self) -> float:
+        """Uncentred if the model has no intercept."""
+        return self._explained / self.solution.tss if self.solution.tss else math.nan
+
+    @property
+    def adj_r2(self) -> float:
+        total = self.solution.tss / ((self.n - self.design.intercept) or math.nan)
+        return 1 - self.solution.variance / total if total else math.nan
+
+    @property
+    def r(self) -> float:
+        """The correlation of y with the only predictor; NaN if there are several."""
+        slopes = self.solution.kept[self.solution.kept > 0]
+        if len(slopes) != 1:
+            return math.nan
+        if self.design.intercept:
+            return math.copysign(math.sqrt(self.r2), self.estimates[slopes[0]])
+        cross, at = self.solution.plain.cross, slopes[0] - 1
+        spreads = cross[at, at] * cross[-1, -1]
+        varies = spreads > 1e-14 * self.solution.plain.gram[at + 1, at + 1] * self.solution.tss
+        return float(np.clip(cross[at, -1] / math.sqrt(spreads), -1, 1)) if varies else math.nan
+
+    @cached_property
+    def f(self) -> float:
+        """The test that all slopes are zero, with the chosen standard errors."""
+        if not self.df_model or not self.solution.tss:
+            return math.nan
+        if self.covariance.middle is None:
+            return (
+                self._explained / self.df_model / self.solution.variance
+                if self.solution.variance
+                else math.inf
+            )
+        return hypotheses.along_axes(
+            self.solution, self.covariance, np.arange(self.design.intercept, self.rank)
+        ).f
+
+    @property
+    def f_p(self) -> float:
+        return f_p(self.f, self.df_model, self.covariance.df)
+
+    @cached_property
+    def log_weights(self) -> float:
+        if self.account.weights is None:
+            return 0.0
+        work = partial(_log_weights, self.solution)
+        total, totals = self.own_rows().scan(work, add)
+        check_totals(self.solution, totals)
+        return float(total)
+
+    @property
+    def loglik(self) -> float:
+        if not self.solution.rss:
+            return math.inf if self.df_resid and self.solution.tss else math.nan
+        log_variance = math.log(self.solution.rss / self.n) + 2 * math.log(self.solution.y_unit)
+        return (self.log_weights - self.n * (math.log(2 * math.pi) + 1 + log_variance)) / 2
+
+    @property
+    def aic(self) -> float:
+        """Sigma is not counted as a parameter; R's value is 2 higher."""
+        return 2 * self.rank - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.n) * self.rank - 2 * self.loglik
+
+    @cached_property
+    def condition_number(self) -> float:
+        return condition_number(self.solution)
+
+    @property
+    def aliases(self) -> dict[str, dict[str, float]]:
+        """For each aliased term, the combination of earlier terms that equals it."""
+        scale = self.solution.basis.scale
+        units = np.ones(self.design.width + 1) if scale is None else np.append(1.0, scale[:-1])
+        return {
+            self.design.names[at - 1]: {
+                k: v for k, v in self.by_term(by * units / units[at]).items() if v
+            }
+            for at, by in zip(self.solution.aliased, self.solution.relations.T, strict=True)
+        }
+
+    # Tests
+
+    def anova(self, other: "LeastSquares | int | None" = None, *, type: int = 1) -> "pl.DataFrame":
+        """Type 1 or type 2 tests of the terms or, given another fit, the test between the two."""
+        if isinstance(other, Fit):
+            from fitline.fits.nested import anova
+
+            return anova(self, other)
+        kind = {1: 1, 2: 2, "I": 1, "II": 2}.get(type if other is None else other)
+        if kind is None:
+            raise bad_option(
+                "type",
+                type if other is None else other,
+                Message("options.needs_choice", choices=[1, 2]),
+            )
+        return frame(hypotheses.anova_rows(self.design, self.solution, self.covariance, kind))
+
+    def hypothesis(self, text: str | Sequence[str]) -> "pl.DataFrame":
+        """The F test of "a = b", or the joint test of "a = 0, b + 2*c = 1"."""
+        text = text if isinstance(text, str) else ", ".join(text)
+        labels, forms = hypotheses.parse_hypothesis(text, self.terms, self.design.width + 1)
+        return frame([hypotheses.hypothesis_row(self.solution, self.covariance, labels, forms)])
+
+    def vif(self) -> "pl.DataFrame":
+        """Each term's variance inflation, generalised where `df` > 1. `per_df` is vif^(1/df)."""
+        terms = self.design.formula.terms
+        found = [
+            inflation(self.solution, np.flatnonzero(self.design.term_of == i) + 1)
+            for i in range(len(terms))
+        ]
+        logs, df = np.array(found).reshape(-1, 2).T
+        with np.errstate(over="ignore", invalid="ignore"):
+            columns = {"vif": np.exp(logs), "df": df.astype(int), "per_df": np.exp(logs / df)}
+        return frame({"term": list(map(term_label, terms)), **columns})
+
+    def influence(self) -> "pl.DataFrame":
+        """For each row used: `row`, `fitted`, `residual`, `leverage`, `studentized`, `cooks_d`,
+        `dffits` and `standardized`."""
+        parts, totals = self.own_rows().scan(partial(influence_columns, self.solution), add)
+        check_totals(self.solution, totals)
+        return frame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+    @cached_property
+    def residual_sums(self) -> ResidualSums | None:
+        if not self.solution.variance > 0 or self.rows is None:
+            return None
+        return residual_sums(self.solution, self.own_rows())
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """Normality, Durbin-Watson, Breusch-Pagan, RESET, squares and the leave-one-out error."""
+        sums = self.residual_sums
+        return Diagnostics() if sums is None else diagnose(self.solution, sums, self.design.names)
+
+    def box_cox(self) -> BoxCox:
+        """The power of the response that suits the model best, and the plainest one near it."""
+        if not self.solution.variance > 0:
+            raise FitlineError("inference.no_residuals")
+        found, formula = box_cox(self.solution, self.own_rows()), self.design.formula
+        power = Node("number", f"{abs(found.suggested):g}")
+        power = Node("negative", parts=(power,)) if found.suggested < 0 else power
+        named = {0.0: "log", 0.5: "sqrt"}.get(found.suggested)
+        response = (
+            Node("call", named, formula.responses)
+            if named
+            else Node("^", parts=(*formula.responses, power))
+        )
+        return replace(
+            found,
+            formula=str(
+                formula if found.suggested == 1 else replace(formula, responses=(response,))
+            ),
+        )
+
+    @cached_property
+    def _findings(self) -> list[Finding]:
+        typed = self.account.call.formula is not None
+        evidence = Evidence(
+            self.design, self.solution, self.covariance, self.diagnostics, self.residual_sums, typed
+        )
+        return find(evidence, self.lang)
+
+    def findings(self, lang: str | None = None) -> list[Finding]:
+        return [
+            replace(found, lang=checked_language(lang) or self.lang) for found in self._findings
+        ]
+
+    def settle(self) -> None:
+        super().settle()
+        _ = self.log_weights
+
+    # Prediction
+
+    @cached_property
+    def line(self) -> Line:
+        solution = self.solution
+        scale = 1.0 if solution.basis.scale is None else solution.basis.scale[:-1]
+        level = (
+            solution.basis.shift[-1] - solution.basis.mix(solution.remainder)[0]
+        ) * solution.y_unit
+        return Line(
+            solution.basis.shift[:-1] / scale, float(level), np.nan_to_num(self.estimates[1:])
+        )
+
+    @property
+    def predictor(self) -> Predictor:
+        return partial(fitted_values, self.solution) if self.solution.basis.depth else self.line.at
+
+    def _residuals(self, block: Block, predicted: Floats) -> Floats:
+        # y less its fitted value would keep only the digits in which the two differ.
+        with np.errstate(invalid="ignore"):
+            return AtRows(self.solution, block).residuals * self.solution.y_unit
+
+    @cached_property
+    def unneeded(self) -> Sequence[str]:
+        if not len(self.solution.aliased):
+            return ()
+        kept = {int(self.design.term_of[at - 1]) for at in self.solution.kept if at}
+        needed = {
+            name
+            for number, term in enumerate(self.design.formula.terms)
+            for factor in term
+            for name in factor.names()
+            if number in kept or factor.kind != "name" or factor in self.design.levels
+        }
+        return [name for name in self.design.predictors if name not in needed]
+
+    def _estimable(self, block: Block, given: Chunk) -> Bools:
+        terms, owners = self.design.formula.terms, self.design.term_of[self.solution.aliased - 1]
+        stated = [
+            all(name in given for f in terms[owner] for name in f.names()) for owner in owners
+        ]
+        return estimable(self.solution, block, np.array(stated, bool))
+
+    def _estimable_values(self, block: Block, given: Chunk) -> Floats:
+        values = self.predictor(block)
+        return (
+            np.where(self._estimable(block, given), values, np.nan)
+            if len(self.solution.aliased)
+            else values
+        )
+
+    def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
+        block, values = self.new_block(chunk), self.predict_chunk(chunk, "model")
+        variance, noise = (
+            mean_variances(self.solution, self.covariance, block),
+            self.solution.variance,
+        )
+        columns: dict[str, Any] = {"prediction": self.rescaled(values, scale, mean=True)}
+        extra: dict[str, Any] = {}
+        if self.account.weights is not None:
+            typical = np.full(chunk.size, self.solution.plain.weight / self.n)
+            extra["weight"] = self.new_weights(chunk) if self.account.weights in chunk else typical
+            with np.errstate(divide="ignore"):
+                noise = noise / extra["weight"]
+        reach = t_quantile(checked_level(level), self.covariance.df) * self.solution.y_unit
+        for name, spread in (("confidence", variance), ("prediction", variance + noise)):
+            half = reach * np.sqrt(spread)
+            columns[f"{name}_low"] = self.rescaled(values - half, scale, name == "confidence")
+            columns[f"{name}_high"] = self.rescaled(values + half, scale, name == "confidence")
+        columns["se"] = np.where(np.isnan(values), np.nan, np.sqrt(variance) * self.solution.y_unit)
+        columns |= {"outside": self.outside(chunk), "estimable": self._estimable(block, chunk)}
+        return columns | extra | self.scale_column(chunk, scale)
+
+    def intervals(
+        self,
+        new: Any,
+        level: float = 0.95,
+        *,
+        scale: str = "model",
+        weights: Any = None,
+        **reading: Unpack[Reading],
+    ) -> "pl.DataFrame":
+        """For each row of `new`, the prediction with bounds for the mean and for a new observation.
+
+        In a weighted fit a new row's weight comes from `weights`, else from its column in `new`,
+        else it is the mean training weight. The column `weight` says which it was.
+        """
+        import polars as pl
+
+        chunks = with_weights(
+            self.new_chunks, self.open_new(new, reading), self.account.weights, weights
+        )
+        return pl.concat([frame(self.predictions(chunk, level, scale)) for chunk in chunks])
+
+    def update(
+        self, new: Any, y: Any = None, *, weights: Any = None, **reading: Unpack[Reading]
+    ) -> "LeastSquares":
+        """The fit on this fit's rows and the new ones. The old rows are not needed."""
+        from fitline.fits.update import updated
+
+        return updated(self, new, y, weights, reading)
+
+    # Ways out
+
+    def document(self) -> "Document":
+        from fitline.show.least_squares import summary
+
+        return summary(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        members = super().to_dict()
+        scalars = "df_model df_resid r r2 adj_r2 sigma f f_p loglik aic bic condition_number"
+        own = {
+            name: getattr(self, name)
+            for name in ["se", "t", "p", "standardized", "aliases", *scalars.split()]
+        }
+        own["low"], own["high"] = self.bounds()
+        own["errors"] = {
+            **asdict(self.covariance.choice),
+            "df": self.covariance.df,
+            "clusters": self.covariance.clusters,
+        }
+        own["diagnostics"] = asdict(self.diagnostics)
+        return members | strict(own)  # type: ignore[no-any-return]
+
+    def to_record(self) -> dict[str, Any]:
+        from fitline.fits.least_squares_record import to_record
+
+        return to_record(self)
+
+    @classmethod
+    def from_record(cls, design: Design, account: Account, record: Record) -> "LeastSquares":
+        from fitline.fits.least_squares_record import from_record
+
+        return from_record(design, account, record)
+
+
+def _log_weights(solution: Solution, block: Block) -> tuple[float, Floats]:
+    return float(np.log(block.weights, dtype=np.float64).sum()), AtRows(solution, block).totals

@@ -1,0 +1,200 @@
+"""Model files: strict, versioned JSON with no rows and no code. See docs/model-files.md."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from dataclasses import asdict, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fitline.atomic import atomic_path
+from fitline.errors import FitlineError
+from fitline.fits.account import Account, Call
+from fitline.fits.design_record import design_from, design_record
+from fitline.fits.fit import Fit
+from fitline.fits.groups import Groups
+from fitline.fits.record import Damaged, Record, strict
+from fitline.fits.scores import Score
+from fitline.fits.several import Responses
+from fitline.fits.ways_out import Result
+from fitline.messages import LANGUAGES
+from fitline.sources.selection import Tally
+
+FORMAT = "fitline-model"
+VERSION = 1
+MAX_BYTES = 2 << 30
+
+# The class behind each `kind`.
+KINDS = {"ols": "fitline.fits.least_squares:LeastSquares"}
+
+
+def save(result: Result, path: str | os.PathLike[str]) -> None:
+    model = strict(_record(result))
+    content = {"format": FORMAT, "version": VERSION, "sha256": checksum(model), "model": model}
+    with atomic_path(path, result.paths) as scratch:
+        scratch.write_text(_laid_out(content, 0) + "\n", "utf-8", "backslashreplace")
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The fit that `save` wrote. It summarises and predicts as it did, but has no training rows."""
+    file, name = Path(path).expanduser(), str(path)
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise FitlineError("model.not_a_model", path=name)
+        text = file.read_bytes()
+    except OSError as error:
+        raise FitlineError("model.unreadable", path=name, reason=error.strerror) from error
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        key = "model.cut_short" if FORMAT.encode() in text[:100] else "model.not_a_model"
+        raise FitlineError(key, path=name) from error
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise FitlineError("model.not_a_model", path=name)
+    try:
+        record = Record(content)
+        if (version := record["version"].count(1)) > VERSION:
+            raise FitlineError("model.newer", path=name, version=version, known=VERSION)
+        record.require(len(content) == 4)
+        if record["sha256"].text() != checksum(record["model"].value):
+            raise FitlineError("model.changed", path=name)
+        with np.errstate(all="ignore"):
+            return _result(record["model"], (file,), ("responses", "groups"))
+    except (Damaged, RecursionError) as error:
+        raise FitlineError("model.damaged", path=name, place=str(error)[:200]) from error
+
+
+def checksum(model: Any) -> str:
+    """Of the content and not of its layout, so that reformatting a file does no harm."""
+    return hashlib.sha256(
+        json.dumps(model, sort_keys=True, separators=(",", ":")).encode()
+    ).hexdigest()
+
+
+def _laid_out(value: Any, depth: int) -> str:
+    """A line for each key near the top, with long lists of numbers kept on one."""
+    if not isinstance(value, dict) or not value or depth > 2:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    pad = "\n" + " " * (depth + 1)
+    lines = (
+        f"{pad}{_laid_out(key, 0)}: {_laid_out(item, depth + 1)}" for key, item in value.items()
+    )
+    return "{" + ",".join(lines) + pad[:-1] + "}"
+
+
+def _record(result: Any) -> dict[str, Any]:
+    if isinstance(result, Responses):
+        return {"kind": "responses", "fits": [_record(fit) for fit in result.values()]}
+    if not isinstance(result, Fit | Groups):
+        return _record(result.best)
+    common = {"design": design_record(result.design), "account": _account_record(result.account)}
+    if isinstance(result, Groups):
+        outcomes = zip(
+            result.labels, result.sizes, result.outcomes(range(len(result))), strict=True
+        )
+        groups = [
+            {"labels": key, "size": size, "fit": _record(fit), "failure": None}
+            if isinstance(fit, Fit)
+            else {"labels": key, "size": size, "fit": None, "failure": fit}
+            for key, size, fit in outcomes
+        ]
+        return {
+            "kind": "groups",
+            **common,
+            "by": result.by,
+            "as_text": result.as_text,
+            "groups": groups,
+        }
+    return {
+        "kind": result.kind,
+        "equation": result.equation,
+        "coef": result.coef,
+        **common,
+        "ranges": result.ranges,
+        "smearing": result.smearing,
+        "train": result.train,
+        "test": result.test,
+        "fit": result.to_record(),
+    }
+
+
+def _result(record: Record, paths: tuple[Path, ...], containers: tuple[str, ...]) -> Any:
+    kind = record["kind"].text()
+    record["kind"].require(kind in KINDS or kind in containers)
+    if kind == "responses":
+        fits = [_result(item, paths, ("groups",)) for item in record["fits"].each()]
+        record["fits"].require(fits)
+        return Responses({fit.response: fit for fit in fits})
+    design, account = (
+        design_from(record["design"]),
+        replace(_account_from(record["account"]), paths=paths),
+    )
+    if account.inputs:
+        record["account"]["inputs"].require(set(design.predictors) <= set(account.inputs))
+    if kind == "groups":
+        return _groups(record, design, account)
+    module, _, name = KINDS[kind].partition(":")
+    fit = getattr(import_module(module), name).from_record(design, account, record["fit"])
+    ranges = {name: tuple(bounds.numbers(2).tolist()) for name, bounds in record["ranges"].items()}
+    record["ranges"].require(set(ranges) <= set(design.predictors))
+    test = _score(record["test"]) if record["test"] else None
+    fit.remember(
+        ranges=ranges,
+        smearing=record["smearing"].number(),
+        train=_score(record["train"]),
+        test=test,
+    )
+    return fit
+
+
+def _groups(record: Record, design: Any, account: Account) -> Groups:
+    by, groups = record["by"].texts(), record["groups"].each()
+    as_text = tuple(flag.truth() for flag in record["as_text"].each())
+    labels = [group["labels"].texts() for group in groups]
+    record["groups"].require(
+        by and groups and all(len(key) == len(by) == len(as_text) for key in labels)
+    )
+    outcomes = [
+        _result(g["fit"], account.paths, ()) if g["fit"] else g["failure"].message() for g in groups
+    ]
+    sizes = np.array([group["size"].count() for group in groups])
+    return Groups(design, account, by, as_text, labels, sizes, dict(enumerate(outcomes)))
+
+
+def _score(record: Record) -> Score:
+    return Score(record["n"].count(), *(record[name].number() for name in ("rmse", "mae", "r2")))
+
+
+def _account_record(account: Account) -> dict[str, Any]:
+    own = {name: getattr(account, name) for name in ("weights", "notes", "inputs", "ones")}
+    return {"call": asdict(account.call), "tally": vars(account.tally), **own}
+
+
+def _account_from(record: Record) -> Account:
+    call, tally, ones = record["call"], record["tally"], record["ones"]
+    formula, file, lang = (
+        call[name].text() if call[name] else None for name in ("formula", "file", "lang")
+    )
+    call["lang"].require(lang in (None, *LANGUAGES))
+    options = {name: value.value for name, value in call["options"].items()}
+    counts = {
+        name: tally[name].count() for name in ("total", "incomplete", "zero_weight", "held_out")
+    }
+    missing = Counter({name: count.count() for name, count in tally["missing"].items()})
+    ones.require(not ones or len(ones.each()) == 2)
+    return Account(
+        Call(call["function"].text(), formula, file, options, lang),
+        Tally(
+            missing=missing,
+            examples=tuple(row.count() for row in tally["examples"].each()),
+            **counts,
+        ),
+        record["weights"].text() if record["weights"] else None,
+        tuple(note.message() for note in record["notes"].each()),
+        record["inputs"].texts(),
+        (ones.each()[0].text(), ones.each()[1].count()) if ones else None,
+    )

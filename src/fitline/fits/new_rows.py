@@ -1,0 +1,139 @@
+"""Reading new rows for a fitted model: by column name, or by position if they have no names."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fitline.errors import FitlineError
+from fitline.formula.design import Design
+from fitline.formula.functions import calls
+from fitline.formula.terms import resolve
+from fitline.moments.rows import CHUNK_CELLS
+from fitline.sources.chunk import Chunk, Days, Labels
+from fitline.sources.columns import aligned, as_array, is_device_array, is_from, to_column
+from fitline.sources.data import Array, Data, Frame, is_table, numbered
+from fitline.sources.opening import open_data
+from fitline.sources.progress import with_progress
+from fitline.tables.names import find_name
+from fitline.tables.options import ReadOptions
+
+
+def open_new(new: Any, inputs: Sequence[str], options: ReadOptions) -> Data:
+    """`inputs` names the columns of new rows that come as a plain array, a list or one number."""
+    if is_from(new, "pandas", "Series") and inputs and all(name in new.index for name in inputs):
+        new = new.to_dict()
+    listed = isinstance(new, list | tuple) and not (new and is_table(new[0]))
+    unnamed = listed or is_device_array(new) or isinstance(new, int | float | range)
+    if not unnamed and (
+        is_table(new) or not hasattr(new, "__array__") or hasattr(new, "__dask_graph__")
+    ):
+        data = open_data(new, options, inputs)
+        if isinstance(data, Frame) and _numbered_alike(data.names, inputs):
+            return Frame(
+                {name: new[key] for name, key in zip(inputs, data.keys.values(), strict=True)},
+                options,
+            )
+        return data
+    array = as_array(new, "X")
+    if array.ndim < 2:
+        array = array[None] if array.ndim == 0 else array
+        array = array[:, None] if len(inputs) <= 1 else array[None, :]
+    if not inputs:
+        return Array(array)
+    if array.ndim != 2 or array.shape[1] != len(inputs):
+        raise FitlineError(
+            "predict.columns", shape=str(tuple(array.shape)), count=len(inputs), names=inputs[:20]
+        )
+    if isinstance(array, np.ndarray) and array.dtype.kind not in "biuf":
+        return Frame(dict(zip(inputs, array.T, strict=True)), options)
+    return Array(array, names=inputs)
+
+
+def _numbered_alike(names: Sequence[str], inputs: Sequence[str]) -> bool:
+    """Whether a model fitted on a plain array is given a table of as many, otherwise named, columns."""
+    unnamed = tuple(inputs) == numbered("x", len(inputs))[0]
+    return unnamed and len(names) == len(inputs) and set(names).isdisjoint(inputs)
+
+
+def new_chunks(
+    data: Data,
+    design: Design,
+    names: Sequence[str],
+    optional: Collection[str] = (),
+    labels: Collection[str] = (),
+) -> Iterator[Chunk]:
+    """Chunks with the columns `names`, and those of `optional` that the data have."""
+    known = set(data.names)
+    own = {
+        name: name if name in known else find_name(name, data.names) for name in (*names, *optional)
+    }
+    for name in names:
+        if own[name] is None and name not in optional:
+            resolve(name, data.names, data.hint())
+    found = {name: there for name, there in own.items() if there is not None}
+    text = label_columns(design).union(labels)
+    wanted = list(found.values()) or list(data.names[:1])
+    as_text = [found[name] for name in text if name in found] if found else wanted
+    start, rows = 0, max(1024, (8 if design.plain else 1) * CHUNK_CELLS // (design.dense_width + 2))
+    for chunk in with_progress(data.read(wanted, as_text, None), data.progress):
+        if chunk.matrix is None:
+            chunk.columns = {name: chunk.columns[there] for name, there in found.items()}
+        chunk.start, start = start, start + chunk.size
+        _check_dates(chunk, design, text)
+        for first in range(0, max(chunk.size, 1), rows):
+            yield chunk.cut(first, first + rows).on_host()
+
+
+def with_weights(
+    chunks: Callable[[Data, list[str], list[str]], Iterator[Chunk]],
+    data: Data,
+    name: str | None,
+    weights: Any,
+) -> Iterator[Chunk]:
+    """New rows, with their weights under `name`, which the training weights had.
+
+    `weights` is a column's name, one number, an array, or None to look for a column `name`.
+    """
+    if name is None and weights is not None:
+        raise FitlineError("predict.unweighted")
+    named = [weights] if isinstance(weights, str) else []
+    given = (
+        None
+        if weights is None or named
+        else to_column(aligned(weights, data.index, "weights"), "weights")
+    )
+    if isinstance(given, tuple):
+        raise FitlineError("data.weights_not_numbers", name="weights")
+    size = 0
+    for chunk in chunks(data, named, [name] if name and weights is None else []):
+        size += chunk.size
+        if weights is not None and (given is None or len(given)):
+            own = chunk[weights] if given is None else given[chunk.positions % len(given)]
+            chunk = replace(chunk, columns=chunk.columns | {str(name): own})
+        yield chunk
+    if given is not None and len(given) not in (1, size):
+        raise FitlineError("data.length_differs", name="weights", other=len(given), size=size)
+
+
+def label_columns(design: Design) -> set[str]:
+    """The columns that the design uses only as categories, which are read as they are written."""
+    bare = {f: f.parts[0] if calls(f, "C") else f for f in design.levels}
+    labels = {node.value for node in bare.values() if node.kind == "name"}
+    if not labels:
+        return labels
+    numeric = [f for f in design.formula.factors() if f not in bare or bare[f].kind != "name"]
+    return labels.difference(
+        design.dates, *(f.names() for f in (*numeric, *design.formula.responses))
+    )
+
+
+def _check_dates(chunk: Chunk, design: Design, text: set[str]) -> None:
+    for name in design.dates.union(n for n, c in chunk.columns.items() if isinstance(c, Days)):
+        if name in chunk and name not in text and name in (*design.predictors, *design.outcomes):
+            column = chunk[name]
+            if name not in design.dates:
+                raise FitlineError("predict.unwanted_dates", name=name)
+            if not isinstance(column, Days | Labels) and not np.isnan(column).all():
+                raise FitlineError("predict.needs_dates", name=name)

@@ -1,0 +1,68 @@
+"""A file's own rows with predictions added, piece by piece, for `fitline predict`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from fitline.fits.fit import Fit
+from fitline.fits.groups import Groups
+from fitline.fits.options import checked_level
+from fitline.fits.several import Responses
+from fitline.fits.tables import frame
+from fitline.sources.streams import Files
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def models_of(result: Any) -> dict[str, Any]:
+    """What predicts each response of a result."""
+    if isinstance(result, Responses):
+        return {name: model for own in result.values() for name, model in models_of(own).items()}
+    model = result if isinstance(result, Fit | Groups) else result.best
+    return {model.response: model}
+
+
+def with_predictions(
+    result: Any, data: Files, level: float, scale: str, flagged: Counter[str]
+) -> Iterator["pl.DataFrame"]:
+    """Frames of all the input's columns, then the new ones. `flagged` counts rows as they pass."""
+    import polars as pl
+
+    models, level = models_of(result), checked_level(level)
+    streams = {
+        name: _Queue(_predicted(model, data.again(), level, scale))
+        for name, model in models.items()
+    }
+    for rows in data.as_written():
+        for response, stream in streams.items():
+            added = stream.take(len(rows))
+            flags = {"outside": added["outside"], "empty": added["prediction"].is_null()}
+            flags |= {"inestimable": ~added["estimable"]} if "estimable" in added.columns else {}
+            flagged.update({name: int(flag.sum()) for name, flag in flags.items()})
+            for column in added:
+                name = f"{response}_{column.name}" if len(models) > 1 else column.name
+                while name in rows.columns:
+                    name += "_"
+                rows = rows.with_columns(pl.Series(name, column))
+        flagged["rows"] += len(rows)
+        yield rows
+
+
+def _predicted(model: Any, data: Files, level: float, scale: str) -> Iterator["pl.DataFrame"]:
+    weights = [model.account.weights] if model.account.weights else []
+    for chunk in model.new_chunks(data, (), weights):
+        yield frame(model.predictions(chunk, level, scale)).fill_nan(None)
+
+
+class _Queue:
+    """Frames, handed out in pieces of any length."""
+
+    def __init__(self, frames: Iterator["pl.DataFrame"]) -> None:
+        self.frames, self.rest = frames, next(frames)
+
+    def take(self, count: int) -> "pl.DataFrame":
+        while len(self.rest) < count:
+            self.rest = self.rest.vstack(next(self.frames))
+        taken, self.rest = self.rest.head(count), self.rest.slice(count)
+        return taken

@@ -1,0 +1,81 @@
+"""Joining a fit's rows to the least squares solver."""
+
+from contextlib import nullcontext
+from functools import lru_cache
+
+import numpy as np
+
+from fitline.arrays import EPS
+from fitline.errors import FitlineError
+from fitline.formula.design import Design
+from fitline.formula.terms import term_label
+from fitline.moments.basis import Basis
+from fitline.moments.first_pass import first_pass, take_moments
+from fitline.moments.passes import KERNEL_CELLS, KERNEL_WIDTH
+from fitline.moments.record import Moments
+from fitline.moments.rows import Rows
+from fitline.solvers.least_squares import Layout, least_squares
+from fitline.solvers.solution import Solution
+from fitline.sources.chunk import Chunk
+from fitline.sources.columns import stored_eps
+from fitline.threads import serial_blas
+
+# The cross-products of this many columns take 800 MB, and several such matrices are needed.
+MAX_COLUMNS = 10_000
+SMALL_CELLS = 5_000
+
+
+def solve(rows: Rows) -> tuple[Rows, list[Solution]]:
+    """The rows, screened if they needed it, and the solution for each response."""
+    check_width(rows.design)
+    # Once woken, BLAS's threads spin for a while on the cores that the kernel is about to use.
+    threaded = (
+        rows.source.size or KERNEL_CELLS
+    ) * rows.width >= KERNEL_CELLS and rows.width <= KERNEL_WIDTH
+    with serial_blas() if threaded else nullcontext():
+        first = first_pass(rows)
+        rows = first.rows
+        layout = layout_of(rows, first.moments.n)
+
+        def take(basis: Basis) -> Moments:
+            return take_moments(rows, basis, polish=layout.small and basis.depth > 0)
+
+        return rows, least_squares(take, first.basis, first.moments, first.plain, layout)
+
+
+def check_width(design: Design) -> None:
+    if design.width > MAX_COLUMNS:
+        widest = max(design.parts, key=lambda part: part.width)
+        term = term_label(design.formula.terms[widest.term])
+        key = "design.too_wide_for_ols" if widest.width == 1 else "design.too_wide"
+        raise FitlineError(key, limit=MAX_COLUMNS, term=term)
+
+
+def layout_of(rows: Rows, n: int) -> Layout:
+    design = rows.design
+    coarse, on_device = rows.source.peek(_coarse_columns)
+    small = n * (rows.width + 1) <= SMALL_CELLS and not design.sparse and not on_device
+    return _layout(design, coarse, small)
+
+
+@lru_cache(maxsize=32)
+def _layout(design: Design, coarse: tuple[tuple[str, float], ...], small: bool) -> Layout:
+    eps = np.full(1 + design.width + len(design.formula.responses), EPS)
+    if coarse:
+        stored = dict(coarse)
+        for part in design.parts:
+            names = (name for f in part.factors if f not in design.levels for name in f.names())
+            eps[part.first : part.first + part.width] = max(
+                (stored.get(n, EPS) for n in names), default=EPS
+            )
+    return Layout(design.intercept, design.width, eps, np.array(list(design.rounded), int), small)
+
+
+def _coarse_columns(chunk: Chunk) -> tuple[tuple[tuple[str, float], ...], bool]:
+    """The columns stored with fewer digits than float64, and whether the rows are on a GPU."""
+    coarse = [
+        (name, eps) for name, column in chunk.columns.items() if (eps := stored_eps(column)) > EPS
+    ]
+    if chunk.matrix is not None and (eps := stored_eps(chunk.matrix)) > EPS:
+        coarse += [(name, eps) for name in chunk.places]
+    return tuple(coarse), not isinstance(chunk.matrix, np.ndarray | None)

@@ -1,0 +1,70 @@
+"""One pass over the training rows for what any fit needs of them: ranges and errors."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.fits.new_rows import label_columns
+from fitline.fits.scores import Errors
+from fitline.moments.block import Block
+from fitline.moments.rows import Rows
+from fitline.sources.chunk import Days, Labels
+
+Predictor = Callable[[Block], Floats]
+
+# The natural logarithm of each base.
+LOGS = {"log": 1.0, "ln": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
+
+
+@dataclass(frozen=True)
+class Survey:
+    names: tuple[str, ...]  # the numeric predictors, as input columns
+    lowest: Floats
+    highest: Floats
+    errors: Errors
+    ratios: float  # for a log response, the sum of actual over predicted y
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        bounds = zip(self.lowest.tolist(), self.highest.tolist(), strict=True)
+        return dict(zip(self.names, bounds, strict=True))
+
+    @property
+    def smearing(self) -> float:
+        return self.ratios / float(self.errors.actual.weight)
+
+    def merge(self, other: "Survey") -> "Survey":
+        return Survey(
+            self.names,
+            np.minimum(self.lowest, other.lowest),
+            np.maximum(self.highest, other.highest),
+            self.errors.merge(other.errors),
+            self.ratios + other.ratios,
+        )
+
+
+def survey(rows: Rows, predictor: Predictor) -> Survey:
+    labels = label_columns(rows.design)
+    names = tuple(name for name in rows.design.predictors if name not in labels)
+    return rows.scan(partial(_survey, names, predictor), Survey.merge)
+
+
+def _survey(names: tuple[str, ...], predictor: Predictor, block: Block) -> Survey:
+    chunk, predicted = block.chunk, predictor(block)
+    if chunk.matrix is not None and tuple(chunk.places) == names:
+        values = np.asfortranarray(chunk.matrix) if len(names) < 16 else chunk.matrix
+        lowest, highest = values.min(axis=0), values.max(axis=0)
+    else:
+        columns = [chunk[name] for name in names]
+        columns = [c[0] if isinstance(c, Days | Labels) else c for c in columns]
+        lowest, highest = np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
+    response, ratios = block.design.formula.responses[0], 0.0
+    if response.kind == "call" and response.value in LOGS:
+        ratio = np.exp((block.y - predicted) * LOGS[response.value])
+        ratios = float(ratio.sum() if block.weights is None else ratio @ block.weights)
+    errors = Errors.of(block.y, predicted, block.weights)
+    return Survey(names, lowest.astype(np.float64), highest.astype(np.float64), errors, ratios)

@@ -1,0 +1,273 @@
+"""The design: a formula with what it learned from the training rows, replayed on any rows."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline import accurate
+from fitline.arrays import Floats, Ints
+from fitline.errors import FitlineError
+from fitline.formula.evaluate import Evaluator, Polynomials, monomial, multiplied
+from fitline.formula.functions import calls, degree_of, is_raw_poly
+from fitline.formula.syntax import Node, written
+from fitline.formula.terms import Formula, term_label
+from fitline.sources.chunk import Chunk
+
+MAX_COLUMNS = 200_000
+# A term with more indicator columns than this is held as one entry for each row.
+DENSE_INDICATORS = 32
+
+# A design column: for each of its factors, the level or the polynomial's degree.
+Key = tuple[tuple[Node, str | int], ...]
+
+
+class Part(NamedTuple):
+    """A run of a term's columns: each combination of its factors' choices, the first fastest."""
+
+    term: int
+    factors: tuple[Node, ...]
+    choices: tuple[tuple[str | int, ...], ...]
+    first: int  # the place of its first column; the constant is at 0
+
+    @property
+    def width(self) -> int:
+        return math.prod(map(len, self.choices))
+
+    def keys(self) -> Iterator[Key]:
+        for choice in itertools.product(*reversed(self.choices)):
+            yield tuple(zip(self.factors, reversed(choice), strict=True))
+
+
+class Columns(NamedTuple):
+    """The predictors and then the responses on some rows. Places count from 1."""
+
+    dense: list[Any]  # columns, or a matrix of them
+    places: Ints | None = None  # of the dense columns, if others are sparse
+    index: tuple[Ints, ...] = ()  # for each sparse entry of a row, its place
+    value: tuple[Floats, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    formula: Formula
+    levels: Mapping[Node, tuple[str, ...]] = field(default_factory=dict)  # the reference first
+    bases: Mapping[Node, Polynomials] = field(default_factory=dict)
+    dates: frozenset[str] = frozenset()
+
+    @property
+    def intercept(self) -> bool:
+        return self.formula.intercept
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        parts, first = [], 1
+        spanned: set[frozenset[Node]] = {frozenset()} if self.intercept else set()
+        for number, term in enumerate(self.formula.terms):
+            for coding in self._codings(term, spanned):
+                factors = tuple(f for f in term if f in coding or f not in self.levels)
+                choices = tuple(
+                    self.levels[f][not coding[f] :]
+                    if f in coding
+                    else tuple(range(1, degree_of(f) + 1))
+                    for f in factors
+                )
+                parts.append(Part(number, factors, choices, first))
+                first += parts[-1].width
+                if first > MAX_COLUMNS:
+                    label = term_label(term)
+                    raise FitlineError("design.too_wide", limit=MAX_COLUMNS, term=label)
+        return [part for part in parts if part.width]
+
+    def _codings(
+        self, term: tuple[Node, ...], spanned: set[frozenset[Node]]
+    ) -> list[dict[Node, bool]]:
+        """For each part of a term, whether each categorical keeps all its levels.
+
+        A term spans the contrasts of every subset of its categoricals. Those that no earlier term
+        spans are added; a subset and the same with one more factor join as that factor in full.
+        """
+        kinds = [f for f in term if f in self.levels]
+        numeric = frozenset(term).difference(kinds)
+        codings: dict[frozenset[tuple[Node, bool]], None] = {}
+        for size in range(len(kinds) + 1):
+            for subset in itertools.combinations(kinds, size):
+                if numeric.union(subset) not in spanned:
+                    spanned.add(numeric.union(subset))
+                    codings[frozenset((f, False) for f in subset)] = None
+        for factor in kinds:
+            for coding in list(codings):
+                margin = coding - {(factor, False)}
+                if margin != coding and margin in codings:
+                    del codings[margin], codings[coding]
+                    codings[margin | {(factor, True)}] = None
+        return [dict(coding) for coding in sorted(codings, key=len)]
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        return [key for part in self.parts for key in part.keys()]  # noqa: SIM118
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The predictor columns' names, all different."""
+        names = {"Intercept": None} if self.intercept else {}
+        for key in self.keys:
+            name = ":".join(_column_name(factor, choice) for factor, choice in key)
+            while name in names:
+                name += "'"
+            names[name] = None
+        return list(names)[self.intercept :]
+
+    @cached_property
+    def width(self) -> int:
+        """The number of predictor columns."""
+        return sum(part.width for part in self.parts)
+
+    @cached_property
+    def term_of(self) -> Ints:
+        """For each predictor column, its term's place in the formula."""
+        return np.repeat([p.term for p in self.parts], [p.width for p in self.parts]).astype(int)
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        """The input columns that the terms use."""
+        return tuple(Node("sum", parts=tuple(self.formula.factors())).names())
+
+    @cached_property
+    def outcomes(self) -> tuple[str, ...]:
+        """The input columns that the responses use."""
+        return tuple(Node("sum", parts=self.formula.responses).names())
+
+    @property
+    def response(self) -> str:
+        return written(self.formula.responses[0], quote=False)
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether all columns are the input's own numbers, untouched."""
+        terms = [*self.formula.terms, *((response,) for response in self.formula.responses)]
+        return not self.levels and all(len(t) == 1 and t[0].kind == "name" for t in terms)
+
+    @cached_property
+    def sparse(self) -> list[Part]:
+        wide = (part for part in self.parts if part.width > DENSE_INDICATORS)
+        return [part for part in wide if any(factor in self.levels for factor in part.factors)]
+
+    @cached_property
+    def dense_width(self) -> int:
+        return self.width - sum(part.width for part in self.sparse)
+
+    @cached_property
+    def rounded(self) -> dict[int, list[Node]]:
+        """The columns that are products, by place, with their factors."""
+        found = {}
+        for part in () if self.plain else self.parts:
+            if not any(
+                f in self.levels or (calls(f, "poly") and not is_raw_poly(f)) for f in part.factors
+            ):
+                for place, key in enumerate(part.keys(), part.first):
+                    found[place] = [base for f, degree in key for base in _bases(f, int(degree))]
+        return {place: factors for place, factors in found.items() if len(factors) > 1}
+
+    @cached_property
+    def _places(self) -> dict[Node, dict[str, int]]:
+        return {
+            f: {level: i for i, level in enumerate(levels)} for f, levels in self.levels.items()
+        }
+
+    def of_response(self, number: int) -> "Design":
+        if len(self.formula.responses) == 1:
+            return self
+        return replace(
+            self, formula=replace(self.formula, responses=(self.formula.responses[number],))
+        )
+
+    def columns(self, chunk: Chunk, responses: bool = True, strict: bool = True) -> Columns:
+        values = Evaluator(chunk, self.bases, strict)
+        last = [values.stored(node) for node in self.formula.responses] if responses else []
+        if self.plain:
+            if chunk.matrix is not None and tuple(chunk.places) == self.predictors:
+                return Columns([chunk.matrix, *last])
+            return Columns([*(values.stored(term[0]) for term in self.formula.terms), *last])
+        codes = {f: values.codes(f, places) for f, places in self._places.items()}
+        numbers = {f: values.columns(f) for f in self.formula.factors() if f not in codes}
+        dense, places, index, value = [], [], [], []
+        for part in self.parts:
+            for place, entry in self._entries(part, codes, numbers):
+                if isinstance(place, int):
+                    dense.append(entry)
+                    places.append(place)
+                else:
+                    index.append(place)
+                    value.append(entry)
+        if not index:
+            return Columns([*dense, *last])
+        places += range(self.width + 1, self.width + 1 + len(last))
+        return Columns([*dense, *last], np.array(places, int), tuple(index), tuple(value))
+
+    def _entries(
+        self, part: Part, codes: Mapping[Node, Ints], numbers: Mapping[Node, list[Any]]
+    ) -> list[tuple[Any, Any]]:
+        """A part's dense columns with their places, or its sparse entries with a place per row."""
+        cell: Any = None  # the offset that a row's levels pick
+        coded: Any = True  # false at a reference level
+        unknown: Any = False
+        products: list[tuple[int, list[Any]]] = [(0, [])]
+        cells, stride = [0], 1
+        for factor, choices in zip(part.factors, part.choices, strict=True):
+            if factor in codes:
+                own = codes[factor] - (len(self.levels[factor]) - len(choices))
+                cell = own * stride if cell is None else cell + own * stride
+                coded, unknown = coded & (own >= 0), unknown | (codes[factor] < 0)
+                cells = [c + i * stride for i in range(len(choices)) for c in cells]
+            else:
+                more = enumerate(numbers[factor])
+                products = [(at + i * stride, [*used, c]) for i, c in more for at, used in products]
+            stride *= len(choices)
+        if cell is None:
+            return [(part.first + at, multiplied(used)) for at, used in products]
+        gaps = [np.where(unknown, np.nan, 1.0)] if unknown.any() else []
+        if part in self.sparse:
+            cell = np.where(coded, cell, 0) + part.first
+            return [(cell + at, multiplied([coded, *used, *gaps])) for at, used in products]
+        cell = np.where(coded, cell, -1) if len(part.factors) > 1 else cell
+        found = {
+            part.first + at + c: multiplied([cell == c, *used, *gaps])
+            for at, used in products
+            for c in cells
+        }
+        return [(place, found[place]) for place in sorted(found)]
+
+    def exact_products(self, chunk: Chunk) -> Iterator[tuple[int, Floats, Floats]]:
+        """The place of each column that is a product, and its value as a pair.
+
+        Rounding x^10 to float64 alone would cost a degree-10 fit half of its digits.
+        """
+        values = Evaluator(chunk, self.bases, strict=False)
+        for place, factors in self.rounded.items():
+            high, low = values.numbers(factors[0]), np.zeros(1)
+            for factor in factors[1:]:
+                other = values.numbers(factor)
+                high, lost = accurate.two_product(high, other)
+                low = low * other + lost
+            yield place, high, np.nan_to_num(low, posinf=0.0, neginf=0.0)
+
+
+def _bases(factor: Node, degree: int) -> list[Node]:
+    if is_raw_poly(factor):
+        return [factor.parts[0]] * degree
+    return monomial(factor) or [factor]
+
+
+def _column_name(factor: Node, choice: str | int) -> str:
+    if is_raw_poly(factor):
+        power = Node("^", parts=(factor.parts[0], Node("number", str(choice))))
+        return written(factor.parts[0] if choice == 1 else power, quote=False)
+    if calls(factor, "C"):
+        factor = replace(factor, parts=factor.parts[:1])
+    name = written(factor, quote=False)
+    return f"{name}[{choice}]" if isinstance(choice, str) or calls(factor, "poly") else name

@@ -1,0 +1,123 @@
+"""Learning a design from the training rows: levels, centres and polynomial bases."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from fitline.errors import FitlineError
+from fitline.formula.design import MAX_COLUMNS, Design
+from fitline.formula.evaluate import Evaluator, Polynomials
+from fitline.formula.functions import calls, degree_of, learns
+from fitline.formula.syntax import Node, written
+from fitline.formula.terms import Formula
+from fitline.sources.chunk import Chunk, Days, Labels, sorted_levels
+
+Result = TypeVar("Result")
+
+
+class Pass(Protocol):
+    """One pass over the training rows."""
+
+    def __call__(
+        self, work: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result], /
+    ) -> Result: ...
+
+
+class _Seen(NamedTuple):
+    levels: dict[Node, dict[str, bool]]  # whether each level is used, in the order declared
+    ordered: set[Node]
+    sums: dict[Node, Any]
+
+
+def column_kinds(chunk: Chunk) -> dict[str, type]:
+    return {name: type(c) for name, c in chunk.columns.items() if isinstance(c, Labels | Days)}
+
+
+def learn(formula: Formula, kinds: Mapping[str, type], over: Pass) -> Design:
+    """Makes no pass if there is nothing to learn, and one more for each polynomial degree."""
+    factors = formula.factors()
+    categorical = [
+        f for f in factors if calls(f, "C") or (f.kind == "name" and kinds.get(f.value) is Labels)
+    ]
+    everything = Node("sum", parts=(*factors, *formula.responses))
+    waiting = list(dict.fromkeys(filter(learns, everything.walk())))
+    levels: dict[Node, tuple[str, ...]] = {}
+    bases: dict[Node, Polynomials] = {}
+
+    def ready(nodes: list[Node]) -> list[Node]:
+        return [n for n in nodes if not any(inner in waiting for inner in n.walk()[1:])]
+
+    while waiting or categorical:
+        labelled, measured = ready(categorical), ready(waiting)
+        seen = over(partial(_look, labelled, measured, bases), _merge)
+        for factor in labelled:
+            levels[factor] = _levels(factor, seen)
+            categorical.remove(factor)
+        for call in measured:
+            bases[call] = _next_step(call, bases.get(call), seen.sums[call])
+            if len(bases[call].norms) > (0 if call.value == "center" else degree_of(call)):
+                waiting.remove(call)
+    dates = frozenset(name for name in everything.names() if kinds.get(name) is Days)
+    return Design(formula, levels, bases, dates)
+
+
+def _look(
+    labelled: list[Node], measured: list[Node], bases: dict[Node, Polynomials], chunk: Chunk
+) -> _Seen:
+    values, seen = Evaluator(chunk, bases), _Seen({}, set(), {})
+    for factor in labelled:
+        codes, names, ordered = values.labels(factor)
+        used = np.zeros(len(names), bool)
+        used[codes] = True
+        seen.levels[factor] = dict(zip(names, used.tolist(), strict=True))
+        seen.ordered.update([factor] if ordered else [])
+    for call in measured:
+        x = np.broadcast_to(values.numbers(call.parts[0]), chunk.size)
+        if call in bases:
+            square = bases[call].values(x)[-1] ** 2
+            seen.sums[call] = np.array([square.sum(), (square * (x - bases[call].centre)).sum()])
+        else:
+            seen.sums[call] = np.array([chunk.size, x.sum()])
+    return seen
+
+
+def _merge(seen: _Seen, more: _Seen) -> _Seen:
+    levels = {}
+    for factor, known in seen.levels.items():
+        added = {name: used or known.get(name, False) for name, used in more.levels[factor].items()}
+        levels[factor] = known | added
+        if len(levels[factor]) > MAX_COLUMNS and sum(levels[factor].values()) > MAX_COLUMNS:
+            raise FitlineError("design.too_wide", limit=MAX_COLUMNS, term=written(factor, False))
+    sums = {call: total + more.sums[call] for call, total in seen.sums.items()}
+    return _Seen(levels, seen.ordered & more.ordered, sums)
+
+
+def _levels(factor: Node, seen: _Seen) -> tuple[str, ...]:
+    names = [name for name, used in seen.levels[factor].items() if used]
+    return with_reference(factor, names if factor in seen.ordered else sorted_levels(names))
+
+
+def with_reference(factor: Node, names: list[str]) -> tuple[str, ...]:
+    """The levels, with the one that C(..., ref=) asks for first."""
+    reference = factor.parts[1].parts[0].value if len(factor.parts) > 1 else names[0]
+    if reference not in names:
+        name = written(factor.parts[0], quote=False)
+        raise FitlineError("design.no_reference", name=name, level=reference, levels=names[:12])
+    return (reference, *(name for name in names if name != reference))
+
+
+def _next_step(call: Node, basis: Polynomials | None, sums: Any) -> Polynomials:
+    """One step of Stieltjes' procedure."""
+    square, moment = map(float, sums)
+    if basis is None:
+        return Polynomials(moment / square, (0.0,), (math.sqrt(square),))
+    # What is left of x, or of its next power, must be more than rounding.
+    floor = 1e-10 * basis.norms[1] if len(basis.norms) > 1 else 1e-15 * abs(basis.centre)
+    if not floor < math.sqrt(square) < math.inf:
+        term, name = written(call, quote=False), written(call.parts[0], quote=False)
+        raise FitlineError("design.few_values", term=term, name=name, count=degree_of(call) + 1)
+    offsets, norms = (*basis.offsets, moment / square), (*basis.norms, math.sqrt(square))
+    return Polynomials(basis.centre, offsets, norms)

@@ -1,0 +1,202 @@
+"""Expanding a formula into terms, as R does. A term is a product of factors."""
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from fitline.errors import FitlineError
+from fitline.formula.functions import calls, checked
+from fitline.formula.syntax import Misplaced, Node, parse_formula, quoted, written
+from fitline.messages import Message
+from fitline.tables.names import find_name
+
+MAX_TERMS = 100_000
+MAX_FACTORS = 12  # in one interaction
+
+Term: TypeAlias = tuple[Node, ...]
+_Terms: TypeAlias = dict[frozenset[Node], None]  # an ordered set
+
+
+@dataclass(frozen=True)
+class Formula:
+    responses: tuple[Node, ...]
+    terms: tuple[Term, ...]
+    intercept: bool
+
+    def __hash__(self) -> int:
+        return hash((self.responses, len(self.terms), self.terms[-1:]))
+
+    def __str__(self) -> str:
+        terms = [":".join(map(written, term)) for term in self.terms]
+        right = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
+        return f"{' + '.join(map(written, self.responses))} ~ {right}"
+
+    def factors(self) -> list[Node]:
+        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+
+def term_label(term: Term) -> str:
+    return ":".join(written(factor, quote=False) for factor in term)
+
+
+def mentioned(text: str) -> list[str]:
+    """The names in a formula, or none if it does not parse: `read_formula` says why."""
+    try:
+        return Node("sum", parts=parse_formula(text)).names()
+    except Misplaced:
+        return []
+
+
+def resolve(name: str, names: Sequence[str], hint: Message | None = None) -> str:
+    """The column that `name` means."""
+    found = find_name(name, names)
+    if found is not None:
+        return found
+    nearest = difflib.get_close_matches(name[:200], [n[:200] for n in names], 1, 0.4)
+    raise FitlineError(
+        "formula.unknown_column",
+        name=name,
+        nearest=Message("formula.nearest", name=quoted(nearest[0])) if nearest else "",
+        names=[*names[:20], *(["..."] if len(names) > 20 else [])],
+        hint=hint or "",
+    )
+
+
+def read_formula(
+    text: str,
+    names: Sequence[str],
+    dot: Callable[[list[str]], list[str]],
+    hint: Message | None = None,
+) -> Formula:
+    """`dot` picks what `.` stands for, among the columns that the responses do not use."""
+    try:
+        known = set(names)
+        left, right = (_resolved(side, names, known, hint) for side in parse_formula(text))
+        responses = _responses(left)
+        used = set(left.names())
+        spread = any(node.kind == "dot" for node in right.walk())
+        others = dot([name for name in names if name not in used]) if spread else []
+        expander = _Expander(others, known)
+        found = expander.expand(right)
+    except Misplaced as fault:
+        raise fault.marked(text, _quoting_hint(text, names)) from None
+    except FitlineError as error:
+        if advice := _quoting_hint(text, names):
+            raise FitlineError("formula.with_hint", what=error.message, hint=advice) from None
+        raise
+    terms = [tuple(sorted(term, key=expander.order.__getitem__)) for term in found]
+    for response in responses:
+        if (response,) in terms:
+            raise FitlineError("formula.both_sides", name=written(response, quote=False))
+    if not terms and not expander.intercept:
+        raise FitlineError("formula.no_terms")
+    return Formula(responses, tuple(sorted(terms, key=len)), expander.intercept)
+
+
+def _quoting_hint(text: str, names: Sequence[str]) -> Message | str:
+    for name in names:
+        bare = name in text and not any(mark + name in text for mark in "`'\"“‘")
+        if bare and quoted(name) != name and any(map(str.isalpha, name)):
+            return Message("formula.needs_quotes", name=name)
+    return ""
+
+
+def _resolved(node: Node, names: Sequence[str], known: set[str], hint: Message | None) -> Node:
+    if node.kind == "name" and node.value not in known:
+        return replace(node, value=resolve(node.value, names, hint))
+    if node.kind == "number" and node.value in known and len(node.value) > 2:
+        return replace(node, kind="name")  # a year, say; short numbers stay constants
+    if node.kind == "call" and node.value.endswith((".mean", ".std")):
+        return node
+    return replace(node, parts=tuple(_resolved(part, names, known, hint) for part in node.parts))
+
+
+def _responses(left: Node) -> tuple[Node, ...]:
+    several = left.kind == "sum" and all(p.kind != "negative" and p.names() for p in left.parts)
+    responses = [checked(part, False) for part in (left.parts if several else (left,))]
+    if not left.names():
+        raise Misplaced(left.at, "formula.no_response")
+    return tuple(dict.fromkeys(responses))
+
+
+class _Expander:
+    def __init__(self, dot: list[str], known: set[str]) -> None:
+        self.dot, self.known = dot, known
+        self.order: dict[Node, int] = {}  # factors by first appearance
+        self.intercept = True
+        self.made = 0
+
+    def expand(self, node: Node, adding: bool = True) -> _Terms:
+        terms = self._expand(node, adding)
+        # Terms that are made only to be repeated or removed count too, or they could take hours.
+        self.made += len(terms)
+        if self.made > 10 * MAX_TERMS:
+            raise FitlineError("formula.too_many_terms", limit=MAX_TERMS)
+        return terms
+
+    def _expand(self, node: Node, adding: bool) -> _Terms:
+        if node.kind in ("sum", "negative"):
+            terms: _Terms = {}
+            for part in node.parts if node.kind == "sum" else (node,):
+                if part.kind != "negative":
+                    terms = _limited(terms, self.expand(part, adding))
+                    continue
+                for term in self.expand(part.parts[0], not adding):
+                    terms.pop(term, None)
+            return terms
+        if node.kind == "number" and node.value in ("0", "1"):
+            self.intercept = (node.value == "1") == adding
+            return {}
+        if node.kind == "number" and node.value in self.known:
+            return self._factors([replace(node, kind="name")])
+        if node.kind == "dot":
+            return self._factors(Node("name", name) for name in self.dot)
+        if node.kind in (":", "*"):
+            left, right = (self._operand(part) for part in node.parts)
+            crossed = _crossed(left, right)
+            return crossed if node.kind == ":" else _limited(left | right, crossed)
+        if node.kind == "^":
+            return self._power(node)
+        if node.kind in ("name", "call") and node.names():
+            return self._factors([checked(node)])
+        raise Misplaced(node.at, "formula.use_i")
+
+    def _operand(self, node: Node) -> _Terms:
+        if node.kind == "negative" or (node.kind == "number" and node.value in ("0", "1")):
+            raise Misplaced(node.at, "formula.use_i")
+        return self.expand(node)
+
+    def _power(self, node: Node) -> _Terms:
+        base, exponent = node.parts
+        if base.kind in ("name", "call") and not calls(base, "C") and not exponent.names():
+            return self._factors([checked(node)])
+        if exponent.kind != "number" or not exponent.value.isdecimal() or not float(exponent.value):
+            raise Misplaced(exponent.at, "formula.use_i")
+        terms = single = self._operand(base)
+        for _ in range(1, int(min(float(exponent.value), len(single)))):
+            terms = _limited(terms, _crossed(terms, single))
+        return terms
+
+    def _factors(self, factors: Iterable[Node]) -> _Terms:
+        terms: _Terms = {}
+        for factor in factors:
+            self.order.setdefault(factor, len(self.order))
+            terms[frozenset([factor])] = None
+        return _limited({}, terms)
+
+
+def _crossed(left: _Terms, right: _Terms) -> _Terms:
+    if len(left) * len(right) > 4 * MAX_TERMS:
+        raise FitlineError("formula.too_many_terms", limit=MAX_TERMS)
+    terms = dict.fromkeys(a | b for a in left for b in right)
+    if any(len(term) > MAX_FACTORS for term in terms):
+        raise FitlineError("formula.too_many_factors", limit=MAX_FACTORS)
+    return _limited({}, terms)
+
+
+def _limited(terms: _Terms, more: _Terms) -> _Terms:
+    terms.update(more)
+    if len(terms) > MAX_TERMS:
+        raise FitlineError("formula.too_many_terms", limit=MAX_TERMS)
+    return terms

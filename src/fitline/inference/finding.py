@@ -1,0 +1,22 @@
+"""A finding: something that the user should know about a fit."""
+
+from dataclasses import dataclass
+
+from fitline.messages import Message
+
+
+@dataclass(frozen=True, repr=False)
+class Finding:
+    kind: str
+    message: Message  # what was found, the evidence, and the next thing to type
+    lang: str | None = None
+
+    @property
+    def text(self) -> str:
+        return self.message.text(self.lang)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"Finding({self.kind!r}, {self.text!r})"

@@ -1,0 +1,268 @@
+"""Deciding what to tell the user about a least squares fit.
+
+A test must be significant, at a level that keeps all of them together under 10% of sound fits,
+and its effect must be large enough to matter. docs/findings.md has the rules and measured rates.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.formula.design import Design
+from fitline.formula.functions import MAX_DEGREE, calls, degree_of
+from fitline.formula.syntax import Node
+from fitline.formula.terms import Term, term_label
+from fitline.inference.collinearity import families, inflation
+from fitline.inference.covariance import Covariance
+from fitline.inference.diagnostics import Diagnostics, probe_gains
+from fitline.inference.distributions import t_p
+from fitline.inference.finding import Finding
+from fitline.inference.residual_sums import WATCHED, ResidualSums, dense_places
+from fitline.inference.residuals import studentized
+from fitline.messages import Message
+from fitline.messages.numbers import number, p_clause, share
+from fitline.solvers.solution import Solution
+
+LEVEL = 0.01
+CURVE_SHARE = 0.01  # of the residual sum of squares
+SPREAD_CHANGE = 0.1  # in the typical residual, for one standard deviation of a gauge
+LAG_CORRELATION = 0.2
+HIGH_VIF = 10.0
+OVERFIT_RATIO = 1.6
+FEW_CLUSTERS = 30
+
+Weighed = tuple[float, str, Message]  # how bad, the kind, and the words
+
+
+@dataclass(frozen=True)
+class Evidence:
+    design: Design
+    solution: Solution
+    covariance: Covariance
+    diagnostics: Diagnostics
+    sums: ResidualSums | None  # None without rows, or without residuals
+    has_formula: bool
+
+
+def find(evidence: Evidence, lang: str | None) -> list[Finding]:
+    """Worst first: what spoils the estimates, then what spoils only their errors and intervals."""
+    found = [*_collinearity(evidence), *_few_clusters(evidence)]
+    if evidence.sums is not None:
+        for check in (_overfit, _curvature, _influential_rows, _autocorrelation, _unequal_variance):
+            found += check(evidence, evidence.sums)
+        found += _non_normal(evidence)
+    return [Finding(kind, words, lang) for _, kind, words in sorted(found, key=lambda f: -f[0])]
+
+
+def _overfit(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
+    solution = evidence.solution
+    ratio = math.sqrt(sums.press / solution.df_resid)
+    if ratio >= OVERFIT_RATIO and len(solution.kept) > solution.intercept:
+        fitted = math.sqrt(solution.rss / solution.plain.weight) * solution.y_unit
+        loo_r2 = 1 - ratio**2 * solution.rss / solution.tss
+        several = len(solution.kept) - solution.intercept > 1
+        yield (
+            9,
+            "overfit",
+            Message(
+                "findings.overfit",
+                loo=number(ratio * fitted, 3),
+                fitted=number(fitted, 3),
+                r2=share(loo_r2, 3),
+                rows=int(solution.moments.n),
+                count=len(solution.kept),
+                advice=Message("findings.try_compare" if several else "findings.try_more_rows"),
+            ),
+        )
+
+
+def _curve(evidence: Evidence, sums: ResidualSums) -> tuple[int | None, float, float] | None:
+    """The place of the predictor that curves (None for the fitted values), its p and its share."""
+    design, df, tests = evidence.design, evidence.solution.df_resid, evidence.diagnostics
+    gains, reset_gain, _ = probe_gains(evidence.solution, sums)
+    if tests.squares:
+        best = int(np.nanargmax(gains))
+        place = int(sums.curvable[best])
+        p = tests.squares[design.names[place - 1]][1]
+        if p * len(tests.squares) < LEVEL and gains[best] >= CURVE_SHARE * df:
+            return place, p, gains[best] / df
+    if tests.reset_p < LEVEL / 2 and reset_gain >= CURVE_SHARE * df:
+        return None, tests.reset_p, reset_gain / df
+    return None
+
+
+def _curvature(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
+    if (curve := _curve(evidence, sums)) is None:
+        return
+    place, p, size = curve
+    design, formula = evidence.design, evidence.design.formula
+    numeric = [f for f in formula.factors() if f not in design.levels]
+    if place is not None:
+        factor, degree = formula.terms[design.term_of[place - 1]][0], 2
+        where: Message | str = design.names[place - 1]
+    else:
+        factor, degree = (numeric[0], 3) if len(numeric) == 1 else (None, 0)  # type: ignore[assignment]
+        where = Message("findings.fitted_values")
+    advice = Message("findings.try_interactions")
+    if factor is not None and degree_of(factor) < MAX_DEGREE:
+        inner, degree = (
+            (factor.parts[0], degree_of(factor) + 1) if calls(factor, "poly") else (factor, degree)
+        )
+        curved = Node("call", "poly", (inner, Node("number", str(degree))))
+        terms = tuple(tuple(curved if f == factor else f for f in term) for term in formula.terms)
+        better = str(replace(formula, terms=terms))
+        if not evidence.has_formula:
+            advice = Message("findings.try_powers", name=term_label((inner,)), degree=degree)
+        elif len(better) > 160:
+            advice = Message(
+                "findings.try_term", new=term_label((curved,)), old=term_label((factor,))
+            )
+        else:
+            advice = Message("findings.try_formula", formula=better)
+    yield (
+        7 + size,
+        "curvature",
+        Message("findings.curvature", name=where, p=p_clause(p), advice=advice),
+    )
+
+
+def _influential_rows(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
+    df, n = evidence.solution.df_resid, evidence.solution.moments.n
+    rows, cooks_d, standardized = sums.notable
+    outlying = studentized(standardized, df)
+    p = t_p(outlying, df - 1)
+    # Far from the others and able to move the fit, or so far that it inflates sigma by itself.
+    outlier = (p * n < LEVEL) & ((cooks_d > 0.1) | (standardized**2 > 0.02 * df))
+    chosen = np.flatnonzero(outlier | ((cooks_d > 1) & (p < LEVEL / 2)) | (cooks_d > 10))
+    if len(chosen) and df > 2:
+        chosen = chosen[np.argsort(-cooks_d[chosen])][:5]
+        worst = chosen[0]
+        yield (
+            6 + min(cooks_d[worst], 2.5),
+            "influential_rows",
+            Message(
+                "findings.influential_row" if len(chosen) == 1 else "findings.influential_rows",
+                rows=rows[chosen].tolist(),
+                row=int(rows[worst]),
+                d=number(cooks_d[worst], 2),
+                t=number(outlying[worst], 2),
+            ),
+        )
+
+
+def _autocorrelation(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
+    n, steps, watson = evidence.solution.moments.n, sums.steps, evidence.diagnostics.durbin_watson
+    if evidence.covariance.choice.kind in ("hac", "cluster") or evidence.solution.df_resid < 8:
+        return
+    lag = 1 - (watson + (steps.first[0] ** 2 + steps.last[0] ** 2) / sums.powers[1]) / 2
+    # Fitting k smooth columns pulls the lag correlation down by as much as k / n.
+    pull = 1 if lag > 0 else len(evidence.solution.kept)
+    p = math.erfc(abs(lag + pull / n) * math.sqrt(n / 2))
+    if abs(lag) < LAG_CORRELATION or p >= LEVEL or (lag + pull / n) * lag < 0:
+        return
+    against, along = np.minimum(steps.ups, steps.downs), np.maximum(steps.ups, steps.downs)
+    in_order = (against[2:] == 0) & (along[2:] > 0)
+    has_clock = (in_order & (along[2:] > 0.9 * n)).any()
+    sorted_by_y = against[1] <= 0.15 * (against[1] + along[1]) and not (has_clock and against[1])
+    curve = _curve(evidence, sums)
+    ordered = dense_places(evidence.design)[:WATCHED][in_order]
+    # Rows sorted by a predictor that curves look alike too, and the curve is the cause.
+    sorted_by_curve = (
+        curve is not None
+        and curve[2] > 0.6 * lag
+        and (curve[0] in ordered or (curve[0] is None and len(ordered)))
+    )
+    if not sorted_by_y and not sorted_by_curve:
+        key = "findings.autocorrelation" if lag > 0 else "findings.alternation"
+        yield (
+            5 + abs(lag),
+            "autocorrelation",
+            Message(key, r=number(lag, 2), dw=number(watson, 3), p=p_clause(p)),
+        )
+
+
+def _unequal_variance(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
+    design, (n, total, squares) = evidence.design, sums.spread
+    gauge, gauge_squares, together = sums.gauge_sums.T
+    gauge_spread, spread = gauge_squares - gauge**2 / n, squares - total**2 / n
+    usable = gauge_spread > 1e-9 * gauge_squares
+    if not usable.any() or spread <= 1e-9 * squares or evidence.solution.df_resid < 6:
+        return
+    slopes = np.where(usable, together - gauge * total / n, 0.0) / np.sqrt(
+        np.where(usable, gauge_spread, 1.0)
+    )
+    # A square must win clearly, since a plain trend is the simpler thing to say.
+    squared = (np.arange(len(slopes)) >= 1) & (np.arange(len(slopes)) < 2 + len(sums.curvable))
+    best = int(np.argmax(np.abs(slopes) * np.where(squared, 0.85, 1.0)))
+    r, change = slopes[best] / math.sqrt(spread), abs(slopes[best]) * math.sqrt(n) / total
+    p = float(t_p(r * math.sqrt((n - 2) / max(1 - r * r, 1e-15)), n - 2))
+    distinct = len(np.unique(np.abs(slopes[usable]).round(9)))
+    if p * distinct >= LEVEL or change < SPREAD_CHANGE:
+        return
+    places = np.concatenate([[0, 0], sums.curvable, dense_places(design)])
+    name = design.names[places[best] - 1] if places[best] else Message("findings.fitted_values")
+    shape = "varies" if squared[best] else "grows" if r > 0 else "shrinks"
+    robust = evidence.covariance.choice.kind != "classical"
+    advice = Message("findings.already_robust" if robust else "findings.try_robust")
+    words = Message(f"findings.spread_{shape}", name=name, p=p_clause(p), advice=advice)
+    yield (2.5 if robust else 4) + min(change, 0.9), "unequal_variance", words
+
+
+def _non_normal(evidence: Evidence) -> Iterator[Weighed]:
+    tests = evidence.diagnostics
+    if tests.omnibus_p < LEVEL / 2 and (abs(tests.skew) > 0.5 or abs(tests.kurtosis - 3) > 1):
+        skewed = abs(tests.skew) > 0.5 and tests.skew**2 > (tests.kurtosis - 3) / 4
+        shape = "skewed" if skewed else "heavy" if tests.kurtosis > 3 else "flat"
+        yield (
+            1,
+            "non_normal",
+            Message(
+                "findings.non_normal",
+                shape=Message(
+                    f"findings.{shape}",
+                    skew=number(tests.skew, 2),
+                    kurtosis=number(tests.kurtosis, 3),
+                ),
+                p=p_clause(tests.omnibus_p),
+                advice=Message(
+                    "findings.try_box_cox" if skewed and tests.skew > 0 else "findings.try_qq"
+                ),
+            ),
+        )
+
+
+def _collinearity(evidence: Evidence) -> Iterator[Weighed]:
+    design, solution = evidence.design, evidence.solution
+    terms: tuple[Term, ...] = design.formula.terms
+    high = []
+    for family in families(design):
+        size, count = inflation(solution, np.flatnonzero(np.isin(design.term_of, family)) + 1)
+        if count and size / count > math.log(HIGH_VIF):
+            high.append((math.exp(min(size / count, 700)), term_label(terms[family[0]])))
+    if high:
+        high.sort(reverse=True)
+        names = [Message("findings.vif", name=name, vif=number(vif, 3)) for vif, name in high[:5]]
+        yield (
+            3,
+            "collinearity",
+            Message("findings.collinearity", names=names + ["..."] * (len(high) > 5)),
+        )
+    elif twins := [
+        design.names[at - 1]
+        for at, by in zip(solution.aliased, solution.relations.T, strict=True)
+        if by[1:].any()
+    ]:
+        yield (
+            3,
+            "collinearity",
+            Message("findings.aliased", names=twins[:5] + ["..."] * (len(twins) > 5)),
+        )
+
+
+def _few_clusters(evidence: Evidence) -> Iterator[Weighed]:
+    covariance = evidence.covariance
+    if covariance.clusters and (count := min(covariance.clusters)) < FEW_CLUSTERS:
+        name = covariance.choice.cluster[covariance.clusters.index(count)]
+        yield 5, "few_clusters", Message("findings.few_clusters", count=count, name=name)

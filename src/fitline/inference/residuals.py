@@ -1,0 +1,112 @@
+"""A solution at the rows of a block: residuals, leverage and influence, in closed form."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.moments.block import Block
+from fitline.moments.matrix import Matrix
+from fitline.solvers.solution import Solution
+
+# A row whose leverage is this close to 1 is fitted exactly, whatever its y.
+FULL_LEVERAGE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class AtRows:
+    """All in the solution's scale. Weighted residuals have the same variance in every row."""
+
+    solution: Solution
+    block: Block
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return self.block.matrix(self.solution.basis)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        residuals: Floats = self.matrix.times(self.solution.remainder)
+        return residuals
+
+    @cached_property
+    def roots(self) -> Any:
+        """The square roots of the weights, or 1."""
+        weights = self.block.weights
+        return 1.0 if weights is None else np.sqrt(weights, dtype=np.float64)
+
+    @cached_property
+    def weighted(self) -> Floats:
+        return self.residuals if self.block.weights is None else self.residuals * self.roots
+
+    @cached_property
+    def leverage(self) -> Floats:
+        leverage = self.matrix.quadratic(self.solution.inverse)
+        return leverage if self.block.weights is None else leverage * self.block.weights
+
+    @cached_property
+    def free(self) -> Floats:
+        """1 - leverage, or NaN for a row that is fitted exactly."""
+        free = 1 - self.leverage
+        free[free < FULL_LEVERAGE] = np.nan
+        return free
+
+    @cached_property
+    def standardized(self) -> Floats:
+        scale = self.solution.variance or math.nan
+        return self.weighted / np.sqrt(scale * self.free)
+
+    @property
+    def cooks_d(self) -> Floats:
+        return self.standardized**2 * self.leverage / (self.free * max(1, len(self.solution.kept)))
+
+    @property
+    def totals(self) -> Floats:
+        """The row count and the RSS, to show that the rows are still the fitted ones."""
+        return np.array([self.block.size, self.weighted @ self.weighted])
+
+
+def studentized(standardized: Any, df: int) -> Any:
+    """Each residual against the sigma of the other rows."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return standardized * np.sqrt((df - 1 or math.nan) / np.maximum(df - standardized**2, 0.0))
+
+
+def check_totals(solution: Solution, totals: Floats) -> None:
+    slack = 1e-8 * solution.rss + 1e-24 * solution.plain.gram[-1, -1]
+    if totals[0] != solution.moments.n or not abs(totals[1] - solution.rss) <= slack:
+        raise FitlineError("data.changed")
+
+
+def fitted_values(solution: Solution, block: Block) -> Floats:
+    """In the user's units. It keeps its digits however ill conditioned the fit is."""
+    basis = solution.basis
+    with np.errstate(invalid="ignore"):
+        below: Floats = block.without_responses().matrix(basis).times(solution.remainder)
+    return (basis.shift[-1] - below) * solution.y_unit  # type: ignore[no-any-return]
+
+
+def influence_columns(solution: Solution, block: Block) -> tuple[list[dict[str, Any]], Floats]:
+    at = AtRows(solution, block)
+    residuals = at.residuals * solution.y_unit
+    outlying = studentized(at.standardized, solution.df_resid)
+    columns = {
+        "row": block.chunk.row_numbers.astype(np.int64),
+        "fitted": block.y - residuals,
+        "residual": residuals,
+        "leverage": np.minimum(at.leverage, 1.0),
+        "studentized": outlying,
+        "cooks_d": at.cooks_d,
+        "dffits": outlying * np.sqrt(at.leverage / at.free),
+        "standardized": at.standardized,
+    }
+    return [columns], at.totals
+
+
+def add(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Merge two tuples of sums, lists or mergeable records."""
+    return tuple(x.merge(y) if hasattr(x, "merge") else x + y for x, y in zip(a, b, strict=True))

@@ -1,0 +1,136 @@
+"""The first pass over a fit's rows: choosing a shift, and noticing what the data need."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fitline.arrays import Bools, Floats, Ints
+from fitline.errors import FitlineError
+from fitline.moments.basis import Basis
+from fitline.moments.block import Block
+from fitline.moments.passes import (
+    block_moments,
+    group_moments,
+    magnitudes,
+    polished_moments,
+    typical,
+)
+from fitline.moments.record import Moments
+from fitline.moments.rows import Rows
+
+PILOT_WIDTH = 200
+# Sums of squares outside this range leave no room for their own products.
+_SMALLEST, _LARGEST = 1e-140, 1e140
+
+
+@dataclass(frozen=True)
+class FirstPass:
+    rows: Rows  # screened, if the pass met a missing value
+    basis: Basis
+    moments: Moments  # in the basis
+    plain: Moments  # of the shifted columns
+
+
+def take_moments(rows: Rows, basis: Basis, polish: bool = False) -> Moments:
+    plain = partial(block_moments, basis=basis, compiled=rows.source.compiled)
+    return rows.reduce(partial(polished_moments, basis=basis) if polish else plain, Moments.merge)
+
+
+def take_group_moments(rows: Rows, codes: Callable[[Block], Ints], count: int) -> Moments:
+    """Moments for each of `count` folds or groups, in one pass. `codes` gives each row's own."""
+    compiled = rows.source.compiled
+    return rows.reduce(
+        lambda block: group_moments(block, codes(block), count, compiled), Moments.merge
+    )
+
+
+def first_pass(rows: Rows) -> FirstPass:
+    with np.errstate(all="ignore"):
+        basis = rows.peek(_pilot) or Basis(np.zeros(rows.width))
+        moments = take_moments(rows, basis) if np.isfinite(basis.shift).all() else None
+        if moments is not None:
+            plain = _without_pilot(moments, basis)
+            squares = plain.gram.diagonal()
+            centred = (
+                1e-3 * squares[0] * squares[1:] < squares[0] * squares[1:] - plain.gram[0, 1:] ** 2
+            )
+            usual = squares.min() > _SMALLEST and squares.max() < _LARGEST
+            if usual and (centred.all() or not rows.design.intercept):
+                return FirstPass(rows, basis, moments, plain)
+        if not rows.selected.selection.screened and (
+            moments is None or not np.isfinite(squares).all()
+        ):
+            return first_pass(Rows(rows.selected.choosing(screened=True), rows.design))
+        return _settle(rows, basis, moments)
+
+
+def _settle(rows: Rows, basis: Basis, moments: Moments | None) -> FirstPass:
+    """Take the moments again if the units are extreme or the shift was far from the means."""
+    if moments is None or _out_of_range(rows, _without_pilot(moments, basis)):
+        exponents = np.frexp(rows.reduce(magnitudes, np.maximum))[1]
+        if np.abs(exponents).max() > 150:
+            scale = np.ldexp(1.0, np.clip(-exponents, -1000, 1000))
+            basis = Basis(np.nan_to_num(basis.shift * scale, posinf=0.0, neginf=0.0), scale=scale)
+            moments = take_moments(rows, basis)
+    if moments is None or not np.isfinite(moments.gram).all() or not moments.weight > 1e-250:
+        raise FitlineError("data.out_of_range")
+    plain = _without_pilot(moments, basis)
+    for _ in range(4 if rows.design.intercept else 0):
+        far = (
+            1e3 * plain.gram[0, 1:] ** 2 > 999 * plain.weight * plain.gram.diagonal()[1:]
+        ) & dense_columns(rows)
+        shift = np.where(far, plain.mean, basis.shift)
+        if np.array_equal(shift, basis.shift):
+            break
+        basis = Basis(shift, scale=basis.scale)
+        moments = plain = take_moments(rows, basis)
+    return FirstPass(rows, basis, moments, plain)
+
+
+def _out_of_range(rows: Rows, plain: Moments) -> bool:
+    squares = plain.gram.diagonal()[1:]
+    # Beside an ordinary shift, a zero sum means a constant column and not an underflow.
+    tiny = (squares < _SMALLEST) & (np.abs(plain.shift) < 1e-50) & dense_columns(rows)
+    return bool(tiny.any() or not squares.max() < _LARGEST)
+
+
+def dense_columns(rows: Rows) -> Bools:
+    dense = np.ones(rows.width, bool)
+    for part in rows.design.sparse:
+        dense[part.first - 1 : part.first - 1 + part.width] = False
+    return dense
+
+
+def _pilot(block: Block) -> Basis:
+    """A shift, and a rough fit to take from each response, both from a sample of the rows.
+
+    Taking out the rough fit keeps the RSS of a close fit from cancelling, at almost no cost.
+    """
+    design = block.design
+    last, size = design.width + 1, design.width + len(design.formula.responses)
+    sample = block.every(max(1, block.size // (512 + 8 * min(last, PILOT_WIDTH))))
+    with np.errstate(all="ignore"):
+        basis = Basis(typical(sample) if design.intercept else np.zeros(size))
+        if last > PILOT_WIDTH or design.sparse or sample.size < 2 * last or not design.width:
+            return basis
+        gram = block_moments(sample, basis, compiled=False).gram
+        # A little ridge keeps the rough fit modest where the sample is collinear.
+        normal = gram[1:last, 1:last] + np.diag(1e-8 * gram.diagonal()[1:last] + 1e-300)
+        _, slopes, failed = lapack.dposv(normal, gram[1:last, last:])
+    high: Floats = np.eye(size + 1, size + 1 - last, -last)
+    high[1:last] = -slopes
+    usable = not failed and np.isfinite(slopes).all()
+    return replace(basis, hard=np.arange(last, size + 1), high=high) if usable else basis
+
+
+def _without_pilot(moments: Moments, basis: Basis) -> Moments:
+    if not len(basis.hard):
+        return moments
+    last = basis.hard[0]
+    gram, slopes = moments.gram.copy(), basis.high[:last]
+    gram[:, last:] -= gram[:, :last] @ slopes
+    gram[last:] -= slopes.T @ gram[:last]
+    return Moments(moments.n, moments.shift, gram)

@@ -1,0 +1,60 @@
+"""Assigning rows to cross-validation folds, whatever the chunks or workers that hold them."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fitline.arrays import Ints
+from fitline.errors import FitlineError
+from fitline.moments.block import Block
+from fitline.moments.rows import Rows
+from fitline.sources.chunk import Chunk, as_labels, recoded
+from fitline.sources.selection import shuffled
+
+
+@dataclass(frozen=True)
+class Folds:
+    """`of` gives the fold of each row of a whole block, as `Rows.reduce` hands them out."""
+
+    count: int
+    of: Callable[[Block], Ints]
+
+
+def shuffled_folds(rows: Rows, count: int, seed: int) -> Folds:
+    """Sizes differ by at most one, and there are no more folds than rows."""
+    census = rows.selected.census()
+    count = min(count, census.count)
+    return Folds(
+        count, lambda block: shuffled(census.ordinals(block.chunk), census.count, seed) % count
+    )
+
+
+def ordered_folds(rows: Rows, count: int) -> Folds:
+    """Consecutive runs of rows."""
+    census = rows.selected.census()
+    count = min(count, census.count)
+    return Folds(count, lambda block: census.ordinals(block.chunk) * count // census.count)
+
+
+def grouped_folds(rows: Rows, count: int, seed: int, name: str) -> Folds:
+    """Each level of the column `name` stays in one fold. The largest are dealt first."""
+    sizes = rows.selected.reduce(partial(_level_sizes, name), Counter.__iadd__)
+    if len(sizes) < 2:
+        raise FitlineError("options.one_group", name=name)
+    levels = sorted(sizes)
+    levels = [levels[i] for i in np.random.default_rng(seed).permutation(len(levels))]
+    filled, places = np.zeros(min(count, len(levels)), int), {}
+    for level in sorted(levels, key=sizes.__getitem__, reverse=True):
+        places[level] = int(np.argmin(filled))
+        filled[places[level]] += sizes[level]
+    return Folds(len(filled), lambda block: recoded(as_labels(block.chunk[name]), places))
+
+
+def _level_sizes(name: str, chunk: Chunk) -> Counter[str]:
+    codes, levels, _ = as_labels(chunk[name])
+    return +Counter(
+        dict(zip(levels, np.bincount(codes, minlength=len(levels)).tolist(), strict=True))
+    )

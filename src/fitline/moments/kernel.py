@@ -1,0 +1,231 @@
+"""The compiled cross-product loop. Importing this module imports Numba.
+
+Columns arrive as addresses and strides, so that one compiled function serves row-major arrays,
+frames, slices and mixed dtypes without a copy. A tile of rows is shifted and transposed into a
+buffer in cache, and its products are summed four columns by four in registers.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from fitline.arrays import Floats, Ints
+from fitline.compiled import jit
+from fitline.threads import in_threads, thread_count
+
+TILE = 512
+# Tiles are summed in runs, and runs with compensation, so rounding does not grow with the rows.
+RUN = 16 * TILE
+DTYPES = tuple(np.dtype(name) for name in ("f8", "f4", "i8", "i4", "?"))
+
+
+def _reader(kind: Any) -> Any:
+    """A compiled `read(address, i)` that gives element i as a float64."""
+
+    def read(_context: Any, address: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            start = builder.inttoptr(arguments[0], context.get_value_type(kind).as_pointer())
+            value = builder.load(builder.gep(start, [arguments[1]]))
+            return context.cast(builder, value, kind, types.float64)
+
+        return types.float64(types.int64, types.int64), emit
+
+    return intrinsic(read)
+
+
+def _fetch(_context: Any, address: Any) -> Any:
+    """A compiled `prefetch(address)`: ask for a cache line without waiting for it."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        builder.call(hint, [pointer, word(0), word(2), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(types.int64), emit
+
+
+f8, f4, i8, i4, u1 = map(
+    _reader, (types.float64, types.float32, types.int64, types.int32, types.uint8)
+)
+prefetch = intrinsic(_fetch)
+
+
+def _read(address: int, kind: int, at: int) -> Any:
+    if kind == 0:
+        return f8(address, at)
+    if kind == 1:
+        return f4(address, at)
+    if kind == 2:
+        return i8(address, at)
+    return i4(address, at) if kind == 3 else u1(address, at)
+
+
+def _load(
+    tile: Floats, at: int, columns: Ints, order: Ints, first: int, count: int, shift: float
+) -> None:
+    """Copy `count` shifted values of one column into the tile."""
+    address, step, kind = columns[at, 0], columns[at, 1], columns[at, 2]
+    if len(order):
+        for i in range(count):
+            tile[at, i] = read(address, kind, order[np.uint64(first + i)] * step) - shift
+    elif kind == 0 and step == 1:
+        for i in range(count):
+            tile[at, i] = f8(address, first + i) - shift
+    elif kind == 0:
+        for i in range(count):
+            tile[at, i] = f8(address, (first + i) * step) - shift
+    else:
+        for i in range(count):
+            tile[at, i] = read(address, kind, (first + i) * step) - shift
+
+
+def _multiply(tile: Floats, count: int, sums: Floats, columns: Ints, ahead: int) -> None:
+    """Add the tile's lower cross-products to `sums`, while the tile at row `ahead` is fetched."""
+    size = len(tile)
+    blocks = size // 4 * (size // 4 + 1) // 2
+    lines = (len(columns) - 1) * (TILE // 8) if ahead >= 0 and size > 8 else 0
+    line, each = 0, lines // blocks + 1
+    for i in range(0, size, 4):
+        for j in range(0, i + 4, 4):
+            for _ in range(min(each, lines - line)):
+                at = line // (TILE // 8) + 1
+                row = ahead + line % (TILE // 8) * 8 + at % 8
+                prefetch(columns[at, 0] + row * columns[at, 3])
+                line += 1
+            s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
+            s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
+            for r in range(count):
+                a0, a1, a2, a3 = tile[i, r], tile[i + 1, r], tile[i + 2, r], tile[i + 3, r]
+                b0, b1, b2, b3 = tile[j, r], tile[j + 1, r], tile[j + 2, r], tile[j + 3, r]
+                s00, s01, s02, s03 = s00 + a0 * b0, s01 + a0 * b1, s02 + a0 * b2, s03 + a0 * b3
+                s10, s11, s12, s13 = s10 + a1 * b0, s11 + a1 * b1, s12 + a1 * b2, s13 + a1 * b3
+                s20, s21, s22, s23 = s20 + a2 * b0, s21 + a2 * b1, s22 + a2 * b2, s23 + a2 * b3
+                s30, s31, s32, s33 = s30 + a3 * b0, s31 + a3 * b1, s32 + a3 * b2, s33 + a3 * b3
+            block = (s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23, s30, s31, s32, s33)
+            for cell in range(16):
+                sums[i + cell // 4, j + cell % 4] += block[cell]
+
+
+def _prepare(
+    tile: Floats, columns: Ints, order: Ints, first: int, count: int, shift: Floats, pilot: Floats
+) -> None:
+    """Fill the tile with sqrt(w) [1, X - shift, y - shift - pilot fit]."""
+    size = len(columns)
+    for at in range(1, size):
+        load(tile, at, columns, order, first, count, shift[at - 1])
+    predictors, responses = pilot.shape
+    for response in range(responses):
+        to = size - responses + response
+        for i in range(count):
+            tile[to, i] -= pilot[0, response]
+        for at in range(1, predictors):
+            slope = pilot[at, response]
+            for i in range(count):
+                tile[to, i] -= slope * tile[at, i]
+    if columns[0, 0]:
+        load(tile, 0, columns, order, first, count, 0.0)
+        for i in range(count):
+            tile[0, i] = np.sqrt(tile[0, i])
+        for at in range(1, size):
+            for i in range(count):
+                tile[at, i] *= tile[0, i]
+
+
+def _accumulate(
+    columns: Ints,
+    order: Ints,
+    spans: Ints,
+    shifts: Floats,
+    pilot: Floats,
+    tile: Floats,
+    work: Floats,
+    grams: Floats,
+) -> None:
+    """For each span of rows, write the cross-products of its prepared tiles to `grams`."""
+    size = len(columns)
+    sums, lost = work[0], work[1]
+    for span in range(len(spans)):
+        start, stop = spans[span, 0], spans[span, 1]
+        gram = grams[span]
+        for run in range(start, stop, RUN):
+            for first in range(run, min(run + RUN, stop), TILE):
+                count = min(TILE, stop - first)
+                prepare(tile, columns, order, first, count, shifts[span], pilot)
+                multiply(tile, count, sums, columns, -1 if len(order) else first + TILE)
+            for i in range(size):
+                for j in range(i + 1):
+                    step = sums[i, j] - (lost[i, j] if run > start else 0.0)
+                    total = gram[i, j] + step
+                    lost[i, j] = (total - gram[i, j]) - step
+                    gram[i, j] = gram[j, i] = total
+                    sums[i, j] = 0.0
+
+
+def _sort_rows(codes: Ints, ends: Ints, order: Ints) -> None:
+    """A counting sort: `order` lists the rows group by group, and `ends` closes each group."""
+    for row in range(len(codes)):
+        ends[codes[row]] += 1
+    total = 0
+    for group in range(len(ends)):
+        ends[group], total = total, total + ends[group]
+    for row in range(len(codes)):
+        order[ends[codes[row]]] = row
+        ends[codes[row]] += 1
+
+
+# Nothing here allocates, so reference counting is off: it cost more than the copying did.
+read = jit(_read, _nrt=False)
+load = jit(_load, _nrt=False)
+# Only the sums of products may be reordered. Shifts and compensation must run as written.
+multiply = jit(_multiply, _nrt=False, fastmath={"reassoc", "contract"})
+prepare = jit(_prepare, _nrt=False, fastmath={"contract"})
+accumulate = jit(_accumulate, _nrt=False)
+sort_rows = jit(_sort_rows, _nrt=False)
+
+IN_ORDER = np.zeros(0, np.int64)
+
+
+def span_grams(
+    columns: Sequence[Any],
+    weights: Any,
+    spans: Ints,
+    shifts: Floats,
+    pilot: Floats,
+    order: Ints = IN_ORDER,
+) -> Floats:
+    """Cross-products of [1, columns - shift] over each (start, stop) span of rows, or of `order`."""
+    held = [c if c is None else _readable(c) for c in (weights, *columns)]
+    table = np.array([(0, 0, 0, 0) if c is None else _describe(c) for c in held], np.int64)
+    size, padded = len(table), -(-len(table) // 4) * 4
+    grams = np.zeros((len(spans), size, size))
+    shifts, pilot = np.array(shifts, order="C"), np.array(pilot, order="C")
+
+    def run(part: slice) -> None:
+        # Rows of the tile start on cache lines, and the padding keeps them in different cache sets.
+        raw = np.zeros(padded * (TILE + 8) + 8)
+        tile = raw[-raw.ctypes.data % 64 // 8 :][: padded * (TILE + 8)].reshape(padded, -1)
+        tile[0] = 1.0
+        work = np.zeros((2, padded, padded))
+        accumulate(table, order, spans[part], shifts[part], pilot, tile, work, grams[part])
+
+    cuts = np.linspace(0, len(spans), min(len(spans), 4 * thread_count()) + 1).astype(int)
+    in_threads(run, list(map(slice, cuts, cuts[1:])))
+    return grams
+
+
+def _readable(column: Any) -> Any:
+    whole_steps = column.flags.aligned and column.strides[0] % column.itemsize == 0
+    return column if column.dtype in DTYPES and whole_steps else column.astype(np.float64)
+
+
+def _describe(column: Any) -> tuple[int, int, int, int]:
+    stride = column.strides[0]
+    return column.ctypes.data, stride // column.itemsize, DTYPES.index(column.dtype), stride

@@ -1,0 +1,144 @@
+"""Taking the moments of a block: by the compiled kernel, by BLAS, or on the block's GPU."""
+
+import operator
+from functools import partial
+
+import numpy as np
+
+from fitline import accurate
+from fitline.arrays import Floats, Ints, beside, namespace, to_host
+from fitline.moments.basis import Basis
+from fitline.moments.block import Block
+from fitline.moments.record import Moments
+from fitline.moments.rows import over_tiles
+
+# Smaller blocks never wait for the compiler; wider ones are faster in BLAS.
+KERNEL_CELLS = 400_000
+KERNEL_WIDTH = 400
+DEVICE_CELLS = 1 << 28
+_NO_PILOT = np.zeros((1, 0))
+
+
+def block_moments(block: Block, basis: Basis, compiled: bool = True) -> Moments:
+    """The moments of the block's columns in `basis`. `compiled=False` rules out the kernel."""
+    if compiled and _suits_kernel(block) and (pilot := _pilot(block, basis)) is not None:
+        from fitline.moments.kernel import span_grams
+
+        count = min(
+            64, max(2, block.size * len(basis.shift) // 2_000_000 * 2), block.size // 1024 + 1
+        )
+        cuts = np.arange(count + 1) * block.size // count
+        spans, shifts = np.column_stack([cuts[:-1], cuts[1:]]), np.tile(basis.shift, (count, 1))
+        grams = span_grams(block.vectors(), block.weights, spans, shifts, pilot)
+        # Along the last axis NumPy sums pairwise.
+        gram = np.ascontiguousarray(grams.T).sum(axis=-1)
+    elif block.on_device:
+        rows = DEVICE_CELLS // (len(basis.shift) + 1) // (16 if basis.depth else 1)
+        gram = sum(
+            _gram(basis, block.cut(first, first + rows)) for first in range(0, block.size, rows)
+        )
+    else:
+        gram = over_tiles(block, partial(_gram, basis), operator.iadd)
+    return Moments(block.size, basis.shift, gram)
+
+
+def polished_moments(block: Block, basis: Basis) -> Moments:
+    """Moments whose every entry is accurate, even one that nearly cancels. For small blocks."""
+    matrix, low = block.paired(basis)
+    left, left_low = matrix.values, low
+    if block.weights is not None:
+        weights = block.weights[:, None].astype(np.float64)
+        left, lost = accurate.two_product(left, weights)
+        left_low = lost + low * weights
+    gram, _ = accurate.product(left.T, matrix.values, left_low.T, low)
+    return Moments(block.size, basis.shift, (gram + gram.T) / 2)
+
+
+def group_moments(block: Block, codes: Ints, count: int, compiled: bool = True) -> Moments:
+    """Moments for each of `count` groups or folds, each about a shift of its own."""
+    width = block.design.width + len(block.design.formula.responses)
+    # Many groups make Python's loop slow long before the block is large.
+    compiled = (compiled or count > 100) and _suits_kernel(block, count)
+    if compiled:
+        from fitline.moments.kernel import sort_rows, span_grams
+
+        ends, order = np.zeros(count, np.int64), np.empty(block.size, np.int64)
+        sort_rows(np.ascontiguousarray(codes, np.int64), ends, order)
+    else:
+        ends, order = (
+            np.cumsum(np.bincount(codes, minlength=count)),
+            np.argsort(codes, kind="stable"),
+        )
+    sizes = np.diff(ends, prepend=0)
+    starts = ends - sizes
+    shifts = np.zeros((count, width))
+    if not compiled:
+        grams = np.zeros((count, width + 1, width + 1))
+        for group in np.flatnonzero(sizes):
+            part = block.take(order[starts[group] : ends[group]])
+            shifts[group] = typical(part)
+            grams[group] = block_moments(part, Basis(shifts[group]), False).gram
+        return Moments(sizes, shifts, grams)
+    # The middle of three rows is a shift that one outlier cannot spoil.
+    picks = [order[np.minimum(starts + sizes * i // 3, block.size - 1)] for i in range(3)]
+    a, b, c = (block.take(rows).array() for rows in picks)
+    shifts = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    spans = np.column_stack([starts, ends])
+    return Moments(
+        sizes, shifts, span_grams(block.vectors(), block.weights, spans, shifts, _NO_PILOT, order)
+    )
+
+
+def typical(block: Block) -> Floats:
+    """A shift near the means: exact for a constant column, and zero for a sparse one."""
+    sample = block.every(max(1, block.size // 512))
+    width = block.design.width + len(block.design.formula.responses)
+    matrix = sample.matrix(Basis(np.zeros(width)))
+    values = matrix.values if matrix.places is None else matrix.values[:, : len(matrix.places)]
+    weights = np.ones(sample.size) if sample.weights is None else sample.weights
+    means: Floats = values[0] + weights @ (values - values[0]) / weights.sum()
+    if matrix.places is None:
+        return means[1:]
+    shift = np.zeros(width + 1)
+    shift[matrix.places] = means
+    return shift[1:]
+
+
+def magnitudes(block: Block) -> Floats:
+    """The largest absolute value in each dense column, and 1 for a sparse one."""
+    found: list[float] = []
+    for piece in block.columns.dense:
+        xp = namespace(piece)
+        largest = xp.max(xp.abs(xp.astype(piece, xp.float64, copy=False)), axis=0, keepdims=True)
+        found.extend(to_host(largest).ravel())
+    if block.columns.places is None:
+        return np.array(found)
+    sizes = np.ones(block.design.width + len(block.design.formula.responses))
+    sizes[block.columns.places - 1] = found
+    return sizes
+
+
+def _gram(basis: Basis, block: Block) -> Floats:
+    with np.errstate(all="ignore"):
+        matrix, roots = block.matrix(basis), block.weights
+        if roots is not None:
+            roots = beside(roots, matrix.values) if isinstance(roots, np.ndarray) else roots
+            xp = namespace(roots)
+            roots = xp.sqrt(xp.astype(roots, xp.float64, copy=False))
+        return matrix.gram(roots)
+
+
+def _suits_kernel(block: Block, groups: int = 1) -> bool:
+    width = block.design.width + 1
+    large = block.size * width + 200 * groups >= KERNEL_CELLS
+    return large and width <= KERNEL_WIDTH and not block.columns.index and not block.on_device
+
+
+def _pilot(block: Block, basis: Basis) -> Floats | None:
+    """What the kernel subtracts from the responses, if the basis asks no more than that."""
+    first = block.design.width + 1
+    if basis.depth or basis.scale is not None or (len(basis.hard) and basis.hard[0] < first):
+        return None
+    if not len(basis.hard):
+        return _NO_PILOT
+    return -basis.columns(np.arange(first, len(basis.shift) + 1))[0][:first]

@@ -1,0 +1,170 @@
+"""The rows of one fit as blocks of its design, wherever they live."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+from fitline.errors import FitlineError
+from fitline.formula.design import Design
+from fitline.moments.block import Block
+from fitline.sources.chunk import Chunk
+from fitline.sources.selection import Census, Selection, Tally
+from fitline.sources.source import Source
+from fitline.threads import in_threads, serial_blas
+
+Result = TypeVar("Result")
+
+CHUNK_CELLS = 4 << 20  # bounds the copies that screening and derived columns make
+UNCOPIED_CELLS = 128 << 20
+TILE_CELLS = 64 << 10  # stays in a core's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """The selected rows of a source, as chunks. It needs no design, so designs learn from it."""
+
+    source: Source
+    selection: Selection
+    chunk_rows: int
+    _tally: list[Tally] = field(default_factory=list, init=False)
+
+    def reduce(
+        self, work: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """`work` on each chunk that has selected rows, merged in order.
+
+        On a cluster both functions travel to the workers, so they must not hold the source.
+        """
+        step = partial(_on_selected, self.selection, work)
+        results, tally = self.source.reduce(self.chunk_rows, step, partial(_merge_selected, merge))
+        self._tally[:] = [tally]
+        if not results:
+            raise no_rows_left(tally)
+        return results[0]  # type: ignore[no-any-return]
+
+    @property
+    def tally(self) -> Tally:
+        if not self._tally:
+            self.census()
+        return self._tally[0]
+
+    def census(self) -> Census:
+        sizes = self.reduce(lambda chunk: [(chunk.start, chunk.size)], list.__iadd__)
+        before, count = {}, 0
+        for start, size in sizes:
+            before[start], count = count, count + size
+        return Census(count, before)
+
+    def choosing(self, **changes: Any) -> "Selected":
+        return Selected(self.source, replace(self.selection, **changes), self.chunk_rows)
+
+
+def no_rows_left(tally: Tally) -> FitlineError:
+    reasons = [f"{name} ({count})" for name, count in tally.missing.most_common(5)]
+    if tally.zero_weight or not reasons:
+        return FitlineError("data.no_weight" if tally.zero_weight else "data.no_rows")
+    return FitlineError("data.no_complete_rows", total=tally.total, missing=reasons)
+
+
+def _on_selected(selection: Selection, work: Callable[[Chunk], Any], chunk: Chunk) -> Any:
+    chunk, tally = selection.apply(chunk)
+    return [work(chunk)] if chunk.size else [], tally
+
+
+def _merge_selected(merge: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    return [merge(a[0][0], b[0][0])] if a[0] and b[0] else a[0] + b[0], a[1].merge(b[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    selected: Selected
+    design: Design
+
+    @property
+    def source(self) -> Source:
+        return self.selected.source
+
+    @property
+    def width(self) -> int:
+        """The number of predictor columns and responses."""
+        return self.design.width + len(self.design.formula.responses)
+
+    def reduce(
+        self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """One pass: `work` on each block, merged in the rows' order."""
+        return self.selected.reduce(partial(_on_block, self._maker(), work), merge)
+
+    def on_host(
+        self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Like `reduce`, with rows that live on a GPU copied to main memory block by block."""
+        return self.selected.reduce(partial(_on_host, self._maker(), work), merge)
+
+    def scan(
+        self,
+        work: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result],
+        least: int = 0,
+    ) -> Result:
+        """Like `on_host`, in threads, on tiles of at least `least` rows that fit in the cache."""
+        return self.on_host(partial(over_tiles, work=work, merge=merge, least=least), merge)
+
+    def peek(self, work: Callable[[Block], Result]) -> Result | None:
+        """`work` on the first block, if it has rows."""
+        step = partial(
+            _on_selected, self.selected.selection, partial(_on_block, self._maker(), work)
+        )
+        rows = self.selected.chunk_rows
+        results, _ = self.source.peek(lambda chunk: step(chunk.cut(0, rows)))
+        return results[0] if results else None
+
+    def blocks(self) -> Iterator[Block]:
+        """The blocks themselves, brought to this process."""
+        for chunk in self.source.chunks(self.selected.chunk_rows):
+            chunk, _ = self.selected.selection.apply(chunk)
+            if chunk.size:
+                yield self._maker()(chunk.on_host())
+
+    def _maker(self) -> Callable[[Chunk], Block]:
+        return partial(make_block, self.design, self.selected.selection.weights)
+
+
+def make_block(design: Design, weights: str | None, chunk: Chunk) -> Block:
+    if not design.plain:
+        chunk = chunk.on_host()
+    return Block(design, chunk, design.columns(chunk), None if weights is None else chunk[weights])
+
+
+def _on_block(make: Callable[[Chunk], Block], work: Callable[[Block], Any], chunk: Chunk) -> Any:
+    return work(make(chunk))
+
+
+def _on_host(make: Callable[[Chunk], Block], work: Callable[[Block], Any], chunk: Chunk) -> Any:
+    return work(make(chunk.on_host()))
+
+
+def over_tiles(
+    block: Block,
+    work: Callable[[Block], Result],
+    merge: Callable[[Result, Result], Result],
+    least: int = 0,
+) -> Result:
+    """`work` on tiles of at least `least` rows. The result does not depend on the thread count."""
+    width = block.design.dense_width + 2
+    # A tile must be long enough to be worth the square of cross-products that it may return.
+    worth = block.design.width**2 // (width + 8) if block.design.sparse else min(4 * width, 2048)
+    rows = max(least, TILE_CELLS // width, min(worth, CHUNK_CELLS // width), 1024)
+    if block.size <= rows:
+        return work(block)
+    firsts = range(0, block.size, rows)
+    each = -(-len(firsts) // (16 if block.design.width < 400 else 2))
+
+    def run(at: int) -> Result:
+        return reduce(
+            merge, (work(block.cut(first, first + rows)) for first in firsts[at : at + each])
+        )
+
+    with serial_blas():
+        return reduce(merge, in_threads(run, range(0, len(firsts), each)))

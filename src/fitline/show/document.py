@@ -1,0 +1,35 @@
+"""What a result says, apart from how it is drawn. All strings are plain text in one language."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+
+class Heading(NamedTuple):
+    text: str
+    level: int = 2  # 1 opens a result
+
+
+class Paragraph(NamedTuple):
+    text: str
+    style: str = "plain"  # or "equation", or "note" for small print
+
+
+class Pairs(NamedTuple):
+    """Labelled values, set in columns."""
+
+    items: Sequence[tuple[str, str]]
+
+
+class Table(NamedTuple):
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1  # how many leading columns hold words rather than numbers
+
+
+class Points(NamedTuple):
+    items: Sequence[str]
+    numbered: bool = False
+
+
+Block: TypeAlias = Heading | Paragraph | Pairs | Table | Points
+Document: TypeAlias = list[Block]

@@ -1,0 +1,40 @@
+"""The summary of one model for each group."""
+
+import polars as pl
+
+from fitline.fits.groups import Groups
+from fitline.messages import Message, say
+from fitline.show import sections
+from fitline.show.document import Document, Heading, Points
+
+
+def summary(groups: Groups) -> Document:
+    count, statistics = len(groups.by), groups.statistics()
+    title = say("groups.title", kind=groups.account.call.function, count=len(groups), by=groups.by)
+    marks = {mark: say(f"groups.{mark}_mark") for mark in statistics["status"].unique()}
+    points = sections.row_account(groups.account, int(groups.sizes.sum()))
+    for mark in sorted(set(marks) - {"ok"}):
+        places = (statistics["status"] == mark).arg_true()
+        names = ["/".join(groups.labels[place]) for place in places[:5]] + ["..."] * (
+            len(places) > 5
+        )
+        [first] = groups.outcomes([places[0]])
+        points.append(
+            say(
+                f"groups.{mark}_note",
+                count=len(places),
+                names=names,
+                why=first if isinstance(first, Message) else "",
+            )
+        )
+    points.append(say("groups.own_fit", example=repr(next(iter(groups)))))
+    coefficients = groups.table().drop("t", "low", "high", "status")
+    return [
+        *sections.titled(title, str(groups.design.formula)),
+        Heading(say("summary.fit")),
+        *sections.frame_table(statistics.with_columns(pl.col("status").replace(marks)), count),
+        Heading(say("summary.coefficients")),
+        *sections.frame_table(coefficients, count + 1),
+        Heading(say("summary.data")),
+        Points(points),
+    ]

@@ -1,0 +1,177 @@
+"""The summary of a least squares fit."""
+
+import math
+from itertools import islice
+
+from fitline.fits.least_squares import LeastSquares
+from fitline.inference.covariance import Covariance
+from fitline.messages import Message, say
+from fitline.messages.numbers import UNDEFINED, number, p_clause, p_value, share
+from fitline.show import sections
+from fitline.show.document import Document, Heading, Pairs, Paragraph
+from fitline.show.sections import MOST_NOTES, MOST_ROWS
+
+
+def summary(fit: LeastSquares) -> Document:
+    title = say("summary.wls" if fit.account.weights else "summary.ols")
+    checked = not math.isnan(fit.diagnostics.durbin_watson)
+    return [
+        *sections.opening(fit, title),
+        *coefficients(fit),
+        *statistics(fit),
+        *sections.hold_out(fit),
+        *(residuals(fit) if checked else []),
+        *sections.data_account(fit, notes(fit)),
+        *sections.findings(fit, say("summary.no_findings") if checked else ""),
+    ]
+
+
+def coefficients(fit: LeastSquares) -> Document:
+    low, high = fit.bounds()
+    columns = zip(
+        fit.coef.items(), *(d.values() for d in (fit.se, fit.t, fit.p, low, high)), strict=True
+    )
+    rows = []
+    for (name, b), se, t, p, least, most in islice(columns, MOST_ROWS):
+        # Bounds need as many digits as it takes to tell them apart.
+        digits = min(15, max(4, 2 + math.ceil(math.log10(abs(b) / se)))) if abs(b) > se > 0 else 4
+        cells = [
+            number(b),
+            number(se, 4),
+            number(t, 3),
+            p_value(p),
+            number(least, digits),
+            number(most, digits),
+        ]
+        rows.append(
+            [
+                sections.term_name(name, fit),
+                *(cells if b == b else [say("summary.aliased"), *[UNDEFINED] * 5]),
+            ]
+        )
+    headers = [
+        say(f"columns.{name}") for name in ("term", "estimate", "se", "t", "p", "low_95", "high_95")
+    ]
+    document: Document = [
+        Heading(say("summary.coefficients")),
+        *sections.abridged(headers, rows, len(fit.terms)),
+    ]
+    if fit.covariance.choice.kind != "classical":
+        document.append(Paragraph(convention(fit.covariance), "note"))
+    standardized = [(name, number(b, 4)) for name, b in fit.standardized.items() if b == b]
+    if fit.df_model == 1 and fit.design.intercept:
+        slope = next(b for name, b in fit.coef.items() if fit.terms[name] and b == b)
+        document.append(
+            Paragraph(
+                say("summary.line", slope=number(slope), intercept=number(fit.estimates[0])), "note"
+            )
+        )
+    if standardized:
+        document += [Heading(say("summary.standardized")), Pairs(standardized[:MOST_ROWS])]
+    return document
+
+
+def convention(covariance: Covariance) -> str:
+    choice = covariance.choice
+    if choice.kind == "cluster":
+        ways = [
+            Message("summary.way", name=n, count=c)
+            for n, c in zip(choice.cluster, covariance.clusters, strict=False)
+        ]
+        words = Message(
+            "summary.cr1" if choice.correct else "summary.cr0", ways=ways or choice.cluster
+        )
+    elif choice.kind == "hac":
+        words = Message(
+            "summary.hac_corrected" if choice.correct else "summary.hac", lags=choice.lags or 0
+        )
+    else:
+        words = Message(f"summary.{choice.kind}")
+    return say("summary.convention", errors=words, df=covariance.df)
+
+
+def statistics(fit: LeastSquares) -> Document:
+    centring = "" if fit.design.intercept else "_uncentred"
+    pairs = [(say("summary.r"), share(fit.r))] if fit.r == fit.r else []
+    pairs += [
+        (say(f"summary.r2{centring}"), share(fit.r2)),
+        (say("summary.adj_r2"), share(fit.adj_r2)),
+        (say("summary.sigma"), number(fit.sigma)),
+        (say("summary.rss"), number(fit.rss)),
+        (say("summary.f", df=fit.df_model, df_resid=fit.covariance.df), number(fit.f, 4)),
+        (say("summary.f_p"), p_value(fit.f_p)),
+        (say("summary.n"), f"{fit.n:,}"),
+        (say("summary.df_resid"), f"{fit.df_resid:,}"),
+        (say("summary.loglik"), _fixed(fit.loglik)),
+        ("AIC", _fixed(fit.aic)),
+        ("BIC", _fixed(fit.bic)),
+        (say("summary.condition"), number(fit.condition_number)),
+    ]
+    return [Heading(say("summary.fit")), Pairs(pairs)]
+
+
+def _fixed(value: float) -> str:
+    """Likelihoods are compared by their differences, so large ones keep their decimals."""
+    return f"{value:.2f}" if 100 <= abs(value) < math.inf else number(value, 5)
+
+
+def residuals(fit: LeastSquares) -> Document:
+    tests = fit.diagnostics
+
+    def tested(statistic: float, p: float) -> str:
+        return f"{number(statistic, 3)} ({p_clause(p)})" if p == p else UNDEFINED
+
+    pairs = [
+        (say("summary.skew"), number(tests.skew, 3)),
+        (say("summary.kurtosis"), number(tests.kurtosis, 4)),
+        ("Durbin-Watson", number(tests.durbin_watson, 4)),
+        (say("summary.loo_r2"), share(tests.loo_r2)),
+        ("Omnibus", tested(tests.omnibus, tests.omnibus_p)),
+        ("Jarque-Bera", tested(tests.jarque_bera, tests.jarque_bera_p)),
+        ("Breusch-Pagan", tested(tests.breusch_pagan, tests.breusch_pagan_p)),
+        ("RESET", tested(tests.reset, tests.reset_p)),
+    ]
+    return [Heading(say("summary.residuals")), Pairs(pairs)]
+
+
+def notes(fit: LeastSquares) -> list[str]:
+    """Aliased terms, and what is undefined and why."""
+    aliases = fit.aliases
+    points = [_alias(fit, name, by) for name, by in islice(aliases.items(), MOST_NOTES)]
+    if len(aliases) > MOST_NOTES:
+        points.append(say("summary.more_aliased", count=len(aliases) - MOST_NOTES))
+    if fit.account.ones:
+        points.append(say("summary.ones", name=fit.account.ones[0]))
+    if not fit.design.intercept:
+        points.append(say("summary.no_intercept"))
+    if not fit.df_resid:
+        points.append(say("summary.no_df", n=fit.n))
+    elif not fit.solution.tss:
+        points.append(say("summary.constant_response", name=fit.response))
+    elif fit.solution.rss <= 1e-29 * fit.solution.tss:
+        points.append(say("summary.exact" if not fit.solution.rss else "summary.nearly_exact"))
+    elif math.isnan(fit.diagnostics.durbin_watson):
+        points.append(say("summary.unchecked"))
+    if fit.covariance.blind_rows:
+        points.append(say("summary.full_leverage", rows=fit.covariance.blind_rows))
+    if fit.covariance.clipped:
+        points.append(say("summary.clipped"))
+    return points
+
+
+def _alias(fit: LeastSquares, name: str, relation: dict[str, float]) -> str:
+    parts = []
+    for term, b in relation.items():
+        size = number(abs(b))
+        text = size if fit.terms[term] == 0 else term if size == "1" else f"{size} * {term}"
+        parts.append(f"{'-' if b < 0 else '+'} {text}")
+    text = sections.shortened(" ".join(parts).removeprefix("+ ")) or "0"
+    constant = all(fit.terms[term] == 0 for term in relation)
+    key = (
+        "summary.alias_zero"
+        if not relation
+        else "summary.alias_constant"
+        if constant
+        else "summary.alias"
+    )
+    return say(key, name=name, relation=text)

@@ -1,0 +1,142 @@
+"""The parts of a summary that every kind of fit shares."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from fitline.fits.account import Account
+from fitline.fits.fit import Fit
+from fitline.formula.syntax import written
+from fitline.messages import Message, catalogue, language, say
+from fitline.messages.numbers import number, p_value, share
+from fitline.show.document import Document, Heading, Paragraph, Points, Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_ROWS = 60
+MOST_NOTES = 12
+
+
+def shortened(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else text[: most - 4].rsplit(" ", 1)[0] + " ..."
+
+
+def opening(fit: Fit, title: str) -> Document:
+    """The title with the formula, and the equation."""
+    equation = Paragraph(say("summary.equation", equation=shortened(fit.equation, 700)), "equation")
+    return [*titled(title, fit.formula), equation]
+
+
+def titled(title: str, formula: str) -> Document:
+    if len(formula) <= 45:
+        return [Heading(say("summary.title", title=title, formula=formula), 1)]
+    return [Heading(title, 1), Paragraph(shortened(formula, 300))]
+
+
+def abridged(
+    headers: Sequence[str], rows: Sequence[Sequence[str]], total: int | None = None, labels: int = 1
+) -> Document:
+    """A table of at most MOST_ROWS rows, which says how many more there are."""
+    more = (len(rows) if total is None else total) - MOST_ROWS
+    note = [Paragraph(say("summary.more_rows", count=more), "note")] if more > 0 else []
+    return [Table(headers, rows[:MOST_ROWS], labels), *note]
+
+
+def term_name(name: str, fit: Fit) -> str:
+    return say("summary.intercept") if name == "Intercept" and fit.terms[name] == 0 else name
+
+
+def frame_table(frame: "pl.DataFrame", labels: int = 1) -> Document:
+    """A result's frame, under the catalogue's column names."""
+    known = catalogue(language(), "columns")
+    rows = [
+        [_cell(name, value) for name, value in row.items()]
+        for row in frame.head(MOST_ROWS).to_dicts()
+    ]
+    return abridged([known.get(name, name) for name in frame.columns], rows, len(frame), labels)
+
+
+def _cell(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return say("summary.yes" if value else "summary.no")
+    if value is None or isinstance(value, float):
+        value = math.nan if value is None else value
+        return p_value(value) if name == "p" else share(value) if name == "r2" else number(value)
+    return say("summary.residuals") if (name, value) == ("term", "Residuals") else str(value)
+
+
+def hold_out(fit: Fit) -> Document:
+    if fit.test is None:
+        return []
+    scores = ((say("summary.training"), fit.train), (say("summary.test"), fit.test))
+    rows = [[name, f"{s.n:,}", number(s.rmse), number(s.mae), share(s.r2)] for name, s in scores]
+    document: Document = [
+        Heading(say("summary.hold_out")),
+        Table(["", say("columns.n"), "RMSE", "MAE", say("columns.r2")], rows),
+    ]
+    if unscored := fit.account.tally.held_out - fit.test.n:
+        document.append(Paragraph(say("summary.unscored", count=unscored), "note"))
+    return document
+
+
+def data_account(fit: Fit, more: Sequence[str] = ()) -> Document:
+    """Rows left out and why, how the file was read, reference levels and units; then `more`."""
+    design = fit.design
+    points = row_account(fit.account, fit.n)
+    for factor, levels in design.levels.items():
+        name = written(factor.parts[0] if factor.kind == "call" else factor, quote=False)
+        coded = [
+            c
+            for part in design.parts
+            for f, c in zip(part.factors, part.choices, strict=True)
+            if f == factor
+        ]
+        if len(levels) == 1 and not coded:
+            points.append(say("summary.one_level", name=name, level=levels[0]))
+        elif any(len(choices) < len(levels) for choices in coded):
+            points.append(say("summary.reference", name=name, level=levels[0]))
+    if design.dates:
+        points.append(say("summary.dates", names=sorted(design.dates)))
+    if design.formula.responses[0].kind != "name":
+        points.append(say("summary.scale", response=fit.response))
+    return [Heading(say("summary.data")), Points([*points, *more])]
+
+
+def row_account(account: Account, n: int) -> list[str]:
+    tally = account.tally
+    points = [
+        say("summary.all_rows", n=n)
+        if n == tally.total
+        else say("summary.some_rows", n=n, total=tally.total)
+    ]
+    if account.call.options.get("head") == tally.total:
+        points[0] = say("summary.head", used=points[0], head=tally.total)
+    if tally.incomplete:
+        why = [
+            Message("summary.missing_in", name=name, count=count)
+            for name, count in tally.missing.most_common(8)
+        ]
+        rows = [*tally.examples, *["..."] * (tally.incomplete > len(tally.examples))]
+        points.append(
+            say("summary.incomplete", count=tally.incomplete, total=tally.total, why=why, rows=rows)
+        )
+    if tally.zero_weight:
+        points.append(say("summary.zero_weight", count=tally.zero_weight))
+    if tally.held_out:
+        last = account.call.options.get("shuffle") is False
+        key = "summary.held_last" if last else "summary.held_random"
+        points.append(say(key, count=tally.held_out, seed=account.call.options.get("seed", 0)))
+    if account.weights is not None:
+        points.append(say("summary.weights", name=account.weights))
+    return points + [note.text() for note in account.notes]
+
+
+def findings(fit: Fit, when_none: str = "") -> Document:
+    found = [finding.message.text() for finding in fit.findings()]
+    if not found and not when_none:
+        return []
+    return [
+        Heading(say("summary.findings")),
+        Points(found, numbered=True) if found else Paragraph(when_none),
+    ]

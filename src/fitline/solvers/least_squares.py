@@ -1,0 +1,285 @@
+"""Least squares from moments, taken again in a better basis until the answer can be trusted.
+
+Each round factorises the cross-products of Z, estimates the digits that rounding has cost, and
+either stops or orthogonalises Z further. docs/accuracy.md gives the reasoning.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fitline import accurate
+from fitline.arrays import EPS, Bools, Floats, Ints
+from fitline.moments.basis import Basis
+from fitline.moments.record import Moments
+from fitline.solvers.rank import sweep
+from fitline.solvers.solution import EXACT, Solution, column_sizes
+
+TOLERANCE = 1e-11
+# Small problems can afford all the digits that their data hold.
+SMALL_TOLERANCE = 1e-13
+MAX_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the solver must know about the columns [1 X Y] beyond their moments."""
+
+    intercept: bool
+    predictors: int
+    eps: Floats  # the relative rounding of each column's stored values
+    rounded: Ints  # products, which only a basis with depth evaluates exactly
+    small: bool = False
+
+
+def least_squares(
+    take: Callable[[Basis], Moments], basis: Basis, moments: Moments, plain: Moments, layout: Layout
+) -> list[Solution]:
+    """One solution for each response. `take` makes a pass; `moments` is the one made in `basis`."""
+    attempt = _Attempt(basis, moments, plain, layout)
+    for number in range(MAX_ROUNDS):
+        if attempt.trusted:
+            break
+        basis = attempt.better_basis(thorough=number > 1)
+        attempt = _Attempt(basis, take(basis), plain, layout)
+    return attempt.solutions()
+
+
+def rounding_errors(whiten: Floats, slopes: Floats, left: Floats, n: Any) -> Any:
+    """The relative error that rounding in unit-scaled cross-products leaves in the answers.
+
+    It covers the standard errors, the RSS, and each coefficient relative to its standard error.
+    `slopes` regress the responses on the columns and `left` is the share of each that remains.
+    """
+    squares = (
+        np.einsum("...ij,...ij->...i", whiten, whiten),
+        np.einsum("...ij,...ij->...j", whiten, whiten),
+    )
+    condition = 2 * np.maximum(squares[0].max(-1), squares[1].max(-1, initial=0.0))[..., None]
+    size = (slopes * slopes).sum(-2)
+    # Rounding in a long sum averages out; only that of the finished sum grows with n.
+    noise = np.sqrt(np.minimum(n, 10_000)) + np.sqrt(size * n)
+    rss = 2 * (1 + size) / left
+    return EPS * np.maximum(np.maximum(condition, rss), np.sqrt(condition / left) * noise / 2)
+
+
+def trusted_groups(moments: Moments, layout: Layout) -> tuple[Bools, Floats, Floats, Floats]:
+    """Many one-response fits at once: which can be trusted, and their coefficients, the diagonal
+    of (XᵀWX)⁻¹ and the RSS. The others need `least_squares`."""
+    first = 0 if layout.intercept else 1
+    sizes = column_sizes(moments.gram)
+    # Groups run along the last axis, so each step of the elimination is one long vector operation.
+    unit = np.ascontiguousarray(
+        (moments.gram / sizes[:, None] / sizes[:, :, None]).T[first:, first:]
+    )
+    rank = len(unit) - 1
+    combos = np.zeros_like(unit)
+    combos[np.arange(rank + 1), np.arange(rank + 1)] = 1.0
+    with np.errstate(all="ignore"):
+        for j in range(rank):
+            root = np.sqrt(unit[j, j])
+            combos[:, j] /= root
+            along = unit[j, j + 1 :] / root
+            combos[: j + 1, j + 1 :] -= combos[: j + 1, j, None] * along
+            unit[j + 1 :, j + 1 :] -= along[:, None] * along
+        left = unit[rank, rank]
+        stack = combos.transpose(2, 0, 1)
+        errors = rounding_errors(
+            stack[:, :-1, :-1], stack[:, :-1, -1:], left[:, None], moments.n[:, None]
+        )
+        raw = np.zeros((len(sizes), rank + 1 + first, rank + 1))
+        raw[:, first:] = stack / sizes[:, first:, None]
+        raw[:, 0] -= np.einsum("gi,gij->gj", moments.shift, raw[:, 1:])
+        danger = np.einsum("gi,gij->gj", _noise(moments, layout), np.abs(raw[:, :, :-1]))
+        trusted = (errors[:, 0] <= TOLERANCE) & (danger < 1).all(axis=1) & (moments.n > rank)
+        variances = (raw[:, :-1, :-1] ** 2).sum(axis=2)
+        return trusted, -raw[:, :-1, -1] * sizes[:, -1:], variances, left * sizes[:, -1] ** 2
+
+
+def _noise(plain: Moments, layout: Layout) -> Floats:
+    """Four times the rounding of each stored column, in norm: the yardstick of aliasing."""
+    squares = plain.gram.diagonal(0, -2, -1).copy()
+    squares[..., 1:] += plain.shift * (2 * plain.gram[..., 0, 1:] + plain.shift * squares[..., :1])
+    noise: Floats = 4 * layout.eps * np.sqrt(np.abs(squares))
+    return noise
+
+
+class _Attempt:
+    """The factorisation of one pass, and the verdict on it."""
+
+    def __init__(self, basis: Basis, moments: Moments, plain: Moments, layout: Layout) -> None:
+        self.basis, self.moments, self.plain, self.layout = basis, moments, plain, layout
+        self.sizes = sizes = column_sizes(moments.gram)
+        self.noise = _noise(plain, layout)
+        self.norms = np.sqrt(plain.gram.diagonal())
+        self.tolerance = SMALL_TOLERANCE if layout.small else TOLERANCE
+        unit = moments.gram / sizes
+        unit /= sizes[:, None]
+        last = layout.predictors + 1
+        places = np.arange(0 if layout.intercept else 1, last)
+        self.kept, self.unit_whiten = sweep(unit, places)
+        self.whiten = self.unit_whiten / sizes[:, None]
+        root = basis.mix(self.whiten)
+        if self._thresholds(root).max(initial=0.0) >= 1:
+            self.kept, self.unit_whiten = sweep(
+                unit, places, lambda q: self._thresholds(basis.mix(q / sizes[:, None])) >= 1
+            )
+            self.whiten = self.unit_whiten / sizes[:, None]
+            root = basis.mix(self.whiten)
+
+        # Everything else, dependent predictors and then responses, is regressed on what was kept.
+        self.dropped = len(places) - len(self.kept)
+        self.rest = np.arange(last, len(sizes))
+        if self.dropped:
+            self.rest = np.concatenate([np.setdiff1d(places, self.kept), self.rest])
+        along = self.unit_whiten.T @ unit[:, self.rest]
+        if self.dropped:
+            along *= self.kept[:, None] < self.rest
+        self.slopes = self.unit_whiten @ along
+        self.whole = unit.diagonal()[self.rest]
+        self.left = np.maximum(self.whole - (along * along).sum(0), 1e-100)
+        self.remainders = self.slopes * -sizes[self.rest] / sizes[:, None]
+        self.remainders[self.rest, np.arange(len(self.rest))] = 1.0
+        self._judge(root)
+
+    def _thresholds(self, combinations: Floats) -> Floats:
+        """For combinations of the shifted columns, the norm below which they count as zero."""
+        constant = combinations[0] - self.basis.shift @ combinations[1:]
+        thresholds: Floats = self.noise[1:] @ np.abs(combinations[1:]) + self.noise[0] * np.abs(
+            constant
+        )
+        return thresholds
+
+    def _judge(self, root: Floats) -> None:
+        basis, n, dropped = self.basis, self.moments.n, self.dropped
+        reach = self.norms
+        if len(self.layout.rounded) and not basis.depth:
+            reach = reach.copy()
+            reach[self.layout.rounded] += (self.noise / (4 * self.layout.eps))[self.layout.rounded]
+        mixed = basis.mix(self.remainders)
+        terms = reach @ np.abs(mixed)
+        residuals = np.sqrt(self.left) * self.sizes[self.rest]
+        # How much larger the terms of a column are than what is left of it. Rounding in y can be
+        # the same in many rows, so it does not all average out.
+        self.cancellation = max(
+            2 * float((reach @ np.abs(root)).max(initial=0.0)),
+            max(2, math.sqrt(n) / 30) * float((terms / residuals)[dropped:].max()),
+        )
+        rounding = accurate.rounding(basis.depth, len(reach))
+        errors = rounding_errors(self.unit_whiten, self.slopes[:, dropped:], self.left[dropped:], n)
+        self.exact = np.zeros(len(errors), bool)
+        self.trusted = max(errors.max(), rounding * self.cancellation) <= self.tolerance
+        if self.trusted and not dropped and not basis.depth:
+            return
+
+        doubt = 8 * EPS * math.sqrt(len(reach)) * (self.whole + (self.slopes**2).sum(0))
+        at_most = (
+            np.sqrt(self.left * (self.whole > 0) + doubt) * self.sizes[self.rest] + rounding * terms
+        )
+        self.resolved = at_most <= self._thresholds(mixed)
+        self.exact = (at_most <= EXACT * terms)[dropped:]
+        open_ = ~self.exact
+        self.y_unknown = bool((self.left < 100 * doubt)[dropped:][open_].any())
+        self.cancellation = max(
+            2 * float((reach @ np.abs(root)).max(initial=0.0)),
+            max(2, math.sqrt(n) / 30)
+            * float((terms / residuals)[dropped:][open_].max(initial=0.0)),
+        )
+        alone = rounding_errors(self.unit_whiten, 0 * self.slopes[:, -1:], np.ones(1), 1)
+        error = max(alone[0], errors[open_].max(initial=0.0), rounding * self.cancellation)
+        # Small problems go on until the last correction is too small to need rounding.
+        settled = not (self.layout.small and basis.depth) or bool(
+            ((self.slopes**2).sum(0) <= 1e-16 * self.left)[dropped:][open_].all()
+        )
+        aliased = self.rest[:dropped]
+        leans = len(basis.hard) and (basis.high[aliased] * (aliased[:, None] != basis.hard)).any()
+        self.trusted = (
+            error <= self.tolerance and settled and self.resolved[:dropped].all() and not leans
+        )
+
+    def better_basis(self, thorough: bool) -> Basis:
+        basis, layout, dropped = self.basis, self.layout, self.dropped
+        need = (
+            min(self.cancellation, 1e18)
+            if not self.y_unknown
+            else max(1e16, min(self.cancellation, 1e18))
+        )
+        depth = basis.depth
+        while (
+            depth < accurate.MAX_DEPTH
+            and accurate.rounding(depth, len(self.sizes)) * need > self.tolerance
+        ):
+            depth += 1
+        if layout.small and depth:
+            depth, thorough = accurate.MAX_DEPTH, True
+
+        squares = np.einsum("ij,ij->j", self.unit_whiten, self.unit_whiten)
+        redo = (squares > (1.5 if thorough else 30)) | np.isin(self.kept, basis.hard)
+        rest = (self.whole > 0) | np.isin(self.rest, basis.hard)
+        rest[dropped:] = True
+        steps = np.hstack(
+            [
+                self.whiten[:, redo] / self.whiten[self.kept, np.arange(len(self.kept))][redo],
+                self.remainders[:, rest],
+            ]
+        )
+        hard = np.concatenate([self.kept[redo], self.rest[rest]])
+        hard, steps = np.sort(hard), steps[:, np.argsort(hard)]
+        balance = np.ldexp(1.0, -np.frexp(self.norms)[1])
+        high, low = self._composed(steps, balance) if depth else (basis.mix(steps), 0 * steps)
+        high[hard, np.arange(len(hard))], low[hard, np.arange(len(hard))] = 1.0, 0.0
+
+        # No column may lean on an aliased one: put that one's relation in its place.
+        for place in self.rest[:dropped][self.resolved[:dropped]][::-1]:
+            later = np.flatnonzero((hard > place) & (high[place] != 0))
+            if place in hard:
+                high[:, later] -= np.outer(
+                    high[:, np.searchsorted(hard, place)], high[place, later]
+                )
+            high[place, later] = low[place, later] = 0.0
+        return replace(basis, hard=hard, high=high, low=low, depth=depth, balance=balance)
+
+    def _composed(self, steps: Floats, balance: Floats) -> tuple[Floats, Floats]:
+        """U times `steps`, as a pair."""
+        basis = self.basis
+        if not len(basis.hard):
+            return steps, 0 * steps
+        easy = steps.copy()
+        easy[basis.hard] = 0.0
+        inner = np.ldexp(1.0, np.frexp(np.abs(basis.high / balance[:, None]).max(axis=0))[1])
+        high, low = accurate.product(
+            basis.high / inner,
+            steps[basis.hard] * inner[:, None],
+            basis.low / inner if basis.depth else None,
+        )
+        high, lost = accurate.two_sum(high, easy)
+        return accurate.two_sum(high, low + lost)
+
+    def solutions(self) -> list[Solution]:
+        last, found = self.layout.predictors + 1, []
+        for number, place in enumerate(self.rest[self.dropped :].tolist()):
+            at = self.dropped + number
+            rss = 0.0 if self.exact[number] else float(self.left[at] * self.sizes[place] ** 2)
+            parts = (
+                self.basis,
+                self.moments,
+                self.plain,
+                self.kept,
+                self.whiten,
+                self.remainders[:, at],
+            )
+            if len(self.exact) > 1:
+                own = np.append(np.arange(last), place)
+                moments = self.moments.keeping(own), self.plain.keeping(own)
+                parts = (
+                    self.basis.keeping(own),
+                    *moments,
+                    self.kept,
+                    self.whiten[own],
+                    parts[-1][own],
+                )
+            found.append(Solution(*parts, rss, self.layout.eps[: last + 1]))
+        return found

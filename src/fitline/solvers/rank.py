@@ -1,0 +1,60 @@
+"""Orthogonalising columns from their cross-products, in order, passing over dependent ones."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fitline.arrays import Bools, Floats, Ints
+
+# Past this squared norm of an inverse-factor column, cross-products say nothing about its pivot.
+WEAK = 1e12
+
+
+def inverse_root(gram: Floats) -> Floats:
+    """R⁻¹ for the largest leading part of `gram` that has a Cholesky factor RᵀR."""
+    factor, failed = lapack.dpotrf(gram.T, lower=0, clean=1)
+    size = failed - 1 if failed else len(gram)
+    if not size:
+        return np.zeros((0, 0))
+    inverse: Floats = lapack.dtrtri(factor[:size, :size], overwrite_c=1)[0]
+    return inverse
+
+
+def sweep(
+    gram: Floats, places: Ints, rejects: Callable[[Floats], Bools] | None = None
+) -> tuple[Ints, Floats]:
+    """The columns among `places` that earlier ones do not explain, and Q with QᵀGQ = I.
+
+    `gram` has a unit diagonal. Q has a row for each of its columns and is triangular on the kept
+    ones. `rejects` may turn down further columns, given their columns of Q.
+    """
+    whiten = np.zeros((len(gram), len(places)), order="F")
+    kept: list[int] = []
+    width = len(places)
+    while len(places):
+        panel, rank = places[:width], len(kept)
+        run = panel[-1] - panel[0] == len(panel) - 1
+        which = slice(panel[0], panel[-1] + 1) if run else panel
+        rest = gram[which][:, which]
+        if rank:
+            along = whiten[:, :rank].T @ gram[:, which]
+            rest = rest - along.T @ along
+        inverse = inverse_root(rest)
+        good = len(inverse)
+        added = whiten[:, rank : rank + good]
+        if rank:
+            added[:] = -whiten[:, :rank] @ (along[:, :good] @ inverse)
+        added[slice(panel[0], panel[0] + good) if run else panel[:good]] = inverse
+        sound = np.einsum("ij,ij->j", added, added) < WEAK
+        if rejects is not None:
+            sound &= ~rejects(added)
+        if not sound.all():
+            good = int(np.argmin(sound))
+            added[:, good:] = 0.0
+        kept += panel[:good].tolist()
+        # After a dependent column others often follow, so go on in small steps.
+        places, width = (
+            (places[good:], 2 * width) if good == len(panel) else (places[good + 1 :], 8)
+        )
+    return np.array(kept, int), whiten[:, : len(kept)]

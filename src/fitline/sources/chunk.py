@@ -1,0 +1,178 @@
+"""A chunk: consecutive rows of the user's columns, as numbers, dates or labels."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints, beside, namespace, to_host
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+class Labels(NamedTuple):
+    """Categories as indices into `levels`, with -1 for missing. A level may be unused."""
+
+    codes: Ints
+    levels: tuple[str, ...]
+    ordered: bool = False  # the user declared the order of the levels
+
+
+class Days(NamedTuple):
+    """Dates as days since 1970-01-01."""
+
+    values: Floats
+
+
+# Numbers are a one-dimensional array of their stored dtype, with NaN for missing.
+Column: TypeAlias = Any
+
+
+@dataclass(slots=True)
+class Chunk:
+    columns: dict[str, Column]
+    size: int
+    # A two-dimensional input stays whole, with the place of each name in it.
+    matrix: Any = None
+    places: Mapping[str, int] = field(default_factory=dict)
+    start: int = 0  # the source's position of the first row
+    rows: Ints | None = None  # row numbers as the user sees them, where they are not positions
+    picked: Ints | None = None  # after `take`, each row's offset from `start`
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name] if name in self.columns else self.matrix[:, self.places[name]]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns or name in self.places
+
+    @property
+    def positions(self) -> Ints:
+        return self.start + (np.arange(self.size) if self.picked is None else self.picked)
+
+    @property
+    def row_numbers(self) -> Ints:
+        return self.positions if self.rows is None else self.rows
+
+    def row_number(self, at: int) -> int:
+        return int(self.row_numbers[at])
+
+    def cut(self, first: int, stop: int) -> "Chunk":
+        """Rows `first` to `stop`, without a copy."""
+        stop = min(stop, self.size)
+        if first == 0 and stop == self.size:
+            return self
+        if self.picked is None:
+            return self._part(slice(first, stop), stop - first, self.start + first, None)
+        return self._part(slice(first, stop), stop - first, self.start, self.picked[first:stop])
+
+    def take(self, offsets: Ints) -> "Chunk":
+        picked = offsets if self.picked is None else self.picked[offsets]
+        return self._part(offsets, len(offsets), self.start, picked)
+
+    def on_host(self) -> "Chunk":
+        """The same rows in main memory, if they were on a GPU."""
+        columns = {k: c if isinstance(c, tuple) else to_host(c) for k, c in self.columns.items()}
+        matrix = None if self.matrix is None else to_host(self.matrix)
+        return Chunk(columns, self.size, matrix, self.places, self.start, self.rows, self.picked)
+
+    def _part(self, which: Any, size: int, start: int, picked: Ints | None) -> "Chunk":
+        columns = {name: rows_of(column, which) for name, column in self.columns.items()}
+        matrix = None if self.matrix is None else rows_of(self.matrix, which)
+        rows = None if self.rows is None else self.rows[which]
+        return Chunk(columns, size, matrix, self.places, start, rows, picked)
+
+
+def rows_of(column: Column, which: slice | Ints) -> Column:
+    if isinstance(column, np.ndarray):
+        return column[which]
+    if isinstance(column, Labels | Days):
+        return type(column)(column[0][which], *column[1:])  # type: ignore[arg-type]
+    if isinstance(which, slice):
+        return column[which, ...]
+    return namespace(column).take(column, beside(which, column), axis=0)
+
+
+def length(column: Column) -> int:
+    return int((column[0] if isinstance(column, tuple) else column).shape[0])
+
+
+def joined(chunks: list[Chunk]) -> Chunk:
+    """The rows of several chunks of one source, as a source's only chunk."""
+    first = chunks[0]
+    columns = {name: _join([chunk.columns[name] for chunk in chunks]) for name in first.columns}
+    matrix = None if first.matrix is None else np.concatenate([c.matrix for c in chunks])
+    rows = np.concatenate([chunk.row_numbers for chunk in chunks])
+    return Chunk(columns, len(rows), matrix, first.places, rows=rows)
+
+
+def _join(parts: list[Column]) -> Column:
+    if any(isinstance(part, Days) for part in parts):
+        return Days(np.concatenate([p.values if isinstance(p, Days) else p for p in parts]))
+    if not any(isinstance(part, Labels) for part in parts):
+        return np.concatenate(parts)
+    parts = [as_labels(part) for part in parts]
+    places = {level: 0 for part in parts for level in part.levels}
+    places = {level: place for place, level in enumerate(places)}
+    codes = np.concatenate([recoded(part, places) for part in parts])
+    return Labels(codes, tuple(places), parts[0].ordered)
+
+
+def recoded(labels: Labels, places: Mapping[str, int]) -> Ints:
+    """Each row's place in another list of levels, or -1."""
+    lookup = [places.get(level, -1) for level in labels.levels]
+    return np.array([*lookup, -1], np.int32)[labels.codes]
+
+
+def text_labels(codes: Ints, levels: list[str], ordered: bool = False) -> Labels:
+    """Labels from text. "4.0" is the level "4", as the number 4.0 would be."""
+    names = [m[1] if (m := _WHOLE_NUMBER.fullmatch(level)) else level for level in levels]
+    if len(set(names)) == len(names):
+        return Labels(codes, tuple(names), ordered)
+    places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+    return Labels(recoded(Labels(codes, tuple(names)), places), tuple(places), ordered)
+
+
+def as_labels(column: Column) -> Labels:
+    """Any column as categories."""
+    if isinstance(column, Labels):
+        return column
+    values = column.values if isinstance(column, Days) else to_host(column)
+    if values.dtype == bool:
+        return Labels(values.astype(np.int32), ("False", "True"))
+    codes, distinct = _distinct(values)
+    if isinstance(column, Days):
+        return Labels(codes, tuple(map(date_text, distinct.tolist())))
+    if distinct.dtype.kind != "f":
+        return Labels(codes, tuple(map(str, distinct.tolist())))
+    return Labels(codes, tuple(str(value + 0).removesuffix(".0") for value in distinct))
+
+
+def date_text(days: float) -> str:
+    text = str(np.datetime64(round(days * 86_400_000), "ms"))
+    return text.removesuffix(".000").removesuffix("T00:00:00")
+
+
+def _distinct(values: Any) -> tuple[Ints, Any]:
+    if values.dtype.kind == "i" and len(values) > 1000:
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(values):
+            # Identifiers in a short range need no sort.
+            offsets = np.subtract(values, low, dtype=np.int64)
+            seen = np.zeros(high - low + 1, bool)
+            seen[offsets] = True
+            codes = offsets if seen.all() else (np.cumsum(seen) - 1)[offsets]
+            return codes, np.flatnonzero(seen) + low
+    distinct, codes = np.unique(values, return_inverse=True)
+    if len(distinct) and distinct[-1] != distinct[-1]:
+        return np.where(codes == len(distinct) - 1, -1, codes), distinct[:-1]
+    return codes, distinct
+
+
+def sorted_levels(levels: list[str]) -> list[str]:
+    """By value if all are numbers, else in byte order."""
+    try:
+        return sorted(levels, key=lambda level: (float(level), level))
+    except ValueError:
+        return sorted(levels)

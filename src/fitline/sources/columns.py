@@ -1,0 +1,221 @@
+"""Turning one column of any library into numbers, days or labels."""
+
+import datetime
+import numbers
+import re
+import sys
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitline.arrays import Floats, namespace, to_host
+from fitline.errors import FitlineError
+from fitline.messages import Message
+from fitline.sources.chunk import Column, Days, Labels, text_labels
+from fitline.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_DIGIT = re.compile(r"\d")
+
+
+def is_from(value: object, module: str, *names: str) -> bool:
+    """isinstance, without importing a library that the caller is not using."""
+    library = sys.modules.get(module)
+    return library is not None and isinstance(value, tuple(getattr(library, n) for n in names))
+
+
+def is_device_array(value: object) -> bool:
+    """A CuPy, PyTorch or other array-API array that NumPy should not simply convert."""
+    if is_from(value, "torch", "Tensor"):
+        return bool(value.device.type != "cpu")  # type: ignore[attr-defined]
+    if isinstance(value, np.ndarray | np.generic):
+        return False
+    return is_from(value, "cupy", "ndarray") or hasattr(value, "__array_namespace__")
+
+
+def as_array(values: Any, name: str) -> Any:
+    """Nested lists, np.matrix, masked arrays and tensors as a plain array."""
+    if type(values) is np.ndarray:
+        return values
+    if is_from(values, "torch", "Tensor"):
+        values = values.detach()
+    if is_device_array(values):
+        return values
+    if isinstance(values, np.ma.MaskedArray):
+        kind = values.dtype if values.dtype.kind == "f" else np.dtype(object)
+        return np.asarray(values.astype(kind).filled(np.nan))
+    if hasattr(values, "toarray"):
+        return values.toarray()
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise FitlineError("data.ragged", name=name) from error
+    # NumPy turns [1, nan, "a"] into text throughout.
+    mixed = array.dtype.kind == "U" and isinstance(values, list | tuple)
+    return np.array(values, object) if mixed else array
+
+
+def to_column(values: Any, name: str) -> Column:
+    if is_from(values, "pandas", "Series", "Index", "Categorical"):
+        return _from_pandas(values, name)
+    if is_from(values, "polars", "Series"):
+        return from_polars(values)
+    if is_from(values, "pyarrow", "Array", "ChunkedArray"):
+        import polars as pl
+
+        return from_polars(pl.Series(name, values))
+    if isinstance(values, Mapping):
+        values = list(values.values())
+    array = as_array(values, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    elif array.ndim == 0 or (array.ndim == 2 and array.shape[0] == 1):
+        array = namespace(array).reshape(array, (-1,))
+    if array.ndim != 1:
+        raise FitlineError("data.not_a_column", name=name, shape=str(tuple(array.shape)))
+    return _from_array(array, name) if isinstance(array, np.ndarray) else array
+
+
+def from_polars(series: "pl.Series") -> Column:
+    import polars as pl
+
+    kind = series.dtype
+    if kind.is_float() or (kind.is_integer() and kind not in (pl.Int128, pl.UInt128)):
+        # Cast first, or polars would put short integers with nulls into float32.
+        gaps = kind.is_integer() and series.has_nulls()
+        return (series.cast(pl.Float64) if gaps else series).to_numpy()
+    if kind == pl.Boolean and not series.has_nulls():
+        return series.to_numpy()
+    if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
+        return series.cast(pl.Float64).to_numpy()
+    if kind in (pl.Date, pl.Datetime, pl.Duration):
+        return _from_array(series.to_numpy(), series.name)
+    if kind == pl.Time:
+        return series.to_physical().to_numpy() / 86_400e9
+    if kind not in (pl.String, pl.Categorical, pl.Enum):
+        return _from_objects(series.to_list(), series.name)
+    if kind != pl.Enum:
+        levels = series.unique().drop_nulls().cast(pl.String).sort()
+        series = series.cast(pl.Enum(levels))
+    codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return text_labels(codes, series.dtype.categories.to_list(), kind == pl.Enum)  # type: ignore[attr-defined]
+
+
+def read_text(
+    labels: Labels, name: str, start: int, options: ReadOptions
+) -> tuple[Column, list[Message]]:
+    """Numbers and dates that are stored as text, by the rules for a file's cells."""
+    if labels.ordered or not any(map(_DIGIT.search, labels.levels)):
+        return labels, []
+    import polars as pl
+
+    from fitline.tables.cells import clean_text_column
+
+    text = pl.Series(name, [*labels.levels, None], pl.String).gather(labels.codes)
+    cleaned, notes = clean_text_column(text, start + np.arange(len(text)), options)
+    return (labels, []) if cleaned.dtype == pl.String else (from_polars(cleaned), notes)
+
+
+def _from_pandas(series: Any, name: str) -> Column:
+    kind = series.dtype
+    if isinstance(kind, np.dtype) and kind.kind != "O":
+        return _from_array(series.to_numpy(), name)
+    if kind.name == "category":
+        codes = getattr(series, "cat", series).codes
+        return text_labels(np.asarray(codes), [str(level) for level in kind.categories], True)
+    if kind.kind in "biuf":
+        return series.to_numpy("f4" if kind.name.startswith("Float32") else "f8", na_value=np.nan)
+    if kind.name.startswith("period"):
+        return _from_array(series.array.to_timestamp().to_numpy(), name)
+    if kind.kind in "Mm":
+        return _from_array(series.to_numpy(f"{kind.kind}8[us]"), name)
+    try:
+        codes, distinct = series.factorize()
+    except TypeError as error:
+        raise FitlineError("data.bad_type", name=name, kind=str(kind)) from error
+    return _spread(_from_objects(distinct.tolist(), name), codes)
+
+
+def _spread(distinct: Column, codes: Any) -> Column:
+    """The column whose rows are `distinct[codes]`, with -1 for missing."""
+    if isinstance(distinct, Labels):
+        return Labels(np.append(distinct.codes, -1).astype(np.int32)[codes], distinct.levels)
+    if isinstance(distinct, Days):
+        return Days(_spread(distinct.values, codes))
+    return np.append(distinct, np.nan)[codes]
+
+
+def _from_array(array: Any, name: str) -> Column:
+    kind = array.dtype.kind
+    if kind in "biuf":
+        return array
+    if kind in "Mm":
+        days = _days(array)
+        return Days(days) if kind == "M" else days
+    if kind in "US":
+        distinct, codes = np.unique(array, return_inverse=True)
+        return text_labels(codes, distinct.astype(str).tolist())
+    if kind in "OT":
+        return _from_objects(array.tolist(), name)
+    raise FitlineError("data.bad_type", name=name, kind=str(array.dtype))
+
+
+def _days(array: Any) -> Floats:
+    if array.dtype.kind == "M":
+        coarse = np.datetime_data(array.dtype)[0] in "YMW"
+        array = (array.astype("M8[D]") if coarse else array) - np.datetime64(0, "D")
+    days: Floats = array / np.timedelta64(1, "D")
+    return days
+
+
+def _from_objects(values: list[Any], name: str) -> Column:
+    kinds = {kind for kind in set(map(type, values)) if not _is_null(kind)}
+    if all(issubclass(kind, numbers.Real | Decimal | np.bool_) for kind in kinds):
+        try:
+            return np.array([v if type(v) in kinds else np.nan for v in values], np.float64)
+        except OverflowError as error:
+            raise FitlineError("data.too_large", name=name) from error
+    cells = [
+        v if type(v) in kinds and not (isinstance(v, float) and v != v) else None for v in values
+    ]
+    kinds = set(map(type, cells)) - {type(None)}
+    if all(issubclass(kind, datetime.date) for kind in kinds):
+        return Days(np.array([np.nan if day is None else _day(day) for day in cells]))
+    for kind in kinds:
+        if issubclass(kind, list | tuple | dict | set | np.ndarray | complex):
+            raise FitlineError("data.bad_type", name=name, kind=kind.__name__)
+    places: dict[str, int] = {}
+    codes = [-1 if v is None else places.setdefault(str(v), len(places)) for v in cells]
+    return text_labels(np.array(codes, np.int32), list(places))
+
+
+def _is_null(kind: type) -> bool:
+    return kind.__name__ in ("NoneType", "NAType", "NaTType")
+
+
+def _day(moment: datetime.date) -> float:
+    if not isinstance(moment, datetime.datetime):
+        moment = datetime.datetime(moment.year, moment.month, moment.day)
+    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp() / 86_400
+
+
+def aligned(values: Any, index: Any, name: str) -> Any:
+    """A pandas column or frame in the order of `index`, since its rows are known by label."""
+    if index is None or not is_from(values, "pandas", "Series", "DataFrame"):
+        return values
+    if values.index.equals(index):
+        return values
+    if not values.index.is_unique or (values.index.get_indexer(index) < 0).any():
+        raise FitlineError("data.index_differs", name=name)
+    return values.reindex(index)
+
+
+def stored_eps(column: Column) -> float:
+    """The relative rounding of the stored values."""
+    values = column[0] if isinstance(column, tuple) else column
+    kind = values.dtype if isinstance(values, np.ndarray) else to_host(values[:1, ...]).dtype
+    return {2: 2.0**-10, 4: 2.0**-23}.get(kind.itemsize if kind.kind == "f" else 8, 2.0**-52)

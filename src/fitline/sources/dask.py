@@ -1,0 +1,205 @@
+"""Dask frames and arrays. Work goes to the partitions and is merged as a tree; rows stay put."""
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+
+from fitline.errors import FitlineError
+from fitline.sources.chunk import Chunk, Column, length, rows_of
+from fitline.sources.data import PREVIEW_ROWS, Data, in_memory, numbered
+from fitline.sources.source import Source, copied
+from fitline.tables.options import ReadOptions
+
+Result = TypeVar("Result")
+
+BRANCHES = 8
+
+
+def is_collection(value: Any) -> bool:
+    return hasattr(value, "__dask_graph__")
+
+
+class Distributed(Data):
+    remote = True
+
+    def __init__(self, collection: Any, options: ReadOptions) -> None:
+        self.options, self.is_array = options, hasattr(collection, "rechunk")
+        if not self.is_array and not hasattr(collection, "map_partitions"):
+            raise FitlineError("data.not_a_table", name="data", kind=type(collection).__name__)
+        if self.is_array:
+            collection = collection[:, None] if collection.ndim == 1 else collection
+            self.collection = collection.rechunk({1: -1})
+            self.names = numbered("x", collection.shape[1])[0]
+        else:
+            self.collection = collection.to_frame() if collection.ndim == 1 else collection
+            self.keys = {str(key): key for key in self.collection.columns}
+            self.names = tuple(self.keys)
+
+    def parts(self, names: Sequence[str]) -> list[Any]:
+        """The partitions, with only the columns used, so that Parquet reads no others."""
+        chosen = (
+            self.collection if self.is_array else self.collection[[self.keys[n] for n in names]]
+        )
+        return _partitions(chosen)
+
+    def sizes(self, names: Sequence[str]) -> list[int]:
+        if self.is_array and not np.isnan(self.collection.chunks[0]).any():
+            return list(self.collection.chunks[0])
+        return list(dask.compute(*map(dask.delayed(len), self.parts(names[:1]))))
+
+    def read(
+        self, names: Sequence[str], text: Collection[str], head: int | None
+    ) -> Iterator[Chunk]:
+        start = 0
+        for part in self.parts(names):
+            chunk = _chunk(self.options, names, text, start, None, part.compute())
+            start += chunk.size
+            yield chunk
+
+    def look(
+        self, names: Sequence[str], head: int | None, work: Callable[[Chunk], list[str]]
+    ) -> list[str]:
+        options = self.options
+        task = dask.delayed(lambda part: in_memory(part, options, "X").look(names, head, work))
+        return task(self.parts(names)[0]).compute()  # type: ignore[no-any-return]
+
+    def column_beside(self, values: Any, name: str) -> Column:
+        return values if is_collection(values) else super().column_beside(values, name)
+
+    def responses_beside(self, y: Any, options: ReadOptions) -> dict[str, Column]:
+        if not is_collection(y):
+            return super().responses_beside(y, options)
+        if hasattr(y, "columns"):
+            return {str(name): y[name] for name in y.columns}
+        if y.ndim == 2 and y.shape[1] > 1:
+            return {name: y[:, place] for place, name in enumerate(numbered("y", y.shape[1])[0])}
+        return {"y" if hasattr(y, "rechunk") or y.name is None else str(y.name): y}
+
+
+class ClusterSource(Source):
+    """Runs on the current Dask scheduler. Tasks have no side effects, so lost ones can be redone."""
+
+    data: Distributed
+
+    def _load(self) -> None:
+        sizes = self.data.sizes(self.names)
+        starts = [0, *accumulate(sizes)]
+        beside = {
+            name: self._parts_beside(name, column, starts) for name, column in self.beside.items()
+        }
+        self.tasks = []
+        for place, part in enumerate(self.data.parts(self.names)):
+            size = min(sizes[place], (self.head or starts[-1]) - starts[place])
+            if size > 0:
+                make = partial(
+                    _chunk_beside,
+                    self.data.options,
+                    self.names,
+                    self.text,
+                    starts[place],
+                    size,
+                    list(beside),
+                )
+                self.tasks.append(
+                    dask.delayed(make)(part, *(parts[place] for parts in beside.values()))
+                )
+        if not self.tasks:
+            raise FitlineError("data.no_rows")
+        self.top = dask.delayed(_top)(self.tasks[0]).persist()
+
+    def _parts_beside(self, name: str, column: Any, starts: list[int]) -> list[Any]:
+        sizes = np.diff(starts).tolist()
+        if is_collection(column) and not hasattr(column, "rechunk"):
+            if column.npartitions == len(sizes) and not self.data.is_array:
+                return _partitions(column)
+            column = column.to_dask_array(lengths=True)
+        if is_collection(column) and np.isnan(column.shape[0]):
+            column = column.copy().compute_chunk_sizes()
+        if length(column) != starts[-1]:
+            raise FitlineError(
+                "data.length_differs", name=name, other=length(column), size=starts[-1]
+            )
+        if is_collection(column):
+            return _partitions(column.rechunk({0: tuple(sizes)}))
+        return [
+            dask.delayed(partial(tuple, [rows_of(column, slice(a, a + n))]))()
+            for a, n in zip(starts, sizes, strict=False)
+        ]
+
+    def chunks(self, rows: int) -> Iterator[Chunk]:
+        for task in self.tasks:
+            yield from _cut(task.compute(), rows)
+
+    def reduce(
+        self, rows: int, work: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        level = list(map(dask.delayed(partial(_reduced, rows, work, merge)), self.tasks))
+        join = dask.delayed(partial(_merged, merge))
+        while len(level) > 1:
+            level = [
+                join(*level[first : first + BRANCHES]) for first in range(0, len(level), BRANCHES)
+            ]
+        return level[0].compute()  # type: ignore[no-any-return]
+
+    def peek(self, work: Callable[[Chunk], Result]) -> Result:
+        return dask.delayed(work)(self.top).compute()  # type: ignore[no-any-return]
+
+
+def _partitions(collection: Any) -> list[Any]:
+    parts = collection.to_delayed()
+    return parts.ravel().tolist() if isinstance(parts, np.ndarray) else list(parts)
+
+
+def _chunk(
+    options: ReadOptions,
+    names: Sequence[str],
+    text: Collection[str],
+    start: int,
+    size: int | None,
+    part: Any,
+) -> Chunk:
+    return replace(next(in_memory(part, options, "X", start).read(names, text, size)), start=start)
+
+
+def _chunk_beside(
+    options: ReadOptions,
+    names: Sequence[str],
+    text: Collection[str],
+    start: int,
+    size: int,
+    others: list[str],
+    part: Any,
+    *beside: Any,
+) -> Chunk:
+    chunk, data = _chunk(options, names, text, start, size, part), in_memory(part, options, "X")
+    for name, values in zip(others, beside, strict=True):
+        column = values[0] if type(values) is tuple else data.column_beside(values, name)
+        if length(column) != data.size:
+            raise FitlineError("data.partitions_differ", name=name)
+        chunk.columns[name] = rows_of(column, slice(size))
+    return chunk
+
+
+def _top(chunk: Chunk) -> Chunk:
+    return copied(chunk.cut(0, PREVIEW_ROWS))
+
+
+def _cut(chunk: Chunk, rows: int) -> Iterator[Chunk]:
+    return (chunk.cut(first, first + rows) for first in range(0, chunk.size, rows))
+
+
+def _reduced(
+    rows: int, work: Callable[[Chunk], Any], merge: Callable[[Any, Any], Any], chunk: Chunk
+) -> Any:
+    return reduce(merge, map(work, _cut(chunk, rows)))
+
+
+def _merged(merge: Callable[[Any, Any], Any], first: Any, *rest: Any) -> Any:
+    # A merge may add into its first argument, which the scheduler may need again.
+    return reduce(merge, copy.deepcopy([first, *rest]))

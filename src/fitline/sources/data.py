@@ -1,0 +1,237 @@
+"""What every kind of input has in common, and the kinds that are already in memory."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import namespace
+from fitline.errors import FitlineError
+from fitline.messages import Message
+from fitline.sources.chunk import Chunk, Column, Labels, length, rows_of
+from fitline.sources.columns import aligned, as_array, is_from, read_text, to_column
+from fitline.tables.options import ReadOptions
+
+
+class Data:
+    """Named columns that can be read as chunks, as often as needed unless `once`."""
+
+    names: tuple[str, ...]
+    paths: tuple[Path, ...] = ()
+    size: int | None = None  # rows, if they are all at hand
+    bytes = 0  # on disk
+    once = False
+    remote = False  # the rows live on a cluster
+    index: Any = None  # a pandas index, by which other pandas inputs are aligned
+
+    def read(
+        self, names: Sequence[str], text: Collection[str], head: int | None
+    ) -> Iterator[Chunk]:
+        """The columns `names`. Those in `text` are never taken for numbers or dates."""
+        raise NotImplementedError
+
+    def preview(self, names: Sequence[str], head: int | None) -> Chunk | None:
+        """The first rows, to judge what each column holds. A messy column comes as labels."""
+        return next(self.read(names, names, head), None)
+
+    def look(
+        self, names: Sequence[str], head: int | None, work: Callable[[Chunk], list[str]]
+    ) -> list[str]:
+        """`work` on the preview, where the rows are."""
+        chunk = self.preview(names, head)
+        return [] if chunk is None else work(chunk)
+
+    def column_beside(self, values: Any, name: str) -> Column:
+        """A column that was passed apart from the data, in the order of the data's rows."""
+        return to_column(aligned(values, self.index, name), name)
+
+    def responses_beside(self, y: Any, options: ReadOptions) -> dict[str, Column]:
+        if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind == "f":
+            return {"y": y}
+        table = in_memory(aligned(y, self.index, "y"), options, "y")
+        if isinstance(table, Array) and table.size == 1 and self.size != 1:
+            table = Array(table.matrix.T)
+        self.index = table.index if self.index is None else self.index
+        names = table.names
+        if names == numbered("x", len(names))[0]:
+            names = numbered("y", len(names))[0] if len(names) > 1 else ("y",)
+        chunk = next(table.read(table.names, (), None))
+        return {name: chunk[own] for name, own in zip(names, table.names, strict=True)}
+
+    def column_of_ones(self, names: Sequence[str]) -> str | None:
+        if not self.size:
+            return None
+        top = next(self.read(names, names, 1))
+        for name in names:
+            if not isinstance(top[name], tuple) and top[name][0] == 1:
+                column = next(self.read([name], [name], None))[name]
+                if namespace(column).all(column == 1):
+                    return name
+        return None
+
+    def notes(self) -> list[Message]:
+        return []
+
+    def hint(self) -> Message | None:
+        """What might explain a column that is not found."""
+        return None
+
+    def progress(self) -> float | None:
+        return None
+
+
+class Frame(Data):
+    """A dict of columns, or a pandas, polars or Arrow table."""
+
+    size: int
+
+    def __init__(self, table: Any, options: ReadOptions, start: int = 0) -> None:
+        self.options, self.start = options, start
+        self._notes: dict[str, list[Message]] = {}
+        if isinstance(table, Mapping):
+            keys = list(table)
+            series = (v for v in table.values() if is_from(v, "pandas", "Series"))
+            self.index = next((v.index for v in series), None)
+            table = {key: aligned(table[key], self.index, str(key)) for key in keys}
+            self.size = _common_length(table)
+        else:
+            if is_from(table, "pandas", "DataFrame"):
+                self.index = table.index
+            elif not is_from(table, "polars", "DataFrame"):
+                import polars as pl
+
+                table = pl.DataFrame(table)
+            keys, self.size = list(table.columns), len(table)
+        self.table = table
+        self.keys = {str(key): key for key in keys}
+        self.names = tuple(self.keys)
+        self.repeated = set() if len(keys) == len(self.keys) else _repeats(list(map(str, keys)))
+
+    def read(
+        self, names: Sequence[str], text: Collection[str], head: int | None
+    ) -> Iterator[Chunk]:
+        size = min(self.size, head or self.size)
+        columns = {name: self._column(name, name in text, size) for name in names}
+        yield Chunk(columns, size, start=self.start)
+
+    def preview(self, names: Sequence[str], head: int | None) -> Chunk | None:
+        size = min(self.size, head or self.size, PREVIEW_ROWS)
+        columns = {}
+        for name in names:
+            try:
+                columns[name] = self._column(name, False, size)
+            except FitlineError:
+                columns[name] = np.full(size, np.nan)  # the real read will report it
+        return Chunk(columns, size)
+
+    def notes(self) -> list[Message]:
+        return [note for notes in self._notes.values() for note in notes]
+
+    def _column(self, name: str, text: bool, size: int) -> Column:
+        if name in self.repeated:
+            raise FitlineError("data.same_name", name=name)
+        column = to_column(self.table[self.keys[name]], name)
+        if length(column) == 1 and size != 1:
+            column = rows_of(column, np.zeros(size, int))
+        elif size < self.size:
+            column = rows_of(column, slice(size))
+        if isinstance(column, Labels) and not text:
+            column, self._notes[name] = read_text(column, name, self.start, self.options)
+        return column
+
+
+class Array(Data):
+    """A two-dimensional array of numbers, whose columns are x1, x2, ..."""
+
+    size: int
+
+    def __init__(self, matrix: Any, start: int = 0, names: Sequence[str] = ()) -> None:
+        self.matrix, self.start = matrix, start
+        self.size = matrix.shape[0]
+        self.names, self.places = numbered("x", matrix.shape[1])
+        if names and names is not self.names:
+            self.names, self.places = tuple(names), {name: i for i, name in enumerate(names)}
+
+    def read(
+        self, names: Sequence[str], text: Collection[str], head: int | None
+    ) -> Iterator[Chunk]:
+        chunk = Chunk({}, self.size, self.matrix, self.places, self.start)
+        yield chunk.cut(0, head) if head else chunk
+
+
+class Held(Data):
+    """Rows gathered from another source, with the numbers that they had there."""
+
+    def __init__(self, chunk: Chunk, origin: Data) -> None:
+        self.chunk, self.size, self.paths = chunk, chunk.size, origin.paths
+        self.names = (*chunk.places, *chunk.columns)
+
+    def read(
+        self, names: Sequence[str], text: Collection[str], head: int | None
+    ) -> Iterator[Chunk]:
+        yield replace(self.chunk, start=0, rows=self.chunk.row_numbers, picked=None)
+
+
+PREVIEW_ROWS = 10_000
+
+
+@lru_cache(maxsize=16)
+def numbered(stem: str, count: int) -> tuple[tuple[str, ...], dict[str, int]]:
+    names = tuple(f"{stem}{place + 1}" for place in range(count))
+    return names, {name: place for place, name in enumerate(names)}
+
+
+def is_table(value: Any) -> bool:
+    if isinstance(value, Mapping) or is_from(value, "pandas", "DataFrame"):
+        return True
+    if isinstance(value, np.ndarray):
+        return value.dtype.names is not None
+    return is_from(value, "polars", "DataFrame") or is_from(
+        value, "pyarrow", "Table", "RecordBatch"
+    )
+
+
+def in_memory(value: Any, options: ReadOptions, name: str, start: int = 0) -> Frame | Array:
+    """A table as it is; an array, series or list as a table whose columns are numbered."""
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        value = {key: value[key] for key in value.dtype.names}
+    if type(value) is not np.ndarray:
+        if is_table(value):
+            return Frame(value, options, start)
+        if is_from(value, "pandas", "Series") or is_from(value, "polars", "Series"):
+            key = "x1" if value.name in (None, "") else value.name
+            return Frame({key: value}, options, start)
+    array = as_array(value, name)
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2:
+        raise FitlineError("data.not_a_table", name=name, kind=type(value).__name__)
+    if isinstance(array, np.ndarray) and array.dtype.kind not in "biuf":
+        names = numbered("x", array.shape[1])[0]
+        return Frame(dict(zip(names, array.T, strict=True)), options, start)
+    return Array(array, start)
+
+
+def _common_length(table: Mapping[Any, Any]) -> int:
+    """The length of a dict's columns. A single value stands for a column of that value."""
+    lengths = {}
+    for key, values in table.items():
+        if not isinstance(values, str | bytes) and getattr(values, "ndim", 1) > 0:
+            shape = getattr(values, "shape", ())
+            if len(shape) == 2:
+                lengths[str(key)] = shape[1] if shape[0] == 1 else shape[0]
+            elif hasattr(values, "__len__"):
+                lengths[str(key)] = len(values)
+    first, size = next(iter(lengths.items()), ("", 1))
+    for name, other in lengths.items():
+        if other != size:
+            raise FitlineError("data.lengths", first=first, size=size, name=name, other=other)
+    return int(size)
+
+
+def _repeats(names: list[str]) -> set[str]:
+    ordered = sorted(names)
+    return {a for a, b in zip(ordered, ordered[1:], strict=False) if a == b}

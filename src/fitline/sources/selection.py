@@ -1,0 +1,175 @@
+"""Which rows a fit uses: complete ones of positive weight, less those held out."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Bools, Ints, namespace, to_host
+from fitline.errors import FitlineError
+from fitline.messages.numbers import number
+from fitline.sources.chunk import Chunk, Days, Labels, as_labels
+
+EXAMPLE_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What became of the input's rows."""
+
+    total: int
+    incomplete: int = 0
+    missing: Counter[str] = field(default_factory=Counter)  # by column; a row may count twice
+    examples: tuple[int, ...] = ()  # the first incomplete rows
+    zero_weight: int = 0
+    held_out: int = 0
+
+    def merge(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.total + other.total,
+            self.incomplete + other.incomplete,
+            self.missing + other.missing,
+            (self.examples + other.examples)[:EXAMPLE_ROWS],
+            self.zero_weight + other.zero_weight,
+            self.held_out + other.held_out,
+        )
+
+
+@dataclass(frozen=True)
+class Census:
+    """How many rows are selected, and how many come before each chunk (known by its start)."""
+
+    count: int
+    before: Mapping[int, int]
+
+    def ordinals(self, chunk: Chunk) -> Ints:
+        """Each selected row's place among all of them, whatever the chunking."""
+        if chunk.start not in self.before:
+            raise FitlineError("data.changed")
+        return self.before[chunk.start] + np.arange(chunk.size)
+
+
+def shuffled(ordinals: Ints, count: int, seed: int) -> Ints:
+    """Where a seeded permutation of range(count) sends `ordinals`, without building it.
+
+    A Feistel network permutes the next power of four; values past `count` go round again.
+    """
+    half = np.uint64(max(2, ((count - 1).bit_length() + 1) // 2))
+    mask = (np.uint64(1) << half) - np.uint64(1)
+    keys = np.random.SeedSequence(seed).generate_state(8 if count < 4096 else 4, np.uint64)
+    values = ordinals.astype(np.uint64)
+    pending: Any = slice(None)
+    while len(part := values[pending]):
+        left, right = part >> half, part & mask
+        for key in keys:
+            mixed = (right + key) * np.uint64(0x9E3779B97F4A7C15)
+            mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+            left, right = right, left ^ (mixed >> (np.uint64(64) - half))
+        values[pending] = part = (left << half) | right
+        outside = np.flatnonzero(part >= count)
+        pending = outside if isinstance(pending, slice) else pending[outside]
+    return values.astype(np.int64)
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    census: Census
+    size: int
+    seed: int | None  # None holds out the last rows
+    testing: bool = False  # select the held-out rows instead of the rest
+
+    def selects(self, chunk: Chunk) -> Bools:
+        places, count = self.census.ordinals(chunk), self.census.count
+        if self.seed is not None:
+            places = shuffled(places, count, self.seed)
+        return (places >= count - self.size) == self.testing
+
+
+@dataclass(frozen=True)
+class Selection:
+    needed: tuple[str, ...]
+    weights: str | None = None
+    # Unscreened rows are not scanned: a missing or infinite value shows up in their moments.
+    screened: bool = True
+    hold_out: HoldOut | None = None
+    group: tuple[tuple[str, str], ...] = ()  # only rows with these labels in these columns
+
+    def apply(self, chunk: Chunk, zero_weights: bool = False) -> tuple[Chunk, Tally]:
+        """The selected rows. `zero_weights` adds those of weight zero."""
+        chunk = self.in_group(chunk)
+        total, missing = chunk.size, Counter[str]()
+        examples: tuple[int, ...] = ()
+        if self.screened and (gaps := find_gaps(chunk, self.needed)):
+            missing.update({name: int(np.count_nonzero(gap)) for name, gap in gaps.items()})
+            incomplete = np.logical_or.reduce(list(gaps.values()))
+            examples = tuple(chunk.row_numbers[incomplete][:EXAMPLE_ROWS].tolist())
+            chunk = _where(chunk, ~incomplete)
+        complete = chunk
+        keep = self._positive(chunk)
+        if keep is not None:
+            chunk = _where(chunk, keep)
+        weighted = chunk.size
+        chosen = None if self.hold_out is None else self.hold_out.selects(chunk)
+        if chosen is not None:
+            chunk = _where(chunk, chosen)
+        zero, held = complete.size - weighted, weighted - chunk.size
+        if zero_weights and keep is not None:
+            keep[keep] = True if chosen is None else chosen
+            chunk = _where(complete, keep | (to_host(complete[str(self.weights)]) == 0))
+        return chunk, Tally(total, total - complete.size, missing, examples, zero, held)
+
+    def in_group(self, chunk: Chunk) -> Chunk:
+        for name, label in self.group:
+            codes, levels, _ = as_labels(chunk[name])
+            chunk = _where(chunk, codes == (levels.index(label) if label in levels else -2))
+        return chunk
+
+    def _positive(self, chunk: Chunk) -> Bools | None:
+        """The rows of positive weight, or None if that is all of them."""
+        if self.weights is None or not chunk.size:
+            return None
+        weights = chunk[self.weights]
+        if isinstance(weights, tuple):
+            raise FitlineError("data.weights_not_numbers", name=self.weights)
+        if not namespace(weights).any(weights <= 0):
+            return None
+        weights = to_host(weights)
+        if (weights < 0).any():
+            at = int(np.argmax(weights < 0))
+            row, value = chunk.row_number(at), number(float(weights[at]))
+            raise FitlineError("data.negative_weight", name=self.weights, row=row, value=value)
+        positive: Bools = weights != 0
+        return positive
+
+
+def find_gaps(chunk: Chunk, names: tuple[str, ...]) -> dict[str, Bools]:
+    """The missing rows of each column that has any. An infinite value is an error."""
+    if chunk.matrix is not None and _all_finite(chunk.matrix):
+        names = tuple(name for name in chunk.columns if name in names)
+    gaps = {}
+    for name in names:
+        column = chunk[name]
+        values = column.values if isinstance(column, Days) else column
+        if isinstance(column, Labels):
+            if column.codes.min(initial=0) < 0:
+                gaps[name] = column.codes < 0
+        elif not _all_finite(values):
+            xp = namespace(values)
+            if xp.any(xp.isinf(values)):
+                row = chunk.row_number(int(np.argmax(to_host(xp.isinf(values)))))
+                raise FitlineError("data.infinite", name=name, row=row)
+            gaps[name] = to_host(xp.isnan(values))
+    return gaps
+
+
+def _all_finite(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        return values.dtype.kind != "f" or bool(np.isfinite(values).all())
+    xp = namespace(values)
+    return not xp.isdtype(values.dtype, "real floating") or bool(xp.all(xp.isfinite(values)))
+
+
+def _where(chunk: Chunk, keep: Bools) -> Chunk:
+    return chunk if keep.all() else chunk.take(np.flatnonzero(keep))

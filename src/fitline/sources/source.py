@@ -1,0 +1,127 @@
+"""A source: the columns that one fit uses, to be passed over as often as the fit needs."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+
+from fitline.errors import FitlineError
+from fitline.sources.chunk import Chunk, Column, length, rows_of
+from fitline.sources.data import Data
+from fitline.sources.progress import with_progress
+from fitline.sources.spool import Spool, bytes_of
+
+Result = TypeVar("Result")
+
+# Rows are kept for later passes up to this many bytes. Beyond it, the input is read again.
+KEPT_BYTES = 128 << 20
+# Inputs up to this many cells are copied, so that changing them later cannot disturb a fit.
+COPIED_CELLS = 100_000
+
+
+class Source:
+    """`beside` holds columns that were passed apart from the data, such as an array of weights."""
+
+    def __init__(
+        self,
+        data: Data,
+        names: Sequence[str],
+        text: Collection[str] = (),
+        head: int | None = None,
+        beside: Mapping[str, Column] | None = None,
+    ) -> None:
+        self.data, self.names, self.text, self.head = data, names, text, head
+        self.beside = beside or {}
+        self.size = data.size and min(data.size, head or data.size)
+        self.gone = False
+        self._kept: list[Chunk] | Spool | None = None
+        self._first: Chunk | None = None
+        for name, column in self.beside.items():
+            if data.size is not None and length(column) not in (data.size, self.size):
+                raise _lengths_differ(name, column, data.size)
+        self._load()
+
+    @property
+    def is_at_hand(self) -> bool:
+        return isinstance(self._kept, list)
+
+    @property
+    def compiled(self) -> bool:
+        """Files come in small chunks, where loading the compiler would cost more than it saves."""
+        return self.size is not None or self.data.remote
+
+    def chunks(self, rows: int) -> Iterator[Chunk]:
+        """Chunks of at most `rows` rows, the same ones on every pass."""
+        if self.gone:
+            raise FitlineError("data.read_once")
+        for chunk in self._read() if self._kept is None else self._kept:
+            for first in range(0, chunk.size, rows):
+                yield chunk.cut(first, first + rows)
+
+    def reduce(
+        self, rows: int, work: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """`work` on each chunk, merged in order. Both may run in other processes."""
+        return reduce(merge, map(work, self.chunks(rows)))
+
+    def peek(self, work: Callable[[Chunk], Result]) -> Result:
+        """`work` on the first rows."""
+        assert self._first is not None
+        return work(self._first)
+
+    def release(self) -> None:
+        """Let go of the rows of an input that could be read only once."""
+        if isinstance(self._kept, Spool):
+            self._kept.close()
+            self.gone, self._first = True, None
+
+    def _load(self) -> None:
+        if self.size is not None:
+            small = self.size * len(self.names) <= COPIED_CELLS
+            self._kept = [copied(c) if small else c for c in self._numbered()]
+        elif self.data.once:
+            self._kept = Spool(map(copied, self._read()), KEPT_BYTES // 2)
+        else:
+            kept: list[Chunk] = []
+            room = KEPT_BYTES if self.data.bytes <= 2 * KEPT_BYTES else 0
+            for chunk in self._read():
+                kept.append(chunk)
+                room -= bytes_of(chunk)
+                if room < 0:
+                    self._first = kept[0]
+                    return
+            self._kept = kept
+        self._first = next(iter(self._kept), None)
+        if self._first is None:
+            raise FitlineError("data.no_rows")
+
+    def _read(self) -> Iterator[Chunk]:
+        return with_progress(self._numbered(), self.data.progress)
+
+    def _numbered(self) -> Iterator[Chunk]:
+        start = 0
+        for chunk in self.data.read(self.names, self.text, self.head):
+            chunk.start, start = start, start + chunk.size
+            if chunk.size and all(length(column) >= start for column in self.beside.values()):
+                for name, column in self.beside.items():
+                    chunk.columns[name] = rows_of(column, slice(chunk.start, start))
+                yield chunk
+        for name, column in self.beside.items():
+            if length(column) < start or (length(column) > start and start != self.head):
+                raise _lengths_differ(name, column, start)
+
+
+def _lengths_differ(name: str, column: Column, size: int) -> FitlineError:
+    return FitlineError("data.length_differs", name=name, other=length(column), size=size)
+
+
+def copied(chunk: Chunk) -> Chunk:
+    def copy(column: Column) -> Column:
+        if isinstance(column, tuple):
+            return type(column)(column[0].copy(), *column[1:])  # type: ignore[call-arg]
+        return column.copy() if isinstance(column, np.ndarray) else column
+
+    columns = {name: copy(column) for name, column in chunk.columns.items()}
+    return replace(chunk, columns=columns, matrix=copy(chunk.matrix))

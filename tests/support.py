@@ -1,0 +1,98 @@
+"""What many tests need: reference data, the command line, and exact arithmetic."""
+
+import json
+import os
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+REFERENCE = ROOT.parent / "shared" / "reference"
+
+STUDENTS = {
+    "height": [165, 165, 157, 170, 175, 165, 155, 170],
+    "weight": [48, 57, 50, 54, 64, 61, 43, 59],
+}
+ELEVEN = {
+    "x1": [104, 101.8, 105.8, 111.5, 115.97, 120.03, 113.3, 116.4, 105.1, 83.4, 73.3],
+    "x2": [135.6, 140.2, 140.1, 146.9, 144, 143, 133.3, 135.7, 125.8, 98.5, 99.8],
+    "x3": [131.6, 135.5, 142.6, 143.2, 142.2, 138.4, 138.4, 135, 122.5, 87.2, 96.5],
+    "x4": [54.2, 54.9, 54.8, 56.3, 54.5, 54.6, 54.9, 54.8, 49.3, 41.5, 48.9],
+    "y": [560823, 542386, 604834, 591248, 583031, 640636, 575688, 689637, 570790, 519574, 614677],
+}
+
+
+def skip_without(thing):
+    """Skip, unless this run has promised that everything is there."""
+    if os.environ.get("FITLINE_REQUIRE_ALL"):
+        pytest.fail(f"{thing} is missing")
+    pytest.skip(f"needs {thing}")
+
+
+def reference(*parts):
+    if not REFERENCE.is_dir():
+        skip_without("the reference data in ../shared/reference")
+    return REFERENCE.joinpath(*parts)
+
+
+def dataset(name):
+    return reference("datasets", name)
+
+
+def cases(name):
+    """Parametrises a test's `case` over one file of R's answers. `dataset` skips if it is absent."""
+    path = REFERENCE / "expected" / f"{name}.json"
+    found = (
+        json.loads(path.read_text())["cases"] if path.exists() else [{"id": "absent", "file": ""}]
+    )
+    return pytest.mark.parametrize("case", found, ids=[case["id"] for case in found])
+
+
+def close(actual, expected, rtol=1e-9, atol=0.0):
+    """None in `expected` stands for NaN."""
+    actual = list(actual.values()) if isinstance(actual, dict) else actual
+    expected = list(expected.values()) if isinstance(expected, dict) else expected
+    actual, expected = np.array(actual, float), np.array(expected, float)
+    assert actual.shape == expected.shape
+    np.testing.assert_allclose(actual, expected, rtol=rtol, atol=atol)
+
+
+def run(*arguments, cwd=None, env=None, stdin=None):
+    """The command line, in a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", "fitline", *map(str, arguments)],
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        cwd=cwd,
+        env={**os.environ, "PYTHONIOENCODING": "utf-8", **(env or {})},
+        input=stdin,
+        check=False,
+    )
+
+
+def exact_fit(columns, y, weights=None):
+    """Coefficients, their variances and the RSS, as fractions. `columns` includes any constant."""
+
+    def whole(values):
+        exact = [Fraction(v) for v in np.asarray(values).tolist()]
+        scale = max(v.denominator for v in exact)
+        return np.array([int(v * scale) for v in exact], object), scale
+
+    vectors, size = [whole(c) for c in (*columns, y)], len(columns)
+    w, w_scale = whole(np.ones(len(y)) if weights is None else weights)
+    gram = [[Fraction((a * w) @ b, s * t * w_scale) for b, t in vectors] for a, s in vectors]
+    rows = [[*gram[i], *(Fraction(i == j) for j in range(size))] for i in range(size)]
+    for i in range(size):
+        rows[i] = [v / rows[i][i] for v in rows[i]]
+        for j in range(size):
+            if j != i:
+                rows[j] = [a - rows[j][i] * b for a, b in zip(rows[j], rows[i], strict=True)]
+    coef = [row[size] for row in rows]
+    rss = gram[size][size] - sum(b * g for b, g in zip(coef, gram[size], strict=False))
+    variance = rss / (len(y) - size) if len(y) > size else 0
+    return coef, [variance * rows[i][size + 1 + i] for i in range(size)], rss
