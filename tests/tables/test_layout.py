@@ -105,6 +105,12 @@ def test_a_firm_called_total_is_data(read):
     assert "Kept as data" in found.notes
     panel = "firm,x,y\nBP,5,3\nEni,7,4\nTotal,6,5\nBP,4,3\nEni,8,2\nTotal,5,6\n"
     assert len(read(panel).rows) == 6
+    assert read("firm,x,y\nBP,5,3\nTotal,6,5\nShell,7,4\nEni,3,2\nTotal,21,14\n").rows == [
+        2,
+        3,
+        4,
+        5,
+    ]
 
 
 def test_a_last_row_called_total_that_is_no_sum_is_asked_about(read):
@@ -116,10 +122,33 @@ def test_a_last_row_called_total_that_is_no_sum_is_asked_about(read):
 
 
 @pytest.mark.parametrize(
-    "ending", ["Max,165,60\n", "Total Recall,165,60\n", "Leo,,\n", "N,161,50\n", "#7,165,\n"]
+    "ending",
+    [
+        "Max,165,60\n",
+        "Total Recall,165,60\n",
+        "Leo,,\n",
+        "N,161,50\n",
+        "#7,165,\n",
+        "Max,170.5,66\n",
+        "Alien: Covenant,165,60\n",
+        "Note 10,165,\n",
+        "The Lord of the Rings,165,60\n",
+        "综合计划部,161,55\n",
+    ],
 )
 def test_last_rows_that_are_data(read, ending):
     assert len(read(THREE + ending).rows) == 6
+
+
+@pytest.mark.parametrize("label", ["N", "Average", "Total", "Max"])
+def test_a_last_group_with_such_a_name_is_data(read, label):
+    rows = "Y,1\nY,2\nY,3\n" + "".join(f"{label},{x}\n" for x in (2, 6, 3, 1))
+    assert len(read("g,x\n" + rows).rows) == 7
+
+
+def test_prose_with_a_number_under_two_columns(read):
+    for note in ("Source: WHO, 2024\n", "\nMeasured at school in March, 2024\n"):
+        assert read("g,x\na,1\nb,2\nc,4\n" + note).cells["x"] == [1, 2, 4]
 
 
 def test_a_rating_called_average_is_data(read):

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fitline.errors import FitlineError
-from fitline.tables import delimited
 from fitline.tables.cells import clean_text_column
 from fitline.tables.options import ReadOptions
+from fitline.tables.pieces import Parser
 
 INPUTS = Path(__file__).parent / "inputs"
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -74,7 +74,7 @@ def test_the_fast_path_gives_what_the_slow_one_does(read, rows, separator):
     csv.writer(saved := io.StringIO(), delimiter=separator).writerows([("x", "y"), *rows])
     fast = outcome(read, saved.getvalue(), separator=separator, header=1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited._Parser, "_suits_polars", lambda self, piece: False)
+        patch.setattr(Parser, "_suits_polars", lambda *_: False)
         assert outcome(read, saved.getvalue(), separator=separator, header=1) == fast
 
 

@@ -13,126 +13,144 @@ from fitline.tables.records import Record
 from fitline.tables.spelling import Look, look
 
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
-_GAP = re.compile(r"\s{2,}|\t")
+_PHRASE = re.compile(r'"[^"]*"(?!\S)|\S+(?: [^\s"]\S*)*')  # words one space apart
+_TWO_NUMBERS = re.compile(
+    r"(?:^| )[-+]?[\d.,]+(?:e[-+]?\d+)? (?:[-+]?[\d.,]+(?:e[-+]?\d+)?|NA)(?: |$)"
+)
 
 
-class _Word(NamedTuple):
+class _Token(NamedTuple):
     text: str
     start: int  # in screen columns
     end: int
+
+    @property
+    def is_value(self) -> bool:
+        return look(self.text) is Look.VALUE
 
 
 class Spacing:
     """How to split the lines of one file, learned from its first lines.
 
-    Where the columns line up, a word's place decides its column. That keeps a name with a space
-    in one cell, and keeps an empty cell from shifting the cells after it.
+    A cell is a word or, where wider gaps part the columns, a phrase. Where the columns line up, a
+    word's place decides its column, so that an empty cell does not shift the cells after it.
     """
 
     def __init__(self, lines: list[str]) -> None:
         lines = [line for line in lines if line.strip()]
-        data = [line for line in lines if _is_data(_words(line))] or lines
-        self.spans = _spans([_words(line) for line in data])
-        by_word = Counter(len(_words(line)) for line in data)
-        by_gap = Counter(len(_phrases(line)) for line in data)
-        has_wide_gaps = len(by_gap) == 1 and all(map(_has_one_value_a_phrase, data))
-        counts = by_gap if has_wide_gaps else by_word
-        self.count = counts.most_common(1)[0][0] if counts else 0
-        self.is_regular = len(counts) == 1 and len(self.spans) <= self.count
-        if len(self.spans) < self.count and (self.is_regular or len(self.spans) < min(counts)):
-            self.spans = []
+        data = [line for line in lines if _has_value(line)] or lines
+        phrases = [_tokens(line, _PHRASE) for line in data]
+        self.count, times = _usual_length(phrases)
+        tight = sum(any(_TWO_NUMBERS.search(token.text) for token in line) for line in phrases)
+        self.has_gaps = self.count > 1 and 2 * times >= len(data) and 4 * tight <= len(data)
+        if self.has_gaps:
+            self.spans = _spans([line for line in phrases if len(line) >= self.count])
+            # A column with a name and no values shows only in the header.
+            named = (_tokens(line, _PHRASE) for line in lines if line not in data)
+            header = next((line for line in named if len(line) > len(self.spans) > 0), None)
+            if header:
+                self.spans = _spans(
+                    [header, *(line for line in phrases if len(line) >= self.count)]
+                )
+        else:
+            words = [line for line in (_tokens(line, _WORD) for line in data) if _is_data(line)]
+            self.count = _usual_length(words or [_tokens(line, _WORD) for line in data])[0]
+            self.spans = _spans(words)
+        self.width = len(self.spans) or self.count
+        # Whether a line with as many words as there are columns is simply those words.
+        self.is_regular = 10 * sum(len(line.split()) == self.width for line in data) > 9 * len(data)
 
     def records(self, lines: list[str]) -> Iterator[Record]:
         for number, line in enumerate(lines):
             cells = line.split()
             is_plain = '"' not in line and "#" not in line
-            if not (is_plain and self.is_regular and len(cells) == self.count):
+            if not (is_plain and self.is_regular and len(cells) == self.width):
                 cells = self._split(line)
             yield Record(number, cells)
 
     def _split(self, line: str) -> list[str]:
-        words, phrases = _words(line), _phrases(line)
+        words, phrases = _tokens(line, _WORD), _tokens(line, _PHRASE)
         texts = [word.text for word in words]
-        width = len(self.spans) or self.count
-        if texts[:1] == ["#"]:
-            return texts[1:] if len(texts) == width + 1 and not _is_data(words) else [line]
-        if self.is_regular or not self.spans:
-            if len(texts) == width:
-                return texts
-            if line.count('"') == 2 * len(texts) == 2 * (width - 1):
-                return ["", *texts]  # R writes no name above its row names
-        if len(phrases) == width and _has_one_value_a_phrase(line):
-            return phrases
-        if len(phrases) == 1 and len(texts) != width and not _is_data(words):
-            return phrases  # a title or a footnote
-        if not self.spans:
+        if texts[:1] == ["#"] and len(texts) != self.width:
+            return texts[1:] if len(texts) == self.width + 1 and not _is_data(words) else [line]
+        if len(phrases) == self.width and not any(_TWO_NUMBERS.search(p.text) for p in phrases):
+            return [phrase.text for phrase in phrases]
+        if line.count('"') == 2 * len(texts) == 2 * (self.width - 1):
+            return ["", *texts]  # R writes no name above its row names
+        is_prose = len(phrases) == 1 and not _is_data(words)
+        if len(texts) == self.width and (not self.spans or (is_prose and not self.has_gaps)):
             return texts
-        cells = [""] * width
-        for text, start, end in words:
-            overlaps = [min(end, right) - max(start, left) for left, right in self.spans]
-            column = overlaps.index(max(overlaps))
-            if look(cells[column]) is look(text) is Look.VALUE:
-                return texts  # out of line, and "12 500" must not become one number
-            cells[column] = f"{cells[column]} {text}".lstrip()
+        if is_prose and (len(texts) != self.width) and not line[0].isspace():
+            return [line]  # a title or a footnote
+        return self._placed(phrases, words) if self.spans else texts
+
+    def _placed(self, phrases: list[_Token], words: list[_Token]) -> list[str]:
+        def overlaps(token: _Token) -> list[int]:
+            return [min(token.end, right) - max(token.start, left) for left, right in self.spans]
+
+        is_whole = self.has_gaps and all(sum(n > 0 for n in overlaps(p)) < 2 for p in phrases)
+        cells = [""] * self.width
+        column, end = 0, -2
+        for token in phrases if is_whole else words:
+            # The last word of a long name may reach past its column.
+            runs_on = token.start == end + 1 and max(overlaps(token)) <= 0 and not token.is_value
+            column, end = column if runs_on else int(np.argmax(overlaps(token))), token.end
+            if token.is_value and look(cells[column]) is Look.VALUE:
+                return [word.text for word in words]  # out of line: 12 and 500 are not 12 500
+            cells[column] = f"{cells[column]} {token.text}".lstrip()
         return cells
 
 
-def _words(line: str) -> list[_Word]:
-    line = line.expandtabs()
+def _tokens(line: str, pattern: re.Pattern[str]) -> list[_Token]:
     edges = list(range(len(line) + 1))
     if not line.isascii():
         widths = (1 + (east_asian_width(letter) in "WF") for letter in line)
         edges = np.cumsum([0, *widths]).tolist()
-    found = _WORD.finditer(line)
-    return [_Word(_unquoted(word[0]), edges[word.start()], edges[word.end()]) for word in found]
+    return [
+        _Token(re.sub('^"([^"]*)"$', r"\1", found[0]), edges[found.start()], edges[found.end()])
+        for found in pattern.finditer(line)
+    ]
 
 
-def _phrases(line: str) -> list[str]:
-    return [_unquoted(phrase) for phrase in _GAP.split(line.strip())]
+def _usual_length(lines: list[list[_Token]]) -> tuple[int, int]:
+    """The commonest number of tokens, the larger if two tie, and how many lines have it."""
+    counts = Counter(map(len, lines))
+    return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
-def _unquoted(word: str) -> str:
-    return word[1:-1] if re.fullmatch('"[^"]*"', word) else word
+def _has_value(line: str) -> bool:
+    phrases = _tokens(line, _PHRASE)
+    return _is_data(_tokens(line, _WORD)) or (len(phrases) > 1 and any(p.is_value for p in phrases))
 
 
-def _has_one_value_a_phrase(line: str) -> bool:
-    """Whether no number stands a single space from the word before it, as in a tight table."""
-    phrases = _phrases(line)
-    inner = [word for phrase in phrases[1:] for word in phrase.split()[1:]]
-    return (
-        len(phrases) > 1
-        and not any(look(word) is Look.VALUE for word in inner)
-        and (sum(look(word) is Look.VALUE for word in phrases[0].split()) < 2)
-    )
-
-
-def _is_data(words: list[_Word]) -> bool:
+def _is_data(words: list[_Token]) -> bool:
     """Whether the line is mostly values, or has one set apart, unlike a title or a header."""
-    is_value = [look(word.text) is not Look.TEXT for word in words]
-    is_apart = [after.start - before.end > 1 for before, after in pairwise(words)]
-    return 2 * sum(is_value) >= len(words) or any(
-        map(all, zip(is_value[1:], is_apart, strict=True))
-    )
+    is_apart = any(word.is_value and word.start - left.end > 1 for left, word in pairwise(words))
+    return is_apart or 2 * sum(look(word.text) is not Look.TEXT for word in words) >= len(words)
 
 
-def _spans(data: list[list[_Word]]) -> list[tuple[int, int]]:
-    """The stretches of screen columns that the data fills; none if the lines do not line up."""
-    if len(data) < 2:
+def _spans(lines: list[list[_Token]]) -> list[tuple[int, int]]:
+    """The stretches of screen columns that the tokens fill; none if the lines do not line up."""
+    if len(lines) < 2:
         return []
-    ink = np.zeros(max(words[-1].end for words in data) + 2, dtype=bool)
-    for words in data:
-        for before, word in zip([None, *words], words, strict=False):
-            # The words of a name such as "New York" are one stretch.
-            is_joined = (
-                before is not None
-                and word.start - before.end == 1
-                and look(before.text) is look(word.text) is Look.TEXT
-            )
-            ink[word.start + 1 - is_joined : word.end + 1] = True
+    ink = np.zeros(max(line[-1].end for line in lines) + 2, dtype=bool)
+    joined = []
+    for line in lines:
+        for token in line:
+            ink[token.start + 1 : token.end + 1] = True
+        joined += [
+            token.start
+            for left, token in pairwise(line)
+            if token.start - left.end == 1 and look(left.text) is look(token.text) is Look.TEXT
+        ]
+    # The space in "New York" is no gap between columns, unless every line has it.
+    for place, times in Counter(joined).items():
+        ink[place] |= times < len(lines)
     edges = np.flatnonzero(np.diff(ink)).tolist()
-    # Two numbers in one stretch mean that single spaces, and not places, part the columns.
-    for words in data:
-        starts = [word.start for word in words if look(word.text) is Look.VALUE]
+    # Two values in one stretch mean that spaces, and not places, part the columns.
+    for line in lines:
+        starts = [token.start for token in line if token.is_value]
         if len(set(np.searchsorted(edges, starts, side="right").tolist())) < len(starts):
             return []
-    return list(zip(edges[::2], edges[1::2], strict=True)) if len(edges) > 2 else []
+    spans = list(zip(edges[::2], edges[1::2], strict=True))
+    return spans if len(spans) >= max(2, min(map(len, lines))) else []

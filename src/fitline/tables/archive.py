@@ -16,6 +16,7 @@ from fitline.errors import FitlineError
 from fitline.messages import Message
 
 MOST_MEGABYTES = 1000
+MOST_SWELLING = 100  # past 100 MB; real sheets unpack to 5 to 30 times their size
 MOST_CELLS = 50_000_000
 _PIECE = 4 << 20
 _UNSAVED = re.compile(
@@ -34,8 +35,10 @@ class Part(NamedTuple):
 def inspect(stream: IO[bytes], name: str | Message) -> dict[str, Part]:
     """Refuse a workbook that is past the limits, and else describe its sheets, by name."""
     with zipfile.ZipFile(stream) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MOST_MEGABYTES * 10**6:
-            raise FitlineError("tables.too_large", path=name, limit=MOST_MEGABYTES)
+        packed = sum(entry.compress_size for entry in archive.infolist())
+        limit = min(MOST_MEGABYTES, max(100, MOST_SWELLING * packed // 10**6))
+        if sum(entry.file_size for entry in archive.infolist()) > limit * 10**6:
+            raise FitlineError("tables.too_large", path=name, limit=limit)
         parts = {}
         for path in archive.namelist():
             # Reading every part to its end also proves that its stated size is true.

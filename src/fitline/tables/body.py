@@ -72,7 +72,7 @@ class Body:
         for block in source:
             is_blank = self._blank(block)
             skipped, block = block.rows[is_blank], block.where(~is_blank)
-            if held and block and (len(block) < FOOTER_ROWS and self._may_be_footer(block)):
+            if held and block and self._may_be_footer(block):
                 held = held.followed_by(block)
             elif block:
                 if held:
@@ -85,8 +85,8 @@ class Body:
 
     def _may_be_footer(self, block: Block) -> bool:
         # A very wide table has few rows in every block, and those must not pile up in memory.
-        is_short = len(block) * block.frame.width < 100_000
-        return block.share == 1 or is_short
+        is_small = len(block) * block.frame.width < 100_000
+        return len(block) < FOOTER_ROWS and (block.share == 1 or is_small)
 
     def _blank(self, block: Block) -> Bools:
         is_blank = _matching(block, dict.fromkeys(self.layout.names, ""))
@@ -103,6 +103,7 @@ class Body:
         left["totals"], namesakes = self.totals.among(inner)
         if footer:
             ending, faults = footer.judge(left["totals"])
+            namesakes = np.append(namesakes, ending.pop("in"))
             left |= ending | {"totals": np.append(left["totals"], ending["totals"])}
             block = replace(block, faults=block.faults | faults)
         return block.without(left.values()), left | {"in": namesakes}

@@ -210,7 +210,7 @@ class Column:
         if cells.dtype != pl.String:
             return Kind.NUMBER
         # Evenly spaced cells, so that a sorted column is judged by all of its parts.
-        cells = cells.drop_nulls()
+        cells = cells.filter(cells != "")
         sample = cells.gather_every(len(cells) // _JUDGED + 1)
         if sample.cast(pl.Float64, strict=False).is_not_nan().sum() > len(sample) / 2:
             return Kind.NUMBER
@@ -222,7 +222,7 @@ class Column:
         text, counts = sample.filter(~self._is_missing(sample)).alias("cell").value_counts()
         if narrow(text).str.to_lowercase().is_in(list(_TRUTHS)).all():
             return Kind.TRUTH
-        if not text.str.contains(r"\d").any():
+        if not text.str.contains(r"\d|(?i:inf)").any():
             return Kind.LABEL
         for kind, test in ((Kind.NUMBER, are_numbers), (Kind.DATE, are_dates)):
             fits = test(text)

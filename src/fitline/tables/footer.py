@@ -14,11 +14,17 @@ from fitline.tables.spelling import SPACES, Look, look
 from fitline.tables.totals import MEAN, PHRASE, SUMMARIES, SURE, TOTAL, Totals, label_in
 
 FOOTER_ROWS = 200  # the most rows of notes that may follow a table
-_NOTE = re.compile(
-    r"(?i)(?:notes?|sources?|data source|exported|generated|printed|copyright)\b|[*†‡※©#].{2}|"
-    r"[\[(（]?\d+[\])）.、]\s*[^\W\d]{2}|\(?\d+ (?:rows?|records?)\b|共 ?\d+ ?[条行人]|"
-    r"[备備附]?[注註]|说明|說明|(?:数据|资料|資料)?[来來]源|制表|填表|[^\d:：]{1,30}[:：]"
+_KEYWORD = (
+    r"(?i:notes?|sources?|data source|exported|generated|printed|copyright|"
+    r"[备備附]?[注註]|说明|說明|(?:数据|资料|資料)?[来來]源|制表|填表)"
 )
+# A row that starts like this is a note even with numbers in it: "Source: WHO, 2024".
+_SURE_NOTE = re.compile(rf"{_KEYWORD}[^:：]{{0,4}}[:：]|[*†‡※©] ?\w+ ")
+_NOTE = re.compile(
+    rf"{_KEYWORD}\b|[*†‡※©#].{{2}}|[^\d:：]{{1,30}}[:：]|[\[(（]?\d+[\])）.、]\s*[^\W\d]{{2}}|"
+    r"\(?\d+ (?:rows?|records?)\b|共 ?\d+ ?[条行人]"
+)
+_EVERYDAY = ("max", "min", "n", "all", "count")  # as often names or answers as statistics
 
 
 class Footer:
@@ -35,11 +41,12 @@ class Footer:
 
     def judge(self, subtotals: Ints) -> tuple[dict[str, Ints], dict[int, FitlineError]]:
         """The rows to leave out by reason, and an error for a row that could be either."""
-        self.above = self.above.without([subtotals])
+        self.start -= len(subtotals)
         self.count -= len(subtotals)
-        left: dict[str, list[int]] = {"totals": [], "sums": [], "footnotes": []}
+        rows = self.block.rows[len(subtotals) :]  # so that the footer's gaps are as written
+        self.above, self.block = self.above.without([subtotals]), self.block.without([subtotals])
+        left: dict[str, list[int]] = {"totals": [], "sums": [], "footnotes": [], "in": []}
         faults = {}
-        rows = self.block.rows
         usual_step = np.diff(rows[: self.start][-50:], prepend=rows[0] - 1)
         step = np.median(usual_step) if len(usual_step) else 1
         has_ended = False
@@ -47,7 +54,7 @@ class Footer:
             row = self.block.row(index)
             is_apart = has_ended or (index > 0 and row.number - rows[index - 1] > step)
             word = self._summary_word(row)
-            if word and (has_ended or self._is_summary(row, is_apart)):
+            if word and self._is_summary(row, is_apart, has_ended):
                 left["totals"].append(row.number)
                 self.totals.words[word] = None
             elif not word and self._is_note(row, is_apart):
@@ -56,6 +63,8 @@ class Footer:
                 if word and self._is_doubtful(row):
                     values = {"row": row.number, "word": word, "count": self.count}
                     faults[row.number] = FitlineError("tables.open_total", **values)
+                elif word and label_in(self._labels(row), TOTAL):
+                    left["in"].append(row.number)
                 self.count += 1
                 continue
             has_ended = True
@@ -85,13 +94,14 @@ class Footer:
             return False
         if not self._values_in(row):
             return bool(self.layout.numeric) or sum(map(bool, row.cells)) == 1
-        # Prose may hold commas, and so numbers in the next columns: "Source: WHO, 2024".
+        # Prose may hold commas, and so spill numbers into the next columns.
         if position in self.layout.numeric:
             return bool(_NOTE.match(text)) or len(text.split()) > 2
-        usual = [bool(_NOTE.match(other.cell(position))) for other in self.layout.sample]
         is_partial = self._values_in(row) < len(self.layout.numeric)
-        is_marked = is_partial or bool(re.search("[:：]", text))
-        return is_marked and bool(_NOTE.match(text)) and 2 * sum(usual) <= len(usual)
+        if is_partial and re.fullmatch(_KEYWORD, text):
+            return True
+        usual = [_is_remark(other.cell(position)) for other in self.layout.sample]
+        return _is_remark(text) and sum(usual) <= max(2, len(usual) / 20)
 
     def _is_note(self, row: Row, is_apart: bool) -> bool:
         position, text = _first_cell(row)
@@ -104,33 +114,37 @@ class Footer:
             # "5O" is a typo wherever it stands, and so is any one word directly under numbers.
             is_worded = not text[0].isdigit() and (is_apart or " " in text)
             return is_prose or is_worded or bool(_NOTE.match(text))
-        if self._is_known(position, text):
+        if _count_label(self.above, position, text):
             return False
+        if self._values_in(row):
+            return is_apart or bool(_SURE_NOTE.match(text) or re.fullmatch(_KEYWORD, text))
         # A label with no numbers beside it is a row of missing values, unless it stands out.
         longest = self.above.column(position).cast(pl.String).str.len_chars().max()
         is_long = is_prose and len(text) > (longest if isinstance(longest, int) else 0)
         return is_apart or is_long or bool(_NOTE.match(text))
 
-    def _is_known(self, position: int, text: str) -> bool:
-        """Whether the data above has this label too, as it has the rating "Average"."""
-        column = self.above.column(position)
-        return column.dtype == pl.String and (column.str.strip_chars(SPACES) == text).any()
-
     def _is_namesake(self, row: Row) -> bool:
-        cells = {position: row.cell(position) for position in self.totals.positions}
-        return any(label_in([c], *SUMMARIES) and self._is_known(p, c) for p, c in cells.items())
+        """Whether other rows have this label too, as they have the rating "Average"."""
+        labels = {position: row.cell(position) for position in self.totals.positions}
+        return any(
+            label_in([label], *SUMMARIES) and _count_label(self.block, position, label) > 1
+            for position, label in labels.items()
+        )
 
-    def _is_summary(self, row: Row, is_apart: bool) -> bool:
+    def _is_summary(self, row: Row, is_apart: bool, has_ended: bool) -> bool:
         labels = self._labels(row)
         position, first = _first_cell(row)
         has_no_place = position in self.layout.numeric or position not in self.layout.names
         if label_in(labels, SURE) or (has_no_place and label_in([first], *SUMMARIES)):
             return True
         if self._is_namesake(row):
-            return False
-        if (is_apart or not self._values_in(row)) and label_in(labels, TOTAL, MEAN, PHRASE):
-            return True
-        return self._adds_up(row)
+            # A table that lists the firm Total may still end in a total.
+            has_terms = len(self.above) > 3 and bool(label_in(labels, TOTAL))
+            own, sums = self._values_of(row), np.nansum(self._numbers, axis=0)
+            return has_terms and 2 * int(_matches(own, sums).sum()) > len(own)
+        stands_out = is_apart or not self._values_in(row)
+        is_named = label_in(labels, TOTAL, MEAN, PHRASE)
+        return has_ended or bool(stands_out and is_named) or self._adds_up(row, is_apart)
 
     def _is_doubtful(self, row: Row) -> bool:
         is_named = label_in(self._labels(row), TOTAL, MEAN)
@@ -140,13 +154,13 @@ class Footer:
     def _numbers(self) -> Floats:
         return self.totals.values(self.above)
 
-    def _adds_up(self, row: Row) -> bool:
+    def _values_of(self, row: Row) -> Floats:
+        return self.totals.values(self.block.where(self.block.rows == row.number)).ravel()
+
+    def _adds_up(self, row: Row, is_apart: bool) -> bool:
         if len(self.above) < 2:
             return False
-        own, others = (
-            self.totals.values(self.block.where(self.block.rows == row.number))[0],
-            self._numbers,
-        )
+        own, others = self._values_of(row), self._numbers
         sums, counts = self.totals.sums_to(int(self.above.rows[-1]))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # from columns with no numbers
@@ -159,7 +173,11 @@ class Footer:
             group = sums - self.totals.at_last_total[0]
             if (is_near | _matches(own, sums) | _matches(own, group)).any():
                 return True
-            statistics = statistics[:2]
+            statistics = statistics[: 2 if label_in(self._labels(row), TOTAL) else 1]
+        elif (self._summary_word(row) or "").lower() in _EVERYDAY and not is_apart:
+            others_follow = self._summary_word(self.block.row(len(self.block) - 1))
+            if others_follow in (None, self._summary_word(row)):
+                statistics = statistics[:1]
         filled = max(1, np.count_nonzero(np.nan_to_num(own)))
         return any(2 * _matches(own, expected).sum() > filled for expected in statistics)
 
@@ -178,6 +196,15 @@ class Footer:
         agrees = np.isclose(own, sums, rtol=1e-6, atol=0) & (terms > 2)
         has_gap = not all(map(above.row(len(above) - 1).cell, self.layout.names))
         return bool(agrees.sum() >= (max(1, filled / 2) if has_gap else max(2, filled)))
+
+
+def _count_label(block: Block, position: int, label: str) -> int:
+    column = block.column(position)
+    return int((column.str.strip_chars(SPACES) == label).sum()) if column.dtype == pl.String else 0
+
+
+def _is_remark(text: str) -> bool:
+    return bool(_SURE_NOTE.match(text)) or len(text.split()) > 3
 
 
 def _first_cell(row: Row) -> tuple[int, str]:

@@ -81,12 +81,17 @@ class Block:
         return self.where(~np.isin(self.rows, np.concatenate(dropped))) if dropped else self
 
     def followed_by(self, other: "Block") -> "Block":
+        def spelled() -> pl.DataFrame:
+            return pl.concat([self.spelled().frame, other.spelled().frame])
+
+        is_alike = self.frame.dtypes == other.frame.dtypes
         return Block(
-            pl.concat([self.spelled().frame, other.spelled().frame]),
+            pl.concat([self.frame, other.frame]) if is_alike else spelled(),
             np.concatenate([self.rows, other.rows]),
             other.share,
             self.faults | other.faults,
             [*self.short, *other.short],
+            spelled,
         )
 
     def row(self, index: int) -> Row:

@@ -171,7 +171,9 @@ class _Top:
             cells = self.rows[earlier].cells
             is_prose = any(len(cells[p].split()) > 1 for p in self.numeric if p < len(cells))
             has_value = self._count(earlier, Look.VALUE) or self._count(earlier, Look.MISSING)
-            is_lone_typo = len(self.used) == 1 and cells[self.used[0] :][:1] < [":"]
+            is_lone_typo = (
+                len(self.used) == 1 and self.rows[earlier].cell(self.used[0])[:1].isdigit()
+            )
             if (has_value or is_lone_typo) and not is_prose:
                 index = earlier
         return index
@@ -218,14 +220,10 @@ class _Top:
     def _columns(self, at: int | None) -> dict[int, str]:
         """Names by position. A column with data and no name is called V1, V2 and so on."""
         if at is None:
-            # Count from the table's first column, but keep a sparse column's place.
-            body = self.looks[self._headless_start() :]
-            first = min(
-                (p for looks in body for p, kind in enumerate(looks) if kind is not Look.EMPTY)
-            )
-            last = max(self.used + self.numeric[: len(self.used) + 1 if first else 0])
-            usual = Counter(len(row.cells) for row in self.rows[-len(body) :]).most_common(1)[0][0]
-            last = max([last, *(p for p in self.numeric if p < usual)])
+            body = self.rows[self._headless_start() :]
+            usual = Counter(len(row.cells) for row in body).most_common(1)[0][0]
+            filled = [p for row in body for p, cell in enumerate(row.cells[:usual]) if cell]
+            first, last = min(filled, default=0), max(filled, default=0)
             return {position: f"V{position - first + 1}" for position in range(first, last + 1)}
         cells = self._names(at)
         names = {position: name for position, name in enumerate(cells) if name}

@@ -84,7 +84,8 @@ class Habits:
 
 def split(text: pl.Series) -> pl.DataFrame:
     """The parts of each number; all null where a cell is not shaped like one."""
-    return narrow(text).str.extract_groups(_NUMBER).struct.unnest()
+    # Some exports write ="12" to keep a spreadsheet from changing the cell.
+    return narrow(text).str.replace('^="(.*)"$', "$1").str.extract_groups(_NUMBER).struct.unnest()
 
 
 def are_numbers(text: pl.Series) -> pl.Series:
@@ -95,7 +96,8 @@ def are_numbers(text: pl.Series) -> pl.Series:
         "[.,][0-9]+$"
     )
     is_readable = digits.str.contains("|".join(_READS_WITH.values()))
-    return parts.select((is_readable & (unit.is_null() | is_measure)).fill_null(False)).to_series()
+    fits = parts.select((is_readable & (unit.is_null() | is_measure)).fill_null(False)).to_series()
+    return fits | _plain(text, ".").is_not_null()
 
 
 def rough_values(column: pl.Series, habits: Habits) -> pl.Series:
@@ -235,6 +237,7 @@ def _has_fractions(values: pl.Series) -> bool:
 
 def _plain(text: pl.Series, mark: str) -> pl.Series:
     """The cells that need nothing but parsing."""
+    text = text.str.strip_chars(" ")
     if mark == ",":
         text = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
     return text.cast(pl.Float64, strict=False)

@@ -23,7 +23,7 @@ class ParquetTable(Table):
     """Columns keep their stored types. Only text columns go through the cell rules."""
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        refused = ["sheet", "encoding", "separator", "header"]
+        refused = ["sheet", "encoding", "separator", "header", "keep_totals"]
         options.refuse(refused, Message("tables.a_parquet_file"))
         self.source = source
         with self._explained():

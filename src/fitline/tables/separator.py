@@ -33,14 +33,17 @@ def _masked(quoted: str) -> str:
 
 def _candidates(lines: list[str]) -> list[str]:
     # Lines with no digit are mostly titles and notes, which may hold any mark.
-    data = [line for line in lines if re.search(r"\d", line)] or lines
+    data = [line for line in lines if re.search(r"\d", line)]
+    data = data if 3 * len(data) > len(lines) else lines
     marks = [mark for mark in _MARKS + " " if 3 * sum(mark in line for line in data) > len(data)]
     if len(marks) == 1 and marks != [" "]:
         return marks
     values = {mark: _share_of_values(data[-40:], mark) for mark in marks}
     others = [mark for mark in marks if mark not in ", "]
     # Spaces are everywhere, so they part the columns only where nothing else could.
-    bare_commas = sum(bool(re.search(r"\D,|,\D", line)) for line in data) > len(data) / 3
+    bare_commas = sum(bool(re.search(r"\D,|,\D", line)) for line in data) > len(data) / 2
+    if not (others or bare_commas) and sum("  " in line for line in data) > len(data) / 2:
+        return [" "]
     if " " in marks and (others or bare_commas or values[" "] < values.get(",", 0.01)):
         marks.remove(" ")
     if "," in marks and any(values[mark] > values[","] for mark in marks):
@@ -55,9 +58,12 @@ def _share_of_values(lines: list[str], mark: str) -> float:
 
 
 def _is_one_column(lines: list[str], marks: list[str]) -> bool:
-    """Whether a name stands above whole lines such as 1,5 or 2024-01-05 10:00."""
+    """Whether a name stands above whole lines such as 1,5 or Room 12 or 2024-01-05 10:00."""
     name, *rest = lines
-    if marks[0] in name or not rest or not all(look(line) is not Look.TEXT for line in rest):
+    if marks[0] in name or not rest or look(name) is not Look.TEXT:
         return False
+    if any(look(line) is Look.TEXT for line in rest):
+        is_spaced = marks == [" "] and rest[0][-1].isdigit() and "  " not in rest[0]
+        return is_spaced and all(re.fullmatch(r"\D+( \d+)?", line) for line in rest)
     cells = pl.Series([line for line in rest if look(line) is Look.VALUE], dtype=pl.String)
-    return look(name) is Look.TEXT and (are_numbers(cells) | are_dates(cells)).all()
+    return (are_numbers(cells) | are_dates(cells)).all()

@@ -18,7 +18,7 @@ SURE = (
 )
 # But Total is also an oil company, Average a rating and Max a person.
 TOTAL = rf"{_START}(total[e]?|sum(?:me|a)?|(?:ins)?gesamt|totaal|somme|итого|总数|總數){_END}"
-PHRASE = r"(?i)^\s*((?:sub)?total|sum of)\s|\s((?:sub)?total)\s*:?\s*$|([合总總小][计計]|汇总)"
+PHRASE = r"(?i)^\s*((?:sub)?total|sum of)\s|\s((?:sub)?total)\s*:?\s*$|([合总總小][计計]|汇总)\W*$"
 MEAN = rf"{_START}(averages?|avg|means?|mittelwert|moyenne|平\s*均){_END}"
 STATISTIC = (
     rf"{_START}(all|overall|count|n|min|max|minimum|maximum|median|sd|st\.? ?dev|std(?:\.? ?dev)?|"

@@ -77,7 +77,7 @@ class Sheet:
         """Fill the cells that look empty here but do not in a spreadsheet."""
         for (row, column), formula in self.unsaved.items():
             index, position = row + 1 - layout.start, column - self.left
-            if 0 <= index < len(rows) and position in layout.names and any(rows[index]):
+            if 0 <= index < len(rows) and position in layout.names:
                 rows[index][position] = UNSAVED + formula
         # A cell merged downwards belongs to each of its rows.
         for (top, left), (bottom, _) in self.merges:

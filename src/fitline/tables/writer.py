@@ -18,6 +18,7 @@ from fitline.errors import FitlineError
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_TEXT = 1_048_576, 16_384, 32_767
 # What a spreadsheet would run as a formula. Text that is only a number or a dash is harmless.
 _FORMULA = r"^(?:\s*[-=+@＝＋－＠]|[\t\r])"
+_MOMENT = "%Y-%m-%d %H:%M:%S%.f"  # Excel does not read ISO's "T"
 _HARMLESS = r"^(?:[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?|-+|\+)$"
 
 
@@ -27,9 +28,8 @@ def write_table(
     """Write `frames` one below the other, in the format of the suffix; "-" is standard output."""
     if os.fspath(path) == "-":
         sys.stdout.flush()
-        for text in _delimited(iter(frames), ","):
-            sys.stdout.write(text)
-        sys.stdout.flush()
+        sys.stdout.buffer.writelines(text.encode() for text in _delimited(iter(frames), ","))
+        sys.stdout.buffer.flush()
         return
     write = _WRITERS.get(Path(path).suffix.lower())
     if write is None:
@@ -54,7 +54,7 @@ def _delimited(frames: Iterator[pl.DataFrame], separator: str) -> Iterator[str]:
         columns = _flattened(frame)
         safe = pl.DataFrame(_defused(c) if c.dtype == pl.String else c for c in columns)
         for part in safe.iter_slices(100_000):
-            yield part.write_csv(include_header=False, separator=separator)
+            yield part.write_csv(include_header=False, separator=separator, datetime_format=_MOMENT)
 
 
 def _defused(text: pl.Series) -> pl.Series:
@@ -82,21 +82,29 @@ def _flat(column: pl.Series) -> pl.Series:
     return column if is_native else column.cast(pl.String)
 
 
+def _folder_beside(file: IO[bytes]) -> "tempfile.TemporaryDirectory[str]":
+    # The system's temporary folder may be small, or held in memory.
+    return tempfile.TemporaryDirectory(prefix=".fitline-", dir=Path(file.name).parent)
+
+
 def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     # polars writes only from its own sources, so the blocks wait on disk for a moment.
-    with tempfile.TemporaryDirectory(prefix="fitline-") as folder:
+    with _folder_beside(file) as folder:
         parts = []
         for number, frame in enumerate(frames):
             parts.append(Path(folder, f"{number}.arrow"))
             frame.write_ipc(parts[-1], compression="lz4")
         scans = [pl.scan_ipc(part, glob=False) for part in parts] or [pl.LazyFrame()]
-        pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(file)
+        try:
+            pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(file)
+        except pl.exceptions.ComputeError as error:
+            raise OSError(str(error)) from error
 
 
 def _write_workbook(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     import xlsxwriter
 
-    with tempfile.TemporaryDirectory(prefix="fitline-") as folder:
+    with _folder_beside(file) as folder:
         settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         book = xlsxwriter.Workbook(file, settings)
         sheet = book.add_worksheet()
@@ -105,7 +113,10 @@ def _write_workbook(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
         except BaseException:
             sheet._opt_close()  # or Windows could not remove the folder
             raise
-        book.close()
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None  # the OSError, such as a full disk
 
 
 def _fill(book: Any, sheet: Any, frames: Iterator[pl.DataFrame]) -> None:
