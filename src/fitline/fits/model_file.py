@@ -29,7 +29,12 @@ VERSION = 1
 MAX_BYTES = 2 << 30
 
 # The class behind each `kind`.
-KINDS = {"ols": "fitline.fits.least_squares:LeastSquares"}
+KINDS = {
+    "ols": "fitline.fits.least_squares:LeastSquares",
+    "penalized": "fitline.fits.penalized:Penalized",
+    "pcr": "fitline.fits.components:PrincipalComponents",
+    "select": "fitline.fits.selected:Selected",
+}
 
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:

@@ -165,6 +165,19 @@ def _rows(
     return Rows(selected, design or learn(formula, kinds, selected.reduce))
 
 
+def array_rows(x: Any, y: Any, weights: Any, intercept: bool, names: Sequence[str] = ()) -> Rows:
+    """The rows of arrays that are already checked, taken as they are. y has a column for each
+    response."""
+    data, beside = Array(x, names=names), dict[str, Column]()
+    for number, column in enumerate(y.T, 1):
+        beside[_free_name(f"y{number}" if y.shape[1] > 1 else "y", data, beside)] = column
+    formula = _sum_of(tuple(beside), data.names, intercept)
+    name = None if weights is None else _free_name("weights", data, beside)
+    beside |= {} if name is None else {name: weights}
+    selection = Selection((*data.names, *beside), name, screened=False)
+    return _rows(Source(data, data.names, beside=beside), selection, formula, {})
+
+
 @lru_cache(maxsize=32)
 def _plain_design(formula: Formula) -> Design | None:
     """Designs with nothing to learn are shared, which is most of the cost of a small fit."""

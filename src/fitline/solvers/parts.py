@@ -18,6 +18,10 @@ class Parts(Protocol):
     def weights(self) -> Floats:
         """The weight of each part."""
 
+    @property
+    def sizes(self) -> Ints:
+        """The number of rows in each part."""
+
     def sample(self, chosen: Chosen) -> Sample:
         """The chosen parts as one training set, centred and scaled by its own rows alone."""
 
@@ -27,6 +31,9 @@ class Parts(Protocol):
     def only(self, response: int) -> "Parts":
         """The same parts with one of the responses."""
 
+    def scaled(self, scaling: Scaling) -> "Parts":
+        """The same parts, prepared in another way."""
+
 
 class MomentParts:
     """Parts known by their moments, which have a leading axis over the parts."""
@@ -34,6 +41,7 @@ class MomentParts:
     def __init__(self, moments: Moments, width: int, scaling: Scaling, eps: Any = EPS) -> None:
         self.moments, self.width, self.scaling, self.eps = moments, width, scaling, eps
         self.weights: Floats = moments.weight
+        self.sizes: Ints = moments.n
         self._cross = moments.cross
         self._offset = moments.gram[:, 0, 1:] / np.maximum(self.weights, 1e-300)[:, None]
         self._raw = np.einsum("fii->fi", moments.gram)[:, 1:]
@@ -45,6 +53,16 @@ class MomentParts:
         gram = self.moments.gram[:, kept[:, None], kept]
         moments = Moments(self.moments.n, self.moments.shift[:, kept[1:] - 1], gram)
         return MomentParts(moments, self.width, self.scaling, self.eps)
+
+    def scaled(self, scaling: Scaling) -> "MomentParts":
+        return MomentParts(self.moments, self.width, scaling, self.eps)
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether a shift lay so far from its part's mean that the spread about it lost digits."""
+        squares = np.einsum("fii->i", self._cross)
+        raw = self._raw.sum(axis=0)
+        return bool(((raw > 1e5 * squares) & (squares > 32 * EPS * raw)).any())
 
     def sample(self, chosen: Chosen) -> GramSample:
         p, index = self.width, np.array(chosen)
@@ -69,6 +87,7 @@ class MomentParts:
             weight=weight,
             intercept=self.scaling.intercept,
             centre=mean * self.scaling.intercept,
+            residue=(middle - (mean - origin)) * self.scaling.intercept,
             unit=unit,
             spread=spread,
             noise=np.maximum(noise, (EPS * (p + 4)) ** 0.5 * spread),
@@ -108,11 +127,18 @@ class RowParts:
         mass = self.w if self.ones is None else self.w * self.ones
         object.__setattr__(self, "weights", np.array([mass[rows].sum() for rows in self.members]))
 
+    @property
+    def sizes(self) -> Ints:
+        return np.array([*map(len, self.members)]) if self.counts is None else self.counts
+
     def only(self, response: int) -> "RowParts":
         p, origin = self.x.shape[1], self.origin
         if origin is not None:
             origin = np.append(origin[:p], origin[p + response])
         return replace(self, y=self.y[:, [response]], origin=origin)
+
+    def scaled(self, scaling: Scaling) -> "RowParts":
+        return replace(self, scaling=scaling)
 
     def sample(self, chosen: Chosen) -> RowSample:
         rows = np.concatenate([self.members[part] for part in chosen])
@@ -122,13 +148,16 @@ class RowParts:
         ones = None if self.ones is None else self.ones[rows]
         column = root if ones is None else root * ones
         origin = np.zeros(p + self.y.shape[1]) if self.origin is None else self.origin
-        y, y_mean = _centre(self.y[rows], root, ones)
+        y, y_mean, y_residue = _centre(self.y[rows], root, ones)
         if isinstance(self.x, np.ndarray):
-            x, x_mean = _centre(self.x[rows], root, ones)
+            x, x_mean, x_residue = _centre(self.x[rows], root, ones)
             variance = np.einsum("ij,ij->j", x, x)
         else:
             x, x_mean, offset, variance = _centre_sparse(self.x[rows], root, self.scaling.intercept)
-        mean = origin + np.append(x_mean, y_mean)
+            x_residue = np.zeros(p)
+        middle = np.append(x_mean, y_mean)
+        mean = origin + middle
+        residue = np.append(x_residue, y_residue) + (middle - (mean - origin))
         unit, spread, noise = _scales(mean[:p], variance, self.scaling, self.eps)
         if not self.scaling.intercept:
             y += np.outer(column, mean[p:])
@@ -137,6 +166,7 @@ class RowParts:
             "weight": weight,
             "intercept": self.scaling.intercept,
             "centre": mean * self.scaling.intercept,
+            "residue": residue * self.scaling.intercept,
             "unit": unit,
             "spread": spread,
             "noise": noise,
@@ -168,8 +198,8 @@ class RowParts:
         return np.asarray(self.w[rows] @ misses**2)
 
 
-def _centre(values: Floats, root: Floats, ones: Floats | None) -> tuple[Floats, Floats]:
-    """`values` centred and multiplied by `root` in place, and their means."""
+def _centre(values: Floats, root: Floats, ones: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """`values` centred and multiplied by `root` in place, their means, and the means' rounding."""
     column = root if ones is None else root * ones
     # From one of its own rows first, so that a constant column becomes exactly zero.
     origin = values[column.argmax()].copy()
@@ -177,7 +207,8 @@ def _centre(values: Floats, root: Floats, ones: Floats | None) -> tuple[Floats, 
     middle = (column * root) @ values
     values -= middle if ones is None else np.outer(ones, middle)
     values *= root[:, None]
-    return values, origin + middle
+    mean = origin + middle
+    return values, mean, middle - (mean - origin)
 
 
 def _centre_sparse(x: Any, root: Floats, intercept: bool) -> tuple[Any, Floats, Floats, Floats]:
@@ -188,7 +219,7 @@ def _centre_sparse(x: Any, root: Floats, intercept: bool) -> tuple[Any, Floats, 
     mean = x.T @ share
     # A mostly full column is centred outright; in the others, mean² <= variance, so none cancels.
     full = np.flatnonzero((x != 0).T @ share > 0.5)
-    block, mean[full] = _centre(x[:, full].toarray(), root, None)
+    block, mean[full], _ = _centre(x[:, full].toarray(), root, None)
     x = sparse.csc_array(sparse.diags_array(root) @ x)
     variance = np.asarray(x.multiply(x).sum(axis=0)) - mean**2
     variance[full] = np.einsum("ij,ij->j", block, block)

@@ -5,29 +5,32 @@ from scipy.linalg import lapack
 
 from fitline.arrays import Floats
 from fitline.solvers.lasso import Path
-from fitline.solvers.samples import RowSample, Sample, SparseSample
+from fitline.solvers.samples import GramSample, RowSample, Sample, SparseSample
 from fitline.solvers.spectrum import spectrum
 
 # Cholesky keeps about eps / rcond of the answer; below this the singular values take over.
 _LEAST_RCOND = 1e-7
 # Sparse rows are solved iteratively once both their sides are longer than this.
 _LARGEST_ORDER = 1500
+_MOST_DENSE_CELLS = 20_000_000
 
 
 def ridge_slopes(sample: Sample, l2: float) -> Path:
     """One row of slopes for each response. At l2 = 0, least squares of least norm."""
     p = sample.width
-    if isinstance(sample, SparseSample) and (
-        min(sample.rows.shape) > _LARGEST_ORDER or np.prod(sample.rows.shape) > 2e7
-    ):
-        return _iterate(sample, l2)
-    if isinstance(sample, RowSample) and sample.rows.shape[0] < p:
+    m = sample.rows.shape[0] if isinstance(sample, RowSample) else p
+    sparse = isinstance(sample, SparseSample)
+    keep_sparse = sparse and (min(m, p) > _LARGEST_ORDER or m * p > _MOST_DENSE_CELLS)
+    if m < p and not keep_sparse:
         rows, responses = sample.root()
-        dual = solve_if_sound(rows @ rows.T, l2, responses)
-        if dual is not None:
+        if (dual := solve_if_sound(rows @ rows.T, l2, responses)) is not None:
             return Path(dual.T @ rows)
-    elif (coef := solve_if_sound(sample.gram(np.arange(p)), l2, sample.xy.T)) is not None:
-        return Path(coef.T)
+    elif not sparse or p <= _LARGEST_ORDER:
+        coef = solve_if_sound(sample.gram(np.arange(p)), l2, sample.xy.T)
+        if coef is not None:
+            return Path(coef.T)
+    if keep_sparse and isinstance(sample, SparseSample):
+        return _iterate(sample, l2)
     axes = spectrum(sample)
     return Path(axes.loads / (axes.variances + l2) @ axes.axes)
 
@@ -36,6 +39,27 @@ def solve_if_sound(gram: Floats, l2: float, right: Floats) -> Floats | None:
     """(gram + l2 I)⁻¹ right, or None if that is too ill conditioned to get from cross-products."""
     if not len(gram):
         return right
+    factor, size = _sound_factor(gram, l2, _LEAST_RCOND)
+    if factor is None:
+        return None
+    return np.asarray(lapack.dpotrs(factor, right / size[:, None], lower=1)[0] / size[:, None])
+
+
+def is_sound(sample: GramSample, l2: float | None) -> bool:
+    """Whether cross-products keep the digits of the slopes at this penalty, and of the RSS.
+
+    None asks only about the RSS, for a solver whose answers are checked by their gradients.
+    """
+    shift, least = (1e-11 * sample.spread**2, 0.0) if l2 is None else (l2, _LEAST_RCOND)
+    factor, size = _sound_factor(sample.matrix.copy(), shift, least)
+    if factor is None:
+        return False
+    along = lapack.dtrtrs(factor, (sample.xy / size).T, lower=1)[0]
+    return bool((sample.yy - (along**2).sum(axis=0) >= 1e-8 * sample.yy).all())
+
+
+def _sound_factor(gram: Floats, l2: Floats | float, least: float) -> tuple[Floats | None, Floats]:
+    """The Cholesky factor of gram + l2 I scaled to a unit diagonal, and that scale."""
     size = np.sqrt(gram.diagonal() + l2)
     size[size == 0] = 1.0
     gram /= size
@@ -43,9 +67,8 @@ def solve_if_sound(gram: Floats, l2: float, right: Floats) -> Floats | None:
     np.fill_diagonal(gram, 1.0)
     norm = float(np.abs(gram).sum(axis=0).max())
     factor, failed = lapack.dpotrf(gram.T, lower=1, clean=0, overwrite_a=1)
-    if failed or lapack.dpocon(factor, norm, uplo="L")[0] < _LEAST_RCOND:
-        return None
-    return np.asarray(lapack.dpotrs(factor, right / size[:, None], lower=1)[0] / size[:, None])
+    sound = not failed and lapack.dpocon(factor, norm, uplo="L")[0] >= least
+    return (factor if sound else None), size
 
 
 def _iterate(sample: SparseSample, l2: float) -> Path:

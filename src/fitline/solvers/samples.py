@@ -33,6 +33,7 @@ class Sample(ABC):
     weight: float
     intercept: bool
     centre: Floats  # (p + q,) the means, or zeros without an intercept
+    residue: Floats  # (p + q,) what rounding took from them
     unit: Floats  # (p,) what each predictor was multiplied by; 0 for a constant one
     spread: Floats  # (p,) the root of G's diagonal
     noise: Floats  # (p,) the size of the rounding errors in each column of Z
@@ -51,11 +52,19 @@ class Sample(ABC):
     def only(self, response: int) -> Self:
         """The same predictors with one of the responses."""
         p, one = self.width, slice(response, response + 1)
-        centre = np.append(self.centre[:p], self.centre[p + response])
-        return replace(self, centre=centre, xy=self.xy[one], yy=self.yy[one])
+        kept = np.append(np.arange(p), p + response)
+        centre, residue = self.centre[kept], self.residue[kept]
+        return replace(self, centre=centre, residue=residue, xy=self.xy[one], yy=self.yy[one])
+
+    def rss(self, coef: Floats) -> float:
+        """Of one vector of slopes, divided by the weight."""
+        return max(float(self.yy[0] - coef @ (2 * self.xy[0] - self.times(coef))), 0.0)
 
     def in_units(self, coef: Floats) -> tuple[Floats, Floats]:
-        """Intercepts and slopes in the data's units, from standardised slopes (..., p)."""
+        """Intercepts and slopes in the data's units, for rows of standardised slopes.
+
+        With several responses there is one row for each.
+        """
         slopes = coef * self.unit + 0.0
         return self.centre[self.width :] - slopes @ self.centre[: self.width], slopes
 
@@ -119,6 +128,14 @@ class RowSample(Sample):
 
     def root(self) -> tuple[Floats, Floats]:
         return self.rows, self.responses
+
+    def rss(self, coef: Floats) -> float:
+        residuals = self.responses[:, 0] - self.centred(self.rows @ coef)
+        return float(residuals @ residuals)
+
+    def centred(self, values: Floats) -> Floats:
+        """Combinations of `rows`, as the same combinations of Z."""
+        return values
 
     def solve(self, columns: Ints, l2: Floats, right: Floats, guess: Floats) -> Floats:
         faint = len(columns) <= 2000 and bool((l2 < 1e-7 * self.spread[columns] ** 2).any())

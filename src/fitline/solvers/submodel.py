@@ -56,11 +56,17 @@ class Subset:
     rss: float  # divided by the sum of the weights
 
 
+def shared_noise(sample: Sample) -> float:
+    """The share of any column that may be rounding which reached it from the others."""
+    live = sample.spread > 0
+    # One coarsely stored column must not blunt the whole search.
+    return min(float((sample.noise[live] / sample.spread[live]).max(initial=0.0)), 2e-7)
+
+
 def least_rss(sample: Sample) -> float:
     """Below this, residuals are rounding errors, and one perfect fit is as good as another."""
-    live = sample.spread > 0
-    share = float((sample.noise[live] / sample.spread[live]).max(initial=0.0))
-    return float((8 * share) ** 2 * sample.yy[0] + (4 * EPS * sample.centre[-1]) ** 2 + 1e-300)
+    own = 4 * EPS * sample.centre[-1]
+    return float((8 * shared_noise(sample)) ** 2 * sample.yy[0] + own**2 + 1e-300)
 
 
 class Submodel:

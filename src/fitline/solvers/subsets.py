@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from fitline.arrays import Bools, Floats, Ints
 from fitline.solvers.samples import Sample, triangle
 from fitline.solvers.stepwise import rough_subsets
-from fitline.solvers.submodel import Submodel, Subset, Terms, least_rss
+from fitline.solvers.submodel import Submodel, Subset, Terms, least_rss, shared_noise
 
 MOST_TERMS = 40
 # In entries of the factors rotated. The limit is some ten seconds of work.
@@ -70,10 +70,7 @@ class _Search:
                 self.taken[subset.size] = sum(1 << term for term in subset.terms)
         self.order = _by_usefulness(sample, terms)
         self.columns = [column for term in self.order for column in terms.columns(term)]
-        # The rounding of any column may reach another through the projections.
-        live = sample.spread > 0
-        share = (sample.noise[live] / sample.spread[live]).max(initial=0.0)
-        self.tolerance = 16 * share * sample.spread
+        self.tolerance = 8 * (sample.noise + shared_noise(sample) * sample.spread)
         rows, responses = sample.root()
         top = triangle(np.hstack([rows[:, self.columns], responses[:, :1]]))
         self.root = np.pad(top, ((0, top.shape[1] - len(top)), (0, 0)))

@@ -38,6 +38,7 @@ class Curve:
     candidates: Floats  # simplest first
     sums: Floats  # (splits, candidates)
     weights: Floats  # (splits,)
+    known_se: Floats | None = None  # where the splits are single rows, too many to keep
 
     @property
     def mse(self) -> Floats:
@@ -46,6 +47,8 @@ class Curve:
     @property
     def se(self) -> Floats:
         """The standard error of `mse`, from the spread between the splits."""
+        if self.known_se is not None:
+            return self.known_se
         if len(self.weights) < 2:
             return np.full(len(self.candidates), np.nan)
         spread = self.weights @ (self.sums / self.weights[:, None] - self.mse) ** 2
@@ -65,7 +68,8 @@ class Curve:
 
     def joined(self, richer: "Curve") -> "Curve":
         candidates = np.append(self.candidates, richer.candidates)
-        return Curve(candidates, np.hstack([self.sums, richer.sums]), self.weights)
+        sums = np.hstack([self.sums, richer.sums])
+        return Curve(candidates, sums, self.weights, np.append(self.se, richer.se))
 
 
 @dataclass(frozen=True)
@@ -77,13 +81,20 @@ class Tuned:
 def tune(
     parts: Parts, whole: Sample, method: Method, splits: Sequence[Split], given: Floats | None
 ) -> Tuned:
-    """Try the `given` candidates, or the method's own and as many more as the data asks for."""
+    """The errors of the `given` candidates, or of the method's own."""
     method = method.prepared(whole, len(splits) + 1)
 
     def attempt(candidates: Floats) -> Tuned:
         trials = Trials(parts, whole, method, candidates, splits, with_whole=True)
         return Tuned(trials.curve(splits), Path(trials.coef, trials.converged))
 
+    return explore(attempt, whole, method, given)
+
+
+def explore(
+    attempt: Callable[[Floats], Tuned], whole: Sample, method: Method, given: Floats | None
+) -> Tuned:
+    """Try the `given` candidates, or the method's own and as many more as the data asks for."""
     tuned = attempt(method.candidates(whole) if given is None else given)
     for _ in range(_MOST_EXTENSIONS if given is None else 0):
         if not tuned.curve.still_falling or not len(more := method.further(tuned.curve.candidates)):

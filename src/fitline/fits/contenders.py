@@ -1,0 +1,94 @@
+"""The models that are compared, each as its default call would fit it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.fits.account import Call
+from fitline.fits.components import PrincipalComponents
+from fitline.fits.fit import Fit
+from fitline.fits.penalized import Penalized, method_of
+from fitline.fits.remedy import Remedy
+from fitline.fits.select import Wish, bounded_search, fit_selected, least_squares_on
+from fitline.fits.study import Study, warn_unless
+from fitline.solvers.methods import Components, LeastSquares, Method
+from fitline.solvers.submodel import Terms
+from fitline.solvers.validation import Nested, Split, nest
+
+# Of two that use as many predictors, the earlier is the simpler.
+MODELS = ("mean", "ols", "select", "lasso", "ridge", "pcr", "elastic_net")
+_L1_RATIOS = {"ridge": 0.0, "lasso": 1.0, "elastic_net": 0.5}
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    study: Study
+    method: Method
+    candidates: Floats
+    tuned: Remedy | None  # its fit on all the rows, for those that tune or select
+
+    @classmethod
+    def of(cls, name: str, study: Study) -> "Contender":
+        call = replace(study.account.call, function="ols" if name == "mean" else name)
+        own = replace(study, account=replace(study.account, call=_repeatable(call)))
+        method = Method()
+        fit: Remedy | None = None
+        if name == "mean":
+            # The mean is the mean, even where the formula has no intercept.
+            scaling = replace(study.scaling, intercept=True)
+            own = replace(own, parts=study.parts.scaled(scaling))
+        elif name == "ols":
+            study.check_dense()
+            method = LeastSquares(Terms(np.arange(study.whole.width + 1)))
+        elif name == "select":
+            assert study.folding is not None
+            quiet = replace(own, folding=replace(study.folding, asked=False))
+            method, fit = Wish().settled(study)[1], fit_selected(quiet, Wish(), "min")
+        elif name == "pcr":
+            method, fit = Components(), PrincipalComponents.of(own, None, "min")
+        else:
+            ratio = _L1_RATIOS[name]
+            method, fit = method_of(name, ratio), Penalized.of(own, name, ratio, None, "min")
+        candidates = fit.tuning.candidates if fit and fit.tuning else np.zeros(1)
+        return cls(name, own, method, candidates, fit)
+
+    def nested(self, outer: list[Split], training: bool = False) -> Nested:
+        study = self.study
+        assert study.folding is not None
+        with bounded_search():
+            arguments = self.method, self.candidates, outer, study.folding.splitter
+            found = nest(study.parts, study.whole, *arguments, training=training)
+        warn_unless(found.converged)
+        return found
+
+    @property
+    def used(self) -> int:
+        """How many predictor columns it uses."""
+        if self.tuned is not None:
+            return self.tuned.used
+        return int(np.count_nonzero(self.study.whole.spread)) * (self.name == "ols")
+
+    def fit(self) -> Fit:
+        if self.tuned is not None:
+            return self.tuned
+        study = self.study
+        if self.name == "ols":
+            return least_squares_on(study, range(len(study.design.formula.terms)))
+        inputs = study.account.inputs or study.design.predictors
+        call = replace(
+            study.account.call, formula=str(replace(study.design.formula, terms=(), intercept=True))
+        )
+        account = replace(study.account, call=call, inputs=inputs, ones=None)
+        return least_squares_on(replace(study, account=account), (), intercept=True)
+
+
+def _repeatable(call: Call) -> Call:
+    """The call without the options that this model's own function would refuse."""
+    foreign = {"model", "models"}
+    if call.function in ("ols", "select"):
+        foreign |= {"standardize"} | (
+            {"folds", "groups", "ordered"} if call.function == "ols" else set()
+        )
+    return replace(call, options={k: v for k, v in call.options.items() if k not in foreign})

@@ -1,0 +1,204 @@
+"""LinearRegression."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import optimize
+from sklearn import linear_model
+from sklearn.utils.validation import check_is_fitted
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.fits.account import Call
+from fitline.fits.least_squares import LeastSquares
+from fitline.fits.ols import fit_all
+from fitline.fits.problem import Problem
+from fitline.fits.several import Responses
+from fitline.fits.solving import MAX_COLUMNS
+from fitline.inference.covariance import Choice
+from fitline.messages import say
+from fitline.sklearn.batches import with_batch, worth_keeping
+from fitline.sklearn.training import Training, is_sparse, warn_unless
+from fitline.solvers.lasso import Path
+from fitline.solvers.ridge import ridge_slopes
+from fitline.solvers.samples import Sample, SparseSample
+from fitline.solvers.solution import Solution
+from fitline.solvers.spectrum import spectrum
+
+# Up to here, sparse or wide input also takes the route of `ols`, and gets its inference.
+_DENSE_CELLS = 5_000_000
+_NARROW = 200
+
+
+class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
+    """scikit-learn's `LinearRegression` by the solver of `fitline.ols`, with `partial_fit`.
+
+    `inference_` is the fit that `fitline.ols` returns: standard errors, tests and intervals.
+    """
+
+    _fits: list[LeastSquares] | None
+    _rows_so_far: Sample | None
+    _singular: Floats | None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        training = self._training(X, y, sample_weight, reset=True)
+        n, p = training.x.shape
+        if self._suits_ols(training) and (p < n or p <= _NARROW):
+            return self._by_ols(training, self._first_fits(training))
+        sample = training.sample(0.0)
+        return self._by_sample(training, sample, worth_keeping(sample))
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add a batch. The result is that of `fit` on all the rows so far."""
+        first = not hasattr(self, "coef_")
+        training = self._training(X, y, sample_weight, reset=first)
+        training.check_finite()
+        if first and self._suits_ols(training):
+            fits = self._first_fits(training)
+            for fit in fits:
+                _ = fit.ranges, fit.log_weights  # now, as the caller may reuse its buffer
+            return self._by_ols(training, fits)
+        if not first and self._fits is not None:
+            if self.positive or self._fits[0].design.intercept != training.intercept:
+                raise FitlineError("remedies.cannot_continue")
+            return self._by_ols(training, _updated(self._fits, training))
+        if not first and self._rows_so_far is None:
+            raise FitlineError("remedies.cannot_continue")
+        sample = with_batch(None if first else self._rows_so_far, training, 0.0)
+        return self._by_sample(training, sample, sample)
+
+    @property
+    def inference_(self) -> Any:
+        """A `fitline.LeastSquares`, or a mapping of them for several targets."""
+        check_is_fitted(self)
+        if self._fits is None:
+            raise AttributeError(say("remedies.no_inference"))
+        fits = self._fits
+        return fits[0] if len(fits) == 1 else Responses({fit.response: fit for fit in fits})
+
+    @property
+    def singular_(self) -> Floats:
+        """The singular values of the centred and weighted X, computed when asked for."""
+        check_is_fitted(self)
+        if self._fits is not None:
+            return _singular_values(self._fits[0].solution, self.rank_)
+        if self._singular is None:
+            raise AttributeError("singular_")
+        return self._singular
+
+    def _training(self, x: Any, y: Any, weights: Any, reset: bool) -> Training:
+        training = Training.of(self, x, y, weights, reset)
+        n, p = training.x.shape
+        if is_sparse(training.x) and (self.positive or (n * p <= _DENSE_CELLS and p <= 1000)):
+            return replace(training, x=training.x.toarray())
+        return training
+
+    def _suits_ols(self, training: Training) -> bool:
+        dense = not is_sparse(training.x)
+        return dense and not self.positive and training.x.shape[1] <= MAX_COLUMNS
+
+    def _first_fits(self, training: Training) -> list[LeastSquares]:
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        rows = training.rows(names if len(set(names)) == len(names) else ())
+        problem = Problem(rows, Call("ols", None, None, {}), {}, inputs=rows.source.data.names)
+        with training.blaming_gaps():
+            fits = fit_all(problem, Choice())
+        if fits[0].account.tally.incomplete:
+            training.check_finite()
+        return fits
+
+    def _by_ols(self, training: Training, fits: list[LeastSquares]) -> Self:
+        intercepts, slopes = map(np.array, zip(*map(_least_norm, fits), strict=True))
+        self._fits, self._rows_so_far, self._singular = fits, None, None
+        self.rank_ = fits[0].df_model
+        return self._set(training, intercepts, slopes)
+
+    def _by_sample(self, training: Training, sample: Sample, kept: Sample | None) -> Self:
+        self._fits, self._rows_so_far, self._singular = None, kept, None
+        self.__dict__.pop("rank_", None)
+        if self.positive:
+            rows, responses = sample.root()
+            steps = 10 * sample.width + 30
+            path = Path(np.array([optimize.nnls(rows, y, maxiter=steps)[0] for y in responses.T]))
+        elif isinstance(sample, SparseSample):
+            path = ridge_slopes(sample, 0.0)
+        else:
+            axes = spectrum(sample)
+            path, self.rank_ = Path(axes.loads / axes.variances @ axes.axes), len(axes.variances)
+            values = np.sqrt(axes.variances * sample.weight)
+            self._singular = np.pad(values, (0, min(sample.n, sample.width) - self.rank_))
+        warn_unless(path.converged)
+        return self._set(training, *sample.in_units(path.coef))
+
+    def _set(self, training: Training, intercepts: Floats, slopes: Floats) -> Self:
+        # Always float64: slopes that nearly cancel would lose the fit if rounded to float32.
+        self.coef_ = slopes[0] if training.flat else slopes
+        self.intercept_ = (
+            (intercepts[0] if training.flat else intercepts) if training.intercept else 0.0
+        )
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        try:
+            for fit in state.get("_fits") or ():
+                if fit.has_rows:
+                    fit.settle()
+        except FitlineError:
+            # X was overwritten after the fit. That ends the inference, but not the model.
+            state |= {"_fits": None, "_singular": self.singular_}
+        return state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support, tags.input_tags.sparse = False, True
+        return tags
+
+
+def _updated(fits: list[LeastSquares], batch: Training) -> list[LeastSquares]:
+    if batch.y.shape[1] != len(fits):
+        raise FitlineError("remedies.targets_changed", count=batch.y.shape[1], before=len(fits))
+    x = batch.x.toarray() if is_sparse(batch.x) else batch.x
+    columns = dict(zip(fits[0].design.predictors, x.T, strict=True))
+    updated = []
+    for fit, y in zip(fits, batch.y.T, strict=True):
+        if fit.account.weights is None and batch.weights is not None:
+            known = {"ranges": fit.ranges, "log_weights": 0.0}
+            fit = replace(fit, account=replace(fit.account, weights="weights"))
+            fit.remember(**known)
+        updated.append(fit.update(columns, y, weights=fit.account.weights and batch.w))
+    return updated
+
+
+def _least_norm(fit: LeastSquares) -> tuple[float, Floats]:
+    """Where `ols` gives an aliased column nothing, scikit-learn shares the effect out."""
+    line, solution = fit.line, fit.solution
+    if not len(solution.aliased):
+        return float(np.nan_to_num(fit.estimates[0])), line.slopes
+    null = solution.basis.mix(solution.leftovers)[1:-1]
+    # Rounding in a relation would be taken for a part of it by a column of much smaller units.
+    shares = np.abs(null) * np.sqrt(solution.plain.gram.diagonal()[1:-1, None])
+    null[(shares < 1e-13 * shares.max(axis=0)) & (null != 1)] = 0.0
+    scale = np.ones(len(null)) if solution.basis.scale is None else solution.basis.scale[:-1]
+    axes = np.linalg.qr(null * scale[:, None])[0]
+    step = axes @ (line.slopes @ axes)
+    means = solution.plain.mean[:-1] / scale
+    return float(np.nan_to_num(fit.estimates[0]) + means @ step), line.slopes - step
+
+
+def _singular_values(solution: Solution, rank: int) -> Floats:
+    plain = solution.plain
+    gram = plain.cross if solution.intercept else plain.about(0 * plain.shift).gram[1:, 1:]
+    scale = np.ones(len(gram) - 1) if solution.basis.scale is None else solution.basis.scale[:-1]
+    units = scale.min() / scale
+    values = np.linalg.eigvalsh(gram[:-1, :-1] * units * units[:, None])[::-1]
+    values = np.sqrt(np.maximum(values, 0.0)) / scale.min()
+    values[rank:] = 0.0
+    if rank == len(values):
+        # Cross-products lose the small values, and their inverse the large ones.
+        small = 1 / np.linalg.svd(solution.root[1:] * scale[:, None], compute_uv=False)[::-1].clip(
+            1e-300
+        )
+        values = np.where(small < 1e-4 * values[0], small, values)
+    return np.asarray(values[: plain.n])

@@ -1,0 +1,203 @@
+"""Ridge and RidgeCV."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.fits.options import bad_option
+from fitline.messages import Message
+from fitline.sklearn.batches import with_batch, worth_keeping
+from fitline.sklearn.training import Folded, Training, checked_alphas, is_sparse, routed_params
+from fitline.solvers import methods
+from fitline.solvers.lasso import Path, lasso_path
+from fitline.solvers.ridge import ridge_slopes
+from fitline.solvers.samples import Sample, Scaling
+from fitline.solvers.spectrum import LeaveOneOut, spectrum
+from fitline.solvers.validation import Trials
+from fitline.threads import in_threads, serial_blas
+
+# Scores that follow from a fold's mean squared error and its variance.
+_SCORES: dict[str | None, Callable[[Floats, Floats], Floats]] = {
+    None: lambda mse, variance: 1 - mse / variance,
+    "r2": lambda mse, variance: 1 - mse / variance,
+    "neg_mean_squared_error": lambda mse, variance: -mse,
+    "neg_root_mean_squared_error": lambda mse, variance: -np.sqrt(mse),
+}
+_TILE_CELLS = 1 << 17
+
+
+class Ridge(linear_model.Ridge):  # type: ignore[misc]
+    """scikit-learn's `Ridge`, solved exactly whatever `solver` is, and with `partial_fit`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        training = Training.of(self, X, y, sample_weight)
+        sample = training.sample(self._alphas(training).min())
+        self._rows_so_far = worth_keeping(sample)
+        return self._solve(training, sample)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add a batch. The result is that of `fit` on all the rows so far."""
+        first = not hasattr(self, "coef_")
+        training = Training.of(self, X, y, sample_weight, reset=first)
+        if not first and self._rows_so_far is None:
+            raise FitlineError("remedies.cannot_continue")
+        before = None if first else self._rows_so_far
+        self._rows_so_far = sample = with_batch(before, training, self._alphas(training).min())
+        return self._solve(training, sample)
+
+    def _alphas(self, training: Training) -> Floats:
+        if self.solver != "auto" and (self.solver == "lbfgs") != bool(self.positive):
+            choice = f"solver={self.solver!r}"
+            raise FitlineError("options.conflict", first=choice, second=f"positive={self.positive}")
+        alphas, targets = checked_alphas("alpha", self.alpha), training.y.shape[1]
+        if len(alphas) not in (1, targets):
+            raise FitlineError("remedies.alpha_for_each", count=len(alphas), targets=targets)
+        return alphas
+
+    def _solve(self, training: Training, sample: Sample) -> Self:
+        path = _slopes(sample, self._alphas(training), self.positive)
+        self.coef_, self.intercept_ = training.coefficients(sample, path, len(path.coef) == 1)
+        self.n_iter_, self.solver_ = None, "exact"
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support, tags.input_tags.sparse = False, True
+        return tags
+
+
+class RidgeCV(linear_model.RidgeCV):  # type: ignore[misc]
+    """scikit-learn's `RidgeCV`, with one decomposition for each fold and all the penalties."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        training = Training.of(self, X, y, sample_weight)
+        alphas = checked_alphas("alphas", self.alphas)
+        routed = routed_params(self, sample_weight, params)
+        if self.cv is None:
+            if not alphas.all():
+                raise bad_option("alphas", self.alphas, Message("remedies.needs_positive"))
+            weighted = {} if sample_weight is None else {"sample_weight": training.weights}
+            sample = training.sample(alphas.min())
+            scores = self._left_out(
+                training, sample, alphas, routed.scorer.score if routed else weighted
+            )
+        else:
+            for name in ("store_cv_results", "alpha_per_target"):
+                if getattr(self, name):
+                    raise FitlineError("options.conflict", first="cv", second=name)
+            splitting = routed.splitter.split if routed else {}
+            sample, groups = training.cross_validation(self.cv, alphas.min(), **splitting)
+            quick = not callable(self.scoring) and self.scoring in _SCORES and not routed
+            scores = self._folded(groups, alphas) if quick else np.full((1, 1), np.nan)
+            if not np.isfinite(scores).all():
+                scores = self._searched(training, alphas, params, bool(routed))
+        best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=1)
+        chosen, top = alphas[best], scores[np.arange(len(best)), best]
+        self.alpha_, self.best_score_ = (chosen, top) if len(best) > 1 else (chosen[0], top[0])
+        path = _slopes(sample, chosen, positive=False)
+        self.coef_, self.intercept_ = training.coefficients(sample, path, len(path.coef) == 1)
+        return self
+
+    def _left_out(self, training: Training, sample: Sample, alphas: Floats, scoring: Any) -> Floats:
+        """Scores by leaving one row out: a row of them for each target, or one row for all."""
+        x, y, w = training.x, training.y, training.w
+        if is_sparse(x) and x.shape[0] < x.shape[1]:
+            # These errors depend on the rows only through their inner products.
+            values, vectors = np.linalg.eigh((x.astype(np.float64) @ x.T).toarray())
+            x = vectors * np.sqrt(np.maximum(values, 0.0))
+            sample = replace(training, x=x).sample(alphas.min())
+        left_out = LeaveOneOut(sample, spectrum(sample), alphas / sample.weight)
+        keep, step = (
+            self.store_cv_results or self.scoring is not None,
+            max(256, _TILE_CELLS // x.shape[1]),
+        )
+
+        def of_tile(first: int) -> Floats:
+            rows = slice(first, first + step)
+            dense = x[rows].toarray() if is_sparse(x) else x[rows]
+            misses = left_out.residuals(dense, y[rows], w[rows])
+            return misses if keep else (w[rows] @ misses**2)[:, None]
+
+        with serial_blas():
+            found = np.concatenate(in_threads(of_tile, range(0, len(y), step)), axis=1)
+        if self.scoring is None:
+            results = found**2 * w[:, None] if keep else found
+            scores = -results.sum(axis=1) / len(y)
+            scores = scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
+        else:
+            results, scorer = y.T[:, :, None] - found, check_scoring(self, self.scoring)
+            each = self.alpha_per_target or training.flat
+            scores = np.array(
+                [
+                    [scorer(_Echo(), guess, y[:, own], **scoring) for guess in results[own].T]
+                    for own in (range(y.shape[1]) if each else [slice(None)])
+                ]
+            )
+        if self.store_cv_results:
+            results = results[0] if training.flat else results.swapaxes(0, 1)
+            self.cv_results_ = results.astype(training.x.dtype)
+        return np.asarray(scores)
+
+    def _folded(self, groups: Iterator[Folded], alphas: Floats) -> Floats:
+        """The mean score over splits and targets; not finite if a test set does not vary."""
+        scores = []
+        for folded in groups:
+            centred = folded.parts.scaled(Scaling(standardize=False))
+            variances = np.array([centred.sample((test,)).yy for _, test in folded.splits])
+            for target, variance in enumerate(variances.T):
+                parts, splits = folded.parts.only(target), folded.splits
+                trials = Trials(
+                    parts, folded.whole, methods.Ridge(), alphas, splits, with_whole=False
+                )
+                curve = trials.curve(splits)
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    mse = curve.sums / curve.weights[:, None]
+                    scores.append(_SCORES[self.scoring](mse, variance[:, None]))
+        return np.asarray(np.concatenate(scores).mean(axis=0, keepdims=True))
+
+    def _searched(self, training: Training, alphas: Floats, params: Any, routing: bool) -> Floats:
+        """Any other score, from the predictions of a fit for each split and penalty."""
+        ridge = Ridge(fit_intercept=self.fit_intercept)
+        if routing:
+            ridge.set_fit_request(sample_weight=True)
+        grid, scorer = {"alpha": alphas}, self._get_scorer()
+        search = GridSearchCV(ridge, grid, cv=self.cv, scoring=scorer, refit=False)
+        weighted = {} if training.weights is None else {"sample_weight": training.weights}
+        search.fit(
+            training.x, training.y[:, 0] if training.flat else training.y, **params, **weighted
+        )
+        return np.asarray(search.cv_results_["mean_test_score"][None])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = False
+        return tags
+
+
+class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Lets a scorer, which wants a model and its input, score predictions that are at hand."""
+
+    def predict(self, predictions: Floats) -> Floats:
+        return predictions
+
+
+def _slopes(sample: Sample, alphas: Floats, positive: bool) -> Path:
+    """For one penalty, or one for each target."""
+    l2 = alphas / sample.weight
+    if not positive and l2.min() == l2.max():
+        return ridge_slopes(sample, l2[0])
+    paths = [
+        lasso_path(sample.only(target), np.zeros(1), np.array([own]), positive=True)
+        if positive
+        else ridge_slopes(sample.only(target), own)
+        for target, own in enumerate(np.broadcast_to(l2, len(sample.yy)))
+    ]
+    return Path(np.vstack([path.coef for path in paths]), all(path.converged for path in paths))

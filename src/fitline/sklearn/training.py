@@ -1,0 +1,195 @@
+"""The arguments of an estimator's `fit`, checked as scikit-learn does and handed to the solvers."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
+from sklearn.utils import assert_all_finite
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.validation import _check_sample_weight, validate_data
+
+from fitline.arrays import Floats, Ints
+from fitline.errors import FitlineError
+from fitline.fits.gathering import gather, members_of
+from fitline.fits.options import bad_option
+from fitline.fits.problem import array_rows
+from fitline.fits.study import calm_blas
+from fitline.messages import Message, say
+from fitline.moments.folds import Folds
+from fitline.moments.rows import Rows
+from fitline.solvers.lasso import Path
+from fitline.solvers.parts import Parts, RowParts
+from fitline.solvers.samples import Sample, Scaling
+from fitline.solvers.validation import Split, each_in_turn
+
+# Fewer cells than this are solved from their rows, which is as quick and loses no digits.
+_FEW_CELLS = 2000
+
+
+@dataclass(frozen=True)
+class Folded:
+    parts: Parts
+    whole: Sample
+    splits: list[Split]
+
+
+@dataclass(frozen=True)
+class Training:
+    x: Any  # an array, or a sparse one
+    y: Floats  # (rows, targets)
+    weights: Floats | None
+    intercept: bool
+    flat: bool  # y was given as a vector
+    owner: str
+
+    @classmethod
+    def of(cls, estimator: Any, x: Any, y: Any, weights: Any, reset: bool = True) -> "Training":
+        estimator._validate_params()
+        x, y = validate_data(
+            estimator,
+            x,
+            y,
+            reset=reset,
+            accept_sparse=["csr", "csc"],
+            dtype=[np.float64, np.float32],
+            multi_output=True,
+            y_numeric=True,
+            # NaN shows up in the moments, so large clean data needs no scan of its own.
+            ensure_all_finite=False,
+        )
+        if weights is not None:
+            weights = _check_sample_weight(weights, x, dtype=np.float64, ensure_non_negative=True)
+        y = np.asarray(y.toarray() if is_sparse(y) else y, np.float64)
+        name, intercept = type(estimator).__name__, bool(estimator.fit_intercept)
+        return cls(x, y.reshape(len(y), -1), weights, intercept, y.ndim == 1, name)
+
+    @property
+    def w(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def check_finite(self) -> None:
+        assert_all_finite(self.x, estimator_name=self.owner, input_name="X")
+
+    def rows(self, names: Sequence[str] = ()) -> Rows:
+        return array_rows(self.x, self.y, self.weights, self.intercept, names)
+
+    @contextmanager
+    def blaming_gaps(self) -> Iterator[None]:
+        """Let scikit-learn word the error, if NaN or infinity is behind it."""
+        try:
+            yield
+        except FitlineError:
+            self.check_finite()
+            raise
+
+    def sample(self, ridge: float | None) -> Sample:
+        """All the rows. `ridge` is as for `gather`."""
+        return self._folded(None, 1, [], ridge).whole
+
+    def cross_validation(
+        self, cv: Any, ridge: float | None, **split_options: Any
+    ) -> tuple[Sample, Iterator[Folded]]:
+        """All the rows, and the splits in order: from one pass if their tests do not overlap."""
+        n, splitter = len(self.y), check_cv(cv)
+        if (cv is None or isinstance(cv, Integral)) and (count := splitter.n_splits) <= n:
+            fold = np.repeat(np.arange(count), n // count + (np.arange(count) < n % count))
+            folded = self._folded(fold, count, each_in_turn(tuple(range(count))), ridge)
+            return folded.whole, iter([folded])
+        y, everything = self.y[:, 0] if self.flat else self.y, np.arange(n)
+        pairs = [
+            (everything[a], everything[b]) for a, b in splitter.split(self.x, y, **split_options)
+        ]
+        if not pairs or not all(len(train) and len(test) for train, test in pairs):
+            raise FitlineError("remedies.empty_split")
+        if (found := _as_folds(pairs, n)) is not None:
+            folded = self._folded(found[0], int(found[0].max()) + 1, found[1], ridge)
+            return folded.whole, iter([folded])
+        return self.sample(ridge), (self._alone(train, test, ridge) for train, test in pairs)
+
+    def _alone(self, train: Ints, test: Ints, ridge: float | None) -> Folded:
+        rows, fold = np.append(train, test), np.repeat([0, 1], [len(train), len(test)])
+        weights = None if self.weights is None else self.weights[rows]
+        own = replace(self, x=self.x[rows], y=self.y[rows], weights=weights)
+        return own._folded(fold, 2, [((0,), 1)], ridge)
+
+    def _folded(
+        self, fold: Ints | None, count: int, splits: list[Split], ridge: float | None
+    ) -> Folded:
+        scaling, (n, p) = Scaling(self.intercept, standardize=False), self.x.shape
+        codes = np.zeros(n, np.intp) if fold is None else fold
+        if fold is not None:
+            mass = np.bincount(fold, self.weights, count)
+            if not all(mass[test] and mass[list(train)].any() for train, test in splits):
+                raise FitlineError("remedies.empty_split")
+        if is_sparse(self.x) or p >= n or n * p * count < _FEW_CELLS:
+            self.check_finite()
+            x = self.x.astype(np.float64, copy=False)
+            x = sparse.csr_array(x) if is_sparse(x) else x
+            eps = float(np.finfo(self.x.dtype).eps)
+            parts = RowParts(x, self.y, self.w, members_of(codes, count), scaling, eps)
+            return Folded(parts, parts.sample(tuple(range(count))), splits)
+        rows, folds = self.rows(), Folds(count, lambda block: codes[block.chunk.positions])
+        with self.blaming_gaps(), calm_blas(rows):
+            found = gather(rows, lambda rows: folds, scaling, ridge)
+        if found.rows.selected.tally.incomplete:
+            self.check_finite()
+        return Folded(found.parts, found.whole, splits)
+
+    def coefficients(self, sample: Sample, path: Path, flat: bool) -> tuple[Any, Any]:
+        """`coef_` and `intercept_` from one row of slopes for each target, in the type of X."""
+        warn_unless(path.converged)
+        intercepts, slopes = (a.astype(self.x.dtype) for a in sample.in_units(path.coef))
+        if not self.intercept:
+            return slopes[0] if flat else slopes, 0.0
+        return slopes[0] if flat else slopes, intercepts[0] if self.flat else intercepts
+
+
+def _as_folds(pairs: list[tuple[Ints, Ints]], n: int) -> tuple[Ints, list[Split]] | None:
+    """Each row's part and the splits in terms of parts, if every training set is whole parts."""
+    fold = np.full(n, len(pairs))
+    for part, (_, test) in enumerate(pairs):
+        fold[test] = part
+    sizes = np.bincount(fold, minlength=len(pairs) + 1)
+    splits: list[Split] = []
+    for part, (train, test) in enumerate(pairs):
+        inside = np.zeros(n, np.bool_)
+        inside[train] = True
+        counts = sizes - np.bincount(fold[~inside], minlength=len(sizes))
+        whole = ((counts == 0) | (counts == sizes)).all()
+        if sizes[part] != len(test) or counts.sum() != len(train) or not whole:
+            return None
+        splits.append((tuple(np.flatnonzero(counts).tolist()), part))
+    return fold, splits
+
+
+def warn_unless(converged: bool) -> None:
+    if not converged:
+        warnings.warn(say("remedies.not_converged"), ConvergenceWarning, stacklevel=4)
+
+
+def checked_alphas(name: str, given: Any) -> Floats:
+    alphas = np.atleast_1d(np.asarray(given, np.float64)).ravel()
+    if not len(alphas) or not (np.isfinite(alphas) & (alphas >= 0)).all():
+        raise bad_option(name, given, Message("remedies.needs_alphas"))
+    return alphas
+
+
+def routed_params(model: Any, weights: Any, params: dict[str, Any]) -> Any:
+    """What scikit-learn's metadata routing sends to the splitter and the scorer, if it is on."""
+    if get_config()["enable_metadata_routing"]:
+        return process_routing(model, "fit", sample_weight=weights, **params)
+    for name in params:
+        raise FitlineError("options.needs_other", name=name, other="enable_metadata_routing=True")
+    return None
+
+
+def is_sparse(x: Any) -> bool:
+    return sparse.issparse(x)
