@@ -160,8 +160,8 @@ class Fit(Result):
         slack = (
             1e-7 * self.rss
             + 1e-12 * errors.spread
-            + 1e-13 * math.sqrt(size * self.rss)
-            + 1e-26 * size
+            + 1e-11 * math.sqrt(size * self.rss)
+            + 1e-23 * size
         )
         if errors.actual.n != self.n or abs(errors.squares - self.rss) > slack:
             raise FitlineError("data.changed")
@@ -223,7 +223,7 @@ class Fit(Result):
         if not self.account.tally.held_out:
             return None
         work = partial(_errors, self.design, self.predictor, self.account.weights)
-        return self._held_out().reduce(work, Errors.merge).score()  # type: ignore[no-any-return]
+        return self.held_out().reduce(work, Errors.merge).score()  # type: ignore[no-any-return]
 
     def test_rows(self) -> "pl.DataFrame":
         """The held-out rows: `row`, `actual`, `predicted` and `error`."""
@@ -233,13 +233,13 @@ class Fit(Result):
             raise FitlineError("predict.no_test")
         work = partial(_compared, self.design, self.predictor)
         row, actual, predicted = map(
-            np.concatenate, zip(*self._held_out().reduce(work, list.__iadd__), strict=True)
+            np.concatenate, zip(*self.held_out().reduce(work, list.__iadd__), strict=True)
         )
         return pl.DataFrame(
             {"row": row, "actual": actual, "predicted": predicted, "error": actual - predicted}
         )
 
-    def _held_out(self) -> Any:
+    def held_out(self) -> Any:
         selected = self.own_rows().selected
         assert selected.selection.hold_out is not None
         return selected.choosing(hold_out=replace(selected.selection.hold_out, testing=True))

@@ -6,6 +6,7 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.inference.covariance import Covariance
+from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.rows import over_tiles
 from fitline.solvers.solution import Solution
@@ -34,19 +35,19 @@ def estimable(solution: Solution, block: Block, stated: Bools) -> Bools:
     if not stated.any():
         return np.ones(block.size, bool)
     leftovers, places = solution.leftovers[:, stated], solution.aliased[stated]
-    plain = solution.plain
-    typical = np.sqrt(plain.gram.diagonal()[places] / plain.weight)
-    gram = solution.moments.gram
-    # The training rows themselves obey a relation only to their own rounding.
-    rounding = np.sqrt(np.abs(np.einsum("ij,ij->j", leftovers, gram @ leftovers)) / plain.weight)
-    sizes = np.abs(np.append(1.0, plain.mean)[:-1]) @ np.abs(solution.relations[:, stated])
-    slack = 1e-7 * typical + 100 * rounding + 1e-14 * sizes
+    plain, basis = solution.plain, solution.basis
+    slack = 1e-7 * np.sqrt(plain.gram.diagonal()[places] / plain.weight)
+    # A row need obey a relation only to the rounding of its own terms.
+    terms = np.abs(np.vstack([solution.relations[:, stated], np.zeros(len(places))]))
+    terms[places, np.arange(len(places))] = 1.0
+    terms *= 64 * solution.eps[:, None]
+    slack += np.sqrt(plain.about(0 * basis.shift).gram.diagonal() / plain.weight) @ terms
 
     def tile(part: Block) -> list[Bools]:
         with np.errstate(invalid="ignore"):
-            matrix = part.matrix(solution.basis)
-            gaps = np.abs(matrix.times(leftovers))
-            reach = np.abs(matrix.multiply(np.abs(matrix.values), np.abs(leftovers)))
-            return [~(gaps > slack + 1e-9 * reach).any(axis=1)]
+            matrix, raw = part.matrix(basis), part.matrix(Basis(0 * basis.shift, scale=basis.scale))
+            reach = matrix.multiply(np.abs(matrix.values), np.abs(leftovers))
+            rounding = raw.multiply(np.abs(raw.values), terms) + 1e-9 * reach
+            return [~(np.abs(matrix.times(leftovers)) > slack + rounding).any(axis=1)]
 
     return np.concatenate(over_tiles(block, tile, list.__iadd__))

@@ -12,6 +12,10 @@ from pathlib import Path
 LANGUAGES = ("en", "zh")
 
 _chosen: ContextVar[str | None] = ContextVar("language", default=None)
+_typeset: ContextVar[bool] = ContextVar("typeset", default=False)
+_SYMBOLS = {"R-squared": "R²", "sigma^2": "σ²", "(sigma)": "(σ)", "^2": "²", "lambda": "λ"}
+# In typeset wording these two non-characters stand where the backticks around code were.
+CODE_START, CODE_END = "\ufdd0", "\ufdd1"
 # Control and direction characters would let a cell move the cursor or reorder a line.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -72,11 +76,36 @@ def speaking(lang: str | None) -> Iterator[None]:
         _chosen.reset(token)
 
 
-@cache
+@contextmanager
+def typeset() -> Iterator[None]:
+    """Inside the block, wording is for a page or a plot: R² where a terminal gets R^2."""
+    token = _typeset.set(True)
+    try:
+        yield
+    finally:
+        _typeset.reset(token)
+
+
 def catalogue(lang: str, area: str) -> dict[str, str]:
+    return (_typeset_wording if _typeset.get() else _wording)(lang, area)
+
+
+@cache
+def _wording(lang: str, area: str) -> dict[str, str]:
     import tomllib
 
     return tomllib.loads((Path(__file__).parent / lang / f"{area}.toml").read_text("utf-8"))
+
+
+@cache
+def _typeset_wording(lang: str, area: str) -> dict[str, str]:
+    # Done before any values go in, so that users' own text is never rewritten.
+    def typeset_one(text: str) -> str:
+        for typed, shown in _SYMBOLS.items():
+            text = text.replace(typed, shown)
+        return re.sub("`([^`]*)`", rf"{CODE_START}\1{CODE_END}", text)
+
+    return {name: typeset_one(text) for name, text in _wording(lang, area).items()}
 
 
 def _locale_language() -> str:
