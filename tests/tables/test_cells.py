@@ -80,6 +80,7 @@ def test_one_typo_is_an_error_that_names_it(typo):
     [
         "5 kg|6 kg|700 g",
         "5%|6%|7",
+        "0.5|0.7|<0.1|<0.1|<0.1",
         "$5|$6|€7",
         "1.2万|1.5万|8000",
         "1|2|unknown|unknown|unknown|3|4|unknown|unknown",

@@ -20,6 +20,7 @@ TITLES = [
     "2024\n\n",
     "Measured on 5 March, 2024\n\n",
     "Report,Health\nExported,2024-03-05\nRows,5\n\n",
+    "Year,2024\nClass,3\nSize,5\nWeek,9\n\n",
     "# made by a logger\n# version 2, build 7\n",
     '"Survey of\nclass 3"\n',
     '"Class 3 survey\n',
@@ -37,6 +38,7 @@ FOOTERS = [
     "1. Without shoes\n2. In March\n",
     "注：单位为千克\n制表：王老师\n",
     "(5 rows)\n",
+    "数据由校医室提供\n",
     'Note: the 5" step was used\n',
 ]
 
@@ -72,6 +74,7 @@ def test_notes_name_rows_but_never_quote_them(read):
         "Total (n=5),804.5,275.5\n",
         "Class total,804.5,275.5\n",
         "Average,160.9,55.1\n",
+        "Class 3 mean,160.9,55.1\n",
         "平均,160.9,55.1\n",
         "Sum,804.5,275.5\nMean,160.9,55.1\nSD,6.6,6.9\nMax,170.5,66\n",
         "Min,152.5,48.2\nMax,170.5,66\n",
@@ -97,6 +100,10 @@ def test_subtotals_and_a_total_on_top(read):
     assert read("g,x,y\n" + rows).cells["g"] == list("abcd")
     assert read("name,x,y\nTotal,804.5,275.5\n" + NAMED).cells["name"] == NAMES
     assert read("g,x\na,1\nb,2\n小计,3\nc,4\nd,5\n小计,9\n合计,12\n").cells["x"] == [1, 2, 4, 5]
+
+
+def test_a_column_that_says_total_throughout(read):
+    assert len(read("性别,年份,x\n合计,2020,5\n合计,2021,6\n合计,2022,8\n").rows) == 3
 
 
 def test_a_firm_called_total_is_data(read):

@@ -63,6 +63,15 @@ def test_forms_of_one_table(read, content):
         ("room\nRoom 1\nRoom 2\n", {"room": ["Room 1", "Room 2"]}),
         ("Survey 2024\na,b\nc,d\ne,f\n", {"a": ["c", "e"], "b": ["d", "f"]}),
         ('x,y\n="1",2\n="3",4\n', {"x": [1, 3], "y": [2, 4]}),
+        (
+            "            mpg  disp\nMazda RX4  21.0 160.0\nFiat 128   32.4  78.7\n"
+            "Valiant GT 18.1 225.0\n",
+            {
+                "V1": ["Mazda RX4", "Fiat 128", "Valiant GT"],
+                "mpg": [21, 32.4, 18.1],
+                "disp": [160, 78.7, 225],
+            },
+        ),
         ("x\n1,5\n2,25\n3\n", {"x": [1.5, 2.25, 3]}),
         ('x\n"1,500"\n"2,250"\n', {"x": [1500, 2250]}),
         ("x^2,y\nx^a,1\nx^b,2\n", {"x^2": ["x^a", "x^b"], "y": [1, 2]}),

@@ -148,9 +148,13 @@ def _spans(lines: list[list[_Token]]) -> list[tuple[int, int]]:
         ink[place] |= times < len(lines)
     edges = np.flatnonzero(np.diff(ink)).tolist()
     # Two values in one stretch mean that spaces, and not places, part the columns.
+    crowded = 0
     for line in lines:
-        starts = [token.start for token in line if token.is_value]
-        if len(set(np.searchsorted(edges, starts, side="right").tolist())) < len(starts):
+        stretches = np.searchsorted(edges, [token.start for token in line], side="right").tolist()
+        of_values = [at for at, token in zip(stretches, line, strict=True) if token.is_value]
+        if len(set(of_values)) < len(of_values):
             return []
-    spans = list(zip(edges[::2], edges[1::2], strict=True))
-    return spans if len(spans) >= max(2, min(map(len, lines))) else []
+        # So does a value beside a word, unless that is as rare as the name "Fiat 128".
+        crowded += any(stretches.count(at) > 1 for at in of_values)
+    is_aligned = len(edges) > 2 and 2 * crowded <= len(lines)
+    return list(zip(edges[::2], edges[1::2], strict=True)) if is_aligned else []

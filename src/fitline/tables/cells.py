@@ -227,7 +227,7 @@ class Column:
         for kind, test in ((Kind.NUMBER, are_numbers), (Kind.DATE, are_dates)):
             fits = test(text)
             # Many numbers beside one repeated word such as "unknown" are still numbers.
-            if 2 * counts.filter(fits).sum() >= counts.sum() or 2 * fits.sum() > len(fits) + 1:
+            if 2 * counts.filter(fits).sum() >= counts.sum() or 2 * fits.sum() > len(fits):
                 return kind
         return Kind.LABEL
 

@@ -47,7 +47,7 @@ class Footer:
         self.above, self.block = self.above.without([subtotals]), self.block.without([subtotals])
         left: dict[str, list[int]] = {"totals": [], "sums": [], "footnotes": [], "in": []}
         faults = {}
-        usual_step = np.diff(rows[: self.start][-50:], prepend=rows[0] - 1)
+        usual_step = np.diff(self.above.rows[-50:])
         step = np.median(usual_step) if len(usual_step) else 1
         has_ended = False
         for index in range(self.start, len(self.block)):
@@ -74,8 +74,8 @@ class Footer:
 
     def _labels(self, row: Row) -> list[str]:
         """The cells that may name the row. A summary's name may also stand left of the table."""
-        first = next(filter(None, row.cells), "")
-        return [first, *(row.cell(position) for position in self.totals.positions)]
+        first = {_first_cell(row)[0]} - self.totals.constant
+        return [row.cell(position) for position in (*first, *self.totals.positions)]
 
     def _summary_word(self, row: Row) -> str | None:
         if self.totals.keeps_all or not self.layout.numeric:
@@ -109,7 +109,8 @@ class Footer:
             return True
         if not self.layout.numeric and len(self.layout.names) == 1:
             return is_apart and bool(_NOTE.match(text))
-        is_prose = len(text.split()) > 2 or len(text.encode()) > 30
+        # Three words, or six Chinese characters.
+        is_prose = len(text.split()) > 2 or len(text.encode()) - len(text) > 10
         if position in self.layout.numeric:
             # "5O" is a typo wherever it stands, and so is any one word directly under numbers.
             is_worded = not text[0].isdigit() and (is_apart or " " in text)

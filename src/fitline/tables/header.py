@@ -92,13 +92,21 @@ class _Top:
             has_values = self._count(index, Look.VALUE) and not self._count(index, Look.TEXT)
             return bool(has_values) and self._is_wide(self.rows[index].cells)
 
-        start, longest = len(self.rows), 0
-        for ordinary, run in groupby(range(len(self.rows)), is_ordinary):
-            if ordinary and (length := len(indices := list(run))) > longest:
-                start, longest = indices[0], length
-                if length >= 3:
-                    break
-        return start
+        def is_worded(index: int) -> bool:
+            has_words = self._count(index, Look.TEXT) > self._count(index, Look.VALUE)
+            return has_words and self._is_wide(self.rows[index].cells)
+
+        groups = groupby(range(len(self.rows)), is_ordinary)
+        runs = [list(run) for ordinary, run in groups if ordinary]
+        if not runs:
+            return len(self.rows)
+        first = max(runs, key=lambda run: min(len(run), 3))
+        if len(first) < 30 and not any(map(is_worded, range(first[0]))):
+            # A longer list of such lines, with the header after a gap below it.
+            for start in (run[0] for run in runs if run[0] > first[0]):
+                if is_worded(start - 1) and not self._adjoins(start - 1):
+                    return start
+        return first[0]
 
     def _guess(self, wanted: Sequence[str]) -> int | None:
         if not self.numeric or self.anchor == len(self.rows):
@@ -162,7 +170,9 @@ class _Top:
         if least == len(keys):
             return guess
         best = max(range(len(self.rows)), key=matches)
-        is_placed = best <= self.anchor and self._is_wide(self._names(best))
+        is_placed = (best <= self.anchor or not self._adjoins(best)) and self._is_wide(
+            self._names(best)
+        )
         return best if matches(best) > least and (is_placed or matches(best) > 1) else guess
 
     def _headless_start(self) -> int:

@@ -22,7 +22,7 @@ MISSING_VALUES = frozenset(
     "... … …… ? / 无 無 空 缺 缺失 暂无 暫無".split()
 ) | {"", *(cell.lower() for cell in ERROR_CELLS)}
 
-CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₫฿₪]|USD|EUR|GBP|CNY|RMB|JPY|CHF|HKD|TWD|CAD|AUD|INR)"
+CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₫฿₪]|USD|EUR|GBP|CNY|RMB|JPY|CHF|HKD|TWD|CAD|AUD|INR|Rs\.?|Rp)"
 UNIT = (
     r"(?:[kmµμun]?g|[kcmµμn]?m[23²³]?|[mµμd]?[lL]|K[Gg]|CM|lbs?|oz|in|ft|mi|[mµμn]?s|sec|min|h|"
     r"hrs?|hours?|days?|years?|yrs?|°[CF]?|[℃℉㎡㎏㎝]|[kM]?(?:W|Wh|Hz|Pa|J|cal)|m?V|mA|[KMGT]B|ppm|"

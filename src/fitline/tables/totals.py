@@ -22,8 +22,8 @@ PHRASE = r"(?i)^\s*((?:sub)?total|sum of)\s|\s((?:sub)?total)\s*:?\s*$|([合总�
 MEAN = rf"{_START}(averages?|avg|means?|mittelwert|moyenne|平\s*均){_END}"
 STATISTIC = (
     rf"{_START}(all|overall|count|n|min|max|minimum|maximum|median|sd|st\.? ?dev|std(?:\.? ?dev)?|"
-    r"standard deviation|variance|(?:average|mean) \w+|"
-    rf"最[大小高低][值分]?|中位数|全部|全体|全国){_END}"
+    rf"standard deviation|variance|最[大小高低][值分]?|中位数|全部|全体|全国){_END}"
+    r"|^(average|mean) |\s(average|mean)\W*$|(平均)[值数分]?$"
 )
 SUMMARIES = (SURE, TOTAL, MEAN, PHRASE, STATISTIC)
 _CALLED = "|".join(f"(?:{pattern})" for pattern in (SURE, TOTAL, PHRASE, "^全国$"))
@@ -53,7 +53,15 @@ class Totals:
         self.numeric = sorted(layout.numeric)
         labels = [position for position in layout.names if position not in layout.numeric]
         # Where a total's label may stand: the first column, and the first two that hold text.
-        self.positions = sorted({min(layout.names), *labels[:2]})
+        positions = sorted({min(layout.names), *labels[:2]})
+        # A column that says "Total" in every row, as for both sexes, marks no row out.
+        self.constant = {
+            position
+            for position in positions
+            if len({row.cell(position) for row in layout.sample}) == 1 < len(layout.sample)
+            and label_in([layout.sample[0].cell(position)], *SUMMARIES)
+        }
+        self.positions = [position for position in positions if position not in self.constant]
         self.words: dict[str, None] = {}  # the labels of the totals that were left out
         self.added = layout.start - 1  # the last row that is in the sums
         self.pending: Block | None = None

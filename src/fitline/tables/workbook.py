@@ -148,7 +148,7 @@ def _choose(
 
 @contextmanager
 def _explained(source: Source) -> Iterator[None]:
-    damage = (CalamineError, zipfile.BadZipFile, SyntaxError, RuntimeError)
+    damage = (CalamineError, zipfile.BadZipFile, SyntaxError, LookupError, RuntimeError)
     with source.explained():
         try:
             yield
