@@ -27,6 +27,18 @@ def _variances(solution: Solution, covariance: Covariance, block: Block) -> list
         return [covariance.variances(matrix.times(solution.whiten))]
 
 
+def relation_tolerance(solution: Solution) -> tuple[Floats, Floats]:
+    """By how much a row may miss each aliased relation: a fixed part, and a share of each column."""
+    plain, basis, places = solution.plain, solution.basis, solution.aliased
+    slack = 1e-7 * np.sqrt(plain.gram.diagonal()[places] / plain.weight)
+    # A row need obey a relation only to the rounding of its own terms.
+    terms = np.abs(np.vstack([solution.relations, np.zeros(len(places))]))
+    terms[places, np.arange(len(places))] = 1.0
+    terms *= 64 * solution.eps[:, None]
+    slack += np.sqrt(plain.about(0 * basis.shift).gram.diagonal() / plain.weight) @ terms
+    return slack, terms
+
+
 def estimable(solution: Solution, block: Block, stated: Bools) -> Bools:
     """Whether each row obeys the relations that alias the training columns.
 
@@ -34,14 +46,8 @@ def estimable(solution: Solution, block: Block, stated: Bools) -> Bools:
     """
     if not stated.any():
         return np.ones(block.size, bool)
-    leftovers, places = solution.leftovers[:, stated], solution.aliased[stated]
-    plain, basis = solution.plain, solution.basis
-    slack = 1e-7 * np.sqrt(plain.gram.diagonal()[places] / plain.weight)
-    # A row need obey a relation only to the rounding of its own terms.
-    terms = np.abs(np.vstack([solution.relations[:, stated], np.zeros(len(places))]))
-    terms[places, np.arange(len(places))] = 1.0
-    terms *= 64 * solution.eps[:, None]
-    slack += np.sqrt(plain.about(0 * basis.shift).gram.diagonal() / plain.weight) @ terms
+    leftovers, basis = solution.leftovers[:, stated], solution.basis
+    slack, terms = (part[..., stated] for part in relation_tolerance(solution))
 
     def tile(part: Block) -> list[Bools]:
         with np.errstate(invalid="ignore"):
