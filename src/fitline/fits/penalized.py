@@ -116,8 +116,10 @@ class Penalized(Remedy):
             self.own_rows(), lambda rows: ONE_FOLD, scaling, None if self.l1_ratio else 0
         )
         whole = found.whole
-        tss = float(whole.yy[0]) * whole.weight
-        if whole.n != self.n or abs(tss - self.tss) > 1e-8 * self.tss:
+        unit = whole.unit * found.scale
+        coef = np.divide(self.line.slopes, unit, out=np.zeros(len(unit)), where=unit > 0)
+        drift = abs(whole.rss(coef) * whole.weight - self.rss)
+        if whole.n != self.n or drift > 1e-9 * self.tss + 2 * self.slack:
             raise FitlineError("data.changed")
         study = Study(found.rows, self.account, found.parts, whole, found.scale, scaling, None)
         if not self.l1_ratio:

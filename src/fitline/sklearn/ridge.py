@@ -65,7 +65,7 @@ class Ridge(linear_model.Ridge):  # type: ignore[misc]
     def _solve(self, training: Training, sample: Sample) -> Self:
         path = _slopes(sample, self._alphas(training), self.positive)
         self.coef_, self.intercept_ = training.coefficients(sample, path, len(path.coef) == 1)
-        self.n_iter_, self.solver_ = None, "exact"
+        self.n_iter_, self.solver_ = np.ones(len(path.coef), int), "exact"
         return self
 
     def __sklearn_tags__(self) -> Any:
