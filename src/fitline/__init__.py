@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from fitline.fits.select import select as select
     from fitline.fits.selected import Selected as Selected
     from fitline.fits.side_by_side import side_by_side as side_by_side
+    from fitline.show.plots.data import plot as plot
 
 # Each name is imported when it is first used, so that a command loads only what it runs.
 _HOMES = {
@@ -49,6 +50,7 @@ _HOMES = {
     "load": "fits.model_file",
     "ols": "fits.ols",
     "pcr": "fits.components",
+    "plot": "show.plots.data",
     "read": "fits.read",
     "ridge": "fits.penalties",
     "select": "fits.select",

@@ -331,9 +331,9 @@ class LeastSquares(Fit):
         level = (
             solution.basis.shift[-1] - solution.basis.mix(solution.remainder)[0]
         ) * solution.y_unit
-        return Line(
-            solution.basis.shift[:-1] / scale, float(level), np.nan_to_num(self.estimates[1:])
-        )
+        slopes = np.nan_to_num(self.estimates[1:])
+        spread = math.sqrt(solution.tss / solution.plain.weight) * solution.y_unit
+        return Line(solution.basis.shift[:-1] / scale, float(level), slopes, spread)
 
     @property
     def predictor(self) -> Predictor:

@@ -18,6 +18,7 @@ class Line:
     centre: Floats
     level: float
     slopes: Floats
+    spread: float = 0.0  # of y; rounding far below it does not matter
 
     @cached_property
     def intercept(self) -> float:
@@ -25,10 +26,8 @@ class Line:
 
     @cached_property
     def _cancels(self) -> bool:
-        return bool(
-            np.abs(self.centre) @ np.abs(self.slopes)
-            > 100 * max(abs(self.level), np.abs(self.slopes).max(initial=0.0))
-        )
+        terms = np.abs(self.centre) @ np.abs(self.slopes)
+        return bool(terms > 100 * max(abs(self.level), self.spread))
 
     def at(self, block: Block) -> Floats:
         first = block.columns.dense[0] if block.columns.dense else None

@@ -1,7 +1,7 @@
 """Joining a fit's rows to the least squares solver."""
 
 from contextlib import nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from fitline.errors import FitlineError
 from fitline.formula.design import Design
 from fitline.formula.terms import term_label
 from fitline.moments.basis import Basis
+from fitline.moments.block import Block
 from fitline.moments.first_pass import first_pass, take_moments
-from fitline.moments.passes import KERNEL_CELLS, KERNEL_WIDTH
+from fitline.moments.passes import KERNEL_CELLS, KERNEL_WIDTH, block_moments
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows
 from fitline.solvers.least_squares import Layout, least_squares
@@ -40,7 +41,22 @@ def solve(rows: Rows) -> tuple[Rows, list[Solution]]:
         def take(basis: Basis) -> Moments:
             return take_moments(rows, basis, polish=layout.small and basis.depth > 0)
 
-        return rows, least_squares(take, first.basis, first.moments, first.plain, layout)
+        def rehearse(basis: Basis) -> Moments | None:
+            return rows.peek(partial(_sample_moments, basis))
+
+        long = first.moments.n > 8 * _sample_size(rows.width)
+        return rows, least_squares(
+            take, first.basis, first.moments, first.plain, layout, rehearse if long else None
+        )
+
+
+def _sample_size(width: int) -> int:
+    return 2000 + 20 * width
+
+
+def _sample_moments(basis: Basis, block: Block) -> Moments:
+    step = max(1, block.size // _sample_size(len(basis.shift)))
+    return block_moments(block.take(np.arange(0, block.size, step)), basis, compiled=False)
 
 
 def check_width(design: Design) -> None:
@@ -52,10 +68,9 @@ def check_width(design: Design) -> None:
 
 
 def layout_of(rows: Rows, n: int) -> Layout:
-    design = rows.design
-    coarse, on_device = rows.source.peek(_coarse_columns)
-    small = n * (rows.width + 1) <= SMALL_CELLS and not design.sparse and not on_device
-    return _layout(design, coarse, small)
+    design, source = rows.design, rows.source
+    small = n * (rows.width + 1) <= SMALL_CELLS and not design.sparse and not source.data.on_device
+    return _layout(design, source.peek(_coarse_columns), small)
 
 
 @lru_cache(maxsize=32)
@@ -71,11 +86,11 @@ def _layout(design: Design, coarse: tuple[tuple[str, float], ...], small: bool) 
     return Layout(design.intercept, design.width, eps, np.array(list(design.rounded), int), small)
 
 
-def _coarse_columns(chunk: Chunk) -> tuple[tuple[tuple[str, float], ...], bool]:
-    """The columns stored with fewer digits than float64, and whether the rows are on a GPU."""
+def _coarse_columns(chunk: Chunk) -> tuple[tuple[str, float], ...]:
+    """The columns stored with fewer digits than float64."""
     coarse = [
         (name, eps) for name, column in chunk.columns.items() if (eps := stored_eps(column)) > EPS
     ]
     if chunk.matrix is not None and (eps := stored_eps(chunk.matrix)) > EPS:
         coarse += [(name, eps) for name in chunk.places]
-    return tuple(coarse), not isinstance(chunk.matrix, np.ndarray | None)
+    return tuple(coarse)

@@ -206,7 +206,7 @@ def _carrier(old: Solution, mapping: Floats) -> Callable[[Basis], Moments]:
     size = len(mapping)
     old_high, old_low = old.basis.columns(np.arange(size))
     balance = np.ldexp(1.0, np.frexp(column_sizes(old.plain.gram))[1])
-    inner = np.ldexp(1.0, np.frexp(column_sizes(old.moments.gram))[1])
+    inner = np.ldexp(1.0, np.frexp(balance @ np.abs(old_high))[1])
     outer = np.ldexp(1.0, np.frexp(np.maximum(balance @ np.abs(mapping), 1e-100))[1])
     constants = accurate.product(
         np.append(1.0, old.basis.shift)[None] / balance, mapping * balance[:, None]

@@ -46,7 +46,7 @@ class Covariance:
 
     def variances(self, rows: Floats) -> Floats:
         """The variance of each row's combination of the coordinates."""
-        lengths: Floats = np.einsum("ij,ij->i", rows, rows)
+        lengths: Floats = np.vecdot(rows, rows)
         if self.middle is None:
             return lengths * self.variance
         variances = np.maximum(np.einsum("ij,ij->i", rows @ self.middle, rows), 0.0)

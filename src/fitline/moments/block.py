@@ -26,7 +26,7 @@ class Block:
 
     @property
     def on_device(self) -> bool:
-        return not all(isinstance(piece, np.ndarray) for piece in self.columns.dense)
+        return self.chunk.matrix is not None and not isinstance(self.chunk.matrix, np.ndarray)
 
     def cut(self, first: int, stop: int) -> "Block":
         if first == 0 and stop >= self.size:
@@ -41,6 +41,8 @@ class Block:
         if step == 1 and not self.on_device:
             return self
         part = self._part(Chunk({}, -(-self.size // step)), slice(None, None, step))
+        if not self.on_device:
+            return part
         columns = part.columns._replace(dense=[to_host(piece) for piece in part.columns.dense])
         weights = None if part.weights is None else to_host(part.weights)
         return Block(self.design, part.chunk, columns, weights)
@@ -134,10 +136,12 @@ class Block:
             at = stop
         for slot, entries in enumerate(value, count):
             values[:, slot] = entries
+        if at < count:
+            values[:, at:count] = 0.0
         if basis.scale is not None:
             values *= matrix.spread(np.append(1.0, basis.scale))
-        if at < count:
-            values[:, at:count] = 0.0 if direct else beside(shift[at - 1 :], values)
+        if at < count and not direct:
+            values[:, at:count] = beside(shift[at - 1 :], values)
         if subtract and not direct:
             values -= matrix.spread(np.append(0.0, basis.shift))
         return matrix

@@ -21,7 +21,10 @@ from fitline.moments.passes import (
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows
 
+PILOT_CELLS = 200_000
 PILOT_WIDTH = 200
+# A shift is too far from a mean if it accounts for this share of the sum of squares.
+_FAR = 0.999
 # Sums of squares outside this range leave no room for their own products.
 _SMALLEST, _LARGEST = 1e-140, 1e140
 
@@ -49,38 +52,51 @@ def take_group_moments(rows: Rows, codes: Callable[[Block], Ints], count: int) -
 
 def first_pass(rows: Rows) -> FirstPass:
     with np.errstate(all="ignore"):
-        basis = rows.peek(_pilot) or Basis(np.zeros(rows.width))
-        moments = take_moments(rows, basis) if np.isfinite(basis.shift).all() else None
-        if moments is not None:
-            plain = _without_pilot(moments, basis)
-            squares = plain.gram.diagonal()
-            centred = (
-                1e-3 * squares[0] * squares[1:] < squares[0] * squares[1:] - plain.gram[0, 1:] ** 2
-            )
-            usual = squares.min() > _SMALLEST and squares.max() < _LARGEST
-            if usual and (centred.all() or not rows.design.intercept):
-                return FirstPass(rows, basis, moments, plain)
-        if not rows.selected.selection.screened and (
-            moments is None or not np.isfinite(squares).all()
+        size = rows.source.size
+        if (
+            size is not None
+            and size * rows.width < PILOT_CELLS
+            and size <= rows.selected.chunk_rows
         ):
-            return first_pass(Rows(rows.selected.choosing(screened=True), rows.design))
+            # So few rows are one block, and a second pass would cost less than a pilot does.
+            moments = rows.reduce(_about_typical, Moments.merge)
+            basis = Basis(moments.shift)
+        else:
+            basis = rows.peek(_pilot) or Basis(np.zeros(rows.width))
+            if not rows.selected.selection.screened and not np.isfinite(basis.shift).all():
+                return first_pass(rows.screened())
+            moments = take_moments(rows, basis)
+        plain = _without_pilot(moments, basis)
+        squares, sums = plain.gram.diagonal(), plain.gram[0]
+        if _SMALLEST < squares.min() and squares.max() < _LARGEST:
+            if not rows.design.intercept or (sums * sums / squares)[1:].max() < _FAR * sums[0]:
+                return FirstPass(rows, basis, moments, plain)
+        elif not rows.selected.selection.screened and not np.isfinite(squares).all():
+            return first_pass(rows.screened())
         return _settle(rows, basis, moments)
 
 
-def _settle(rows: Rows, basis: Basis, moments: Moments | None) -> FirstPass:
+def _about_typical(block: Block) -> Moments:
+    width = block.design.width + len(block.design.formula.responses)
+    return block_moments(
+        block, Basis(typical(block) if block.design.intercept else np.zeros(width))
+    )
+
+
+def _settle(rows: Rows, basis: Basis, moments: Moments) -> FirstPass:
     """Take the moments again if the units are extreme or the shift was far from the means."""
-    if moments is None or _out_of_range(rows, _without_pilot(moments, basis)):
+    if _out_of_range(rows, _without_pilot(moments, basis)):
         exponents = np.frexp(rows.reduce(magnitudes, np.maximum))[1]
         if np.abs(exponents).max() > 150:
             scale = np.ldexp(1.0, np.clip(-exponents, -1000, 1000))
             basis = Basis(np.nan_to_num(basis.shift * scale, posinf=0.0, neginf=0.0), scale=scale)
             moments = take_moments(rows, basis)
-    if moments is None or not np.isfinite(moments.gram).all() or not moments.weight > 1e-250:
+    if not np.isfinite(moments.gram).all() or not moments.weight > 1e-250:
         raise FitlineError("data.out_of_range")
     plain = _without_pilot(moments, basis)
     for _ in range(4 if rows.design.intercept else 0):
         far = (
-            1e3 * plain.gram[0, 1:] ** 2 > 999 * plain.weight * plain.gram.diagonal()[1:]
+            plain.gram[0, 1:] ** 2 > _FAR * plain.weight * plain.gram.diagonal()[1:]
         ) & dense_columns(rows)
         shift = np.where(far, plain.mean, basis.shift)
         if np.array_equal(shift, basis.shift):
@@ -122,7 +138,9 @@ def _pilot(block: Block) -> Basis:
         _, slopes, failed = lapack.dposv(normal, gram[1:last, last:])
     high: Floats = np.eye(size + 1, size + 1 - last, -last)
     high[1:last] = -slopes
-    usable = not failed and np.isfinite(slopes).all()
+    # Slopes that cancel one another would cost the total sum of squares its digits.
+    squares = gram.diagonal()
+    usable = not failed and (squares[1:last] @ slopes**2 <= 100 * squares[last:]).all()
     return replace(basis, hard=np.arange(last, size + 1), high=high) if usable else basis
 
 

@@ -41,6 +41,10 @@ class Matrix:
         """Cross-products, with each row multiplied by its entry of `roots`."""
         values = self.values if roots is None else self.values * roots[:, None]
         if self.places is None:
+            if isinstance(values, np.ndarray) and self.width <= 6 and len(values) > 2000:
+                # Dot products beat BLAS's matrix product here, and short ones wake no threads.
+                runs = (values[first : first + 9000].T for first in range(0, len(values), 9000))
+                return sum(np.vecdot(run[:, None], run) for run in runs)  # type: ignore[no-any-return]
             return to_host(values.T @ values)
         dense = values[:, : len(self.places)]
         sparse = Matrix(values, self.width, self.places, self.index)._sparse()

@@ -91,17 +91,18 @@ def group_moments(block: Block, codes: Ints, count: int, compiled: bool = True) 
 
 def typical(block: Block) -> Floats:
     """A shift near the means: exact for a constant column, and zero for a sparse one."""
-    sample = block.every(max(1, block.size // 512))
-    width = block.design.width + len(block.design.formula.responses)
-    matrix = sample.matrix(Basis(np.zeros(width)))
-    values = matrix.values if matrix.places is None else matrix.values[:, : len(matrix.places)]
+    sample = block.every(max(1, block.size // 256))
+    values = np.concatenate(
+        [p.reshape(sample.size, -1) for p in sample.columns.dense], 1, dtype=np.float64
+    )
     weights = np.ones(sample.size) if sample.weights is None else sample.weights
-    means: Floats = values[0] + weights @ (values - values[0]) / weights.sum()
-    if matrix.places is None:
-        return means[1:]
-    shift = np.zeros(width + 1)
-    shift[matrix.places] = means
-    return shift[1:]
+    total = sample.size if sample.weights is None else weights.sum()
+    means: Floats = values[0] + weights @ (values - values[0]) / total
+    if sample.columns.places is None:
+        return means
+    shift = np.zeros(block.design.width + len(block.design.formula.responses))
+    shift[sample.columns.places - 1] = means
+    return shift
 
 
 def magnitudes(block: Block) -> Floats:

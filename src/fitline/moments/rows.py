@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 CHUNK_CELLS = 4 << 20  # bounds the copies that screening and derived columns make
 UNCOPIED_CELLS = 128 << 20
 TILE_CELLS = 64 << 10  # stays in a core's cache
+THREADED_CELLS = 200_000  # below this, waking threads costs more than they save
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +91,9 @@ class Rows:
         """The number of predictor columns and responses."""
         return self.design.width + len(self.design.formula.responses)
 
+    def screened(self) -> "Rows":
+        return Rows(self.selected.choosing(screened=True), self.design)
+
     def reduce(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
@@ -156,7 +160,7 @@ def over_tiles(
     # A tile must be long enough to be worth the square of cross-products that it may return.
     worth = block.design.width**2 // (width + 8) if block.design.sparse else min(4 * width, 2048)
     rows = max(least, TILE_CELLS // width, min(worth, CHUNK_CELLS // width), 1024)
-    if block.size <= rows:
+    if block.size <= rows or block.size * width < THREADED_CELLS:
         return work(block)
     firsts = range(0, block.size, rows)
     each = -(-len(firsts) // (16 if block.design.width < 400 else 2))

@@ -20,7 +20,7 @@ from fitline.solvers.solution import EXACT, Solution, column_sizes
 
 TOLERANCE = 1e-11
 # Small problems can afford all the digits that their data hold.
-SMALL_TOLERANCE = 1e-13
+SMALL_TOLERANCE = 5e-13
 MAX_ROUNDS = 12
 
 
@@ -36,14 +36,38 @@ class Layout:
 
 
 def least_squares(
-    take: Callable[[Basis], Moments], basis: Basis, moments: Moments, plain: Moments, layout: Layout
+    take: Callable[[Basis], Moments],
+    basis: Basis,
+    moments: Moments,
+    plain: Moments,
+    layout: Layout,
+    rehearse: Callable[[Basis], Moments | None] | None = None,
 ) -> list[Solution]:
-    """One solution for each response. `take` makes a pass; `moments` is the one made in `basis`."""
+    """One solution for each response. `take` makes a pass; `moments` is the one made in `basis`.
+
+    `rehearse` takes the moments of a sample of the rows. Where one round cannot even see how ill
+    conditioned the columns are, the further rounds are run on that, to save passes.
+    """
     attempt = _Attempt(basis, moments, plain, layout)
     for number in range(MAX_ROUNDS):
         if attempt.trusted:
             break
         basis = attempt.better_basis(thorough=number > 1)
+        for _ in range(
+            3 if rehearse and number == 0 and not attempt.resolved[: attempt.dropped].all() else 0
+        ):
+            sample = rehearse(basis) if rehearse else None
+            if sample is None or sample.n < 2 * len(sample.gram):
+                break
+            trial = _Attempt(
+                basis,
+                Moments(plain.n, basis.shift, sample.gram * (plain.weight / sample.weight)),
+                plain,
+                layout,
+            )
+            if trial.trusted or trial.dropped > attempt.dropped:
+                break
+            basis = trial.better_basis(thorough=False)
         attempt = _Attempt(basis, take(basis), plain, layout)
     return attempt.solutions()
 
@@ -54,12 +78,11 @@ def rounding_errors(whiten: Floats, slopes: Floats, left: Floats, n: Any) -> Any
     It covers the standard errors, the RSS, and each coefficient relative to its standard error.
     `slopes` regress the responses on the columns and `left` is the share of each that remains.
     """
-    squares = (
-        np.einsum("...ij,...ij->...i", whiten, whiten),
-        np.einsum("...ij,...ij->...j", whiten, whiten),
+    squares = np.maximum(
+        np.vecdot(whiten, whiten).max(-1), np.vecdot(whiten, whiten, axis=-2).max(-1, initial=0.0)
     )
-    condition = 2 * np.maximum(squares[0].max(-1), squares[1].max(-1, initial=0.0))[..., None]
-    size = (slopes * slopes).sum(-2)
+    condition = 2 * squares[..., None]
+    size = np.vecdot(slopes, slopes, axis=-2)
     # Rounding in a long sum averages out; only that of the finished sum grows with n.
     noise = np.sqrt(np.minimum(n, 10_000)) + np.sqrt(size * n)
     rss = 2 * (1 + size) / left
@@ -140,7 +163,7 @@ class _Attempt:
             along *= self.kept[:, None] < self.rest
         self.slopes = self.unit_whiten @ along
         self.whole = unit.diagonal()[self.rest]
-        self.left = np.maximum(self.whole - (along * along).sum(0), 1e-100)
+        self.left = np.maximum(self.whole - np.vecdot(along, along, axis=0), 1e-100)
         self.remainders = self.slopes * -sizes[self.rest] / sizes[:, None]
         self.remainders[self.rest, np.arange(len(self.rest))] = 1.0
         self._judge(root)
@@ -213,7 +236,8 @@ class _Attempt:
             and accurate.rounding(depth, len(self.sizes)) * need > self.tolerance
         ):
             depth += 1
-        if layout.small and depth:
+        # An update may bring an aliased column back, and will then need what little is left of it.
+        if layout.small and (depth or dropped):
             depth, thorough = accurate.MAX_DEPTH, True
 
         squares = np.einsum("ij,ij->j", self.unit_whiten, self.unit_whiten)

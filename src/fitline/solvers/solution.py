@@ -13,7 +13,7 @@ from fitline.moments.record import Moments
 from fitline.solvers.rank import sweep
 
 # A residual this far below the terms that make up y is zero: the accurate product ends here.
-EXACT = 1e-26
+EXACT = 1e-29
 
 
 @dataclass(frozen=True, eq=False)

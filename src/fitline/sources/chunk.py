@@ -73,8 +73,10 @@ class Chunk:
 
     def on_host(self) -> "Chunk":
         """The same rows in main memory, if they were on a GPU."""
-        columns = {k: c if isinstance(c, tuple) else to_host(c) for k, c in self.columns.items()}
-        matrix = None if self.matrix is None else to_host(self.matrix)
+        if self.matrix is None or isinstance(self.matrix, np.ndarray):
+            return self
+        columns = {name: on_host(column) for name, column in self.columns.items()}
+        matrix = to_host(self.matrix)
         return Chunk(columns, self.size, matrix, self.places, self.start, self.rows, self.picked)
 
     def _part(self, which: Any, size: int, start: int, picked: Ints | None) -> "Chunk":
@@ -92,6 +94,10 @@ def rows_of(column: Column, which: slice | Ints) -> Column:
     if isinstance(which, slice):
         return column[which, ...]
     return namespace(column).take(column, beside(which, column), axis=0)
+
+
+def on_host(column: Column) -> Column:
+    return column if isinstance(column, tuple) else to_host(column)
 
 
 def length(column: Column) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from fitline.arrays import namespace
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.sources.chunk import Chunk, Column, Labels, length, rows_of
+from fitline.sources.chunk import Chunk, Column, Labels, length, on_host, rows_of
 from fitline.sources.columns import aligned, as_array, is_from, read_text, to_column
 from fitline.tables.options import ReadOptions
 
@@ -24,6 +24,7 @@ class Data:
     size: int | None = None  # rows, if they are all at hand
     bytes = 0  # on disk
     once = False
+    on_device = False  # the rows are a matrix on a GPU
     remote = False  # the rows live on a cluster
     index: Any = None  # a pandas index, by which other pandas inputs are aligned
 
@@ -46,7 +47,8 @@ class Data:
 
     def column_beside(self, values: Any, name: str) -> Column:
         """A column that was passed apart from the data, in the order of the data's rows."""
-        return to_column(aligned(values, self.index, name), name)
+        column = to_column(aligned(values, self.index, name), name)
+        return column if self.on_device else on_host(column)
 
     def responses_beside(self, y: Any, options: ReadOptions) -> dict[str, Column]:
         if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind == "f":
@@ -59,6 +61,7 @@ class Data:
         if names == numbered("x", len(names))[0]:
             names = numbered("y", len(names))[0] if len(names) > 1 else ("y",)
         chunk = next(table.read(table.names, (), None))
+        chunk = chunk if self.on_device else chunk.on_host()
         return {name: chunk[own] for name, own in zip(names, table.names, strict=True)}
 
     def column_of_ones(self, names: Sequence[str]) -> str | None:
@@ -133,7 +136,7 @@ class Frame(Data):
     def _column(self, name: str, text: bool, size: int) -> Column:
         if name in self.repeated:
             raise FitlineError("data.same_name", name=name)
-        column = to_column(self.table[self.keys[name]], name)
+        column = on_host(to_column(self.table[self.keys[name]], name))
         if length(column) == 1 and size != 1:
             column = rows_of(column, np.zeros(size, int))
         elif size < self.size:
@@ -150,7 +153,7 @@ class Array(Data):
 
     def __init__(self, matrix: Any, start: int = 0, names: Sequence[str] = ()) -> None:
         self.matrix, self.start = matrix, start
-        self.size = matrix.shape[0]
+        self.size, self.on_device = matrix.shape[0], not isinstance(matrix, np.ndarray)
         self.names, self.places = numbered("x", matrix.shape[1])
         if names and names is not self.names:
             self.names, self.places = tuple(names), {name: i for i, name in enumerate(names)}

@@ -1,7 +1,6 @@
 """A source: the columns that one fit uses, to be passed over as often as the fit needs."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import TypeVar
 
@@ -124,4 +123,4 @@ def copied(chunk: Chunk) -> Chunk:
         return column.copy() if isinstance(column, np.ndarray) else column
 
     columns = {name: copy(column) for name, column in chunk.columns.items()}
-    return replace(chunk, columns=columns, matrix=copy(chunk.matrix))
+    return Chunk(columns, chunk.size, copy(chunk.matrix), chunk.places, chunk.start, chunk.rows)

@@ -1,0 +1,24 @@
+"""python -m benchmarks [SUITE[:CASE] ...], where CASE is part of a function's name."""
+
+import os
+import platform
+import sys
+from importlib import import_module
+
+from benchmarks import harness
+
+SUITES = ("least_squares", "interfaces", "files", "inference", "remedies", "reports", "scale")
+
+
+def main(asked):
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for entry in asked or SUITES:
+        suite, _, part = entry.partition(":")
+        print(f"\n## {suite}\n\n{harness.HEADER}", flush=True)
+        for case in import_module(f"benchmarks.{suite}").CASES:
+            if part in case.__name__:
+                case()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
