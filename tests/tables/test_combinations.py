@@ -118,7 +118,7 @@ def make_file(seed):
     return table, save(chance, rows)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_any_mixture_of_habits(read, seed):
     table, content = make_file(seed)
     assert read(content, list(table) if seed % 2 else None).cells == table

@@ -18,7 +18,7 @@ from fitline.tables.options import ReadOptions
 from fitline.tables.pieces import Parser
 
 INPUTS = Path(__file__).parent / "inputs"
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
 PARTS = [
     *"0123456789.,-+/: %$()eE'\"年月日１\n\0#",

@@ -24,8 +24,9 @@ from fitline.tables.source import Source
 from fitline.tables.spelling import SPACES
 from fitline.tables.text import Text
 
-PIECE = 8 << 20
+PIECE = 6 << 20
 SMALL_PIECE = 1 << 20
+AHEAD = 2  # pieces that are parsed while the caller works on an earlier one
 SHEET_ROWS = 1 << 21  # no sheet saved as text has more blank rows than this
 
 
@@ -125,7 +126,7 @@ def _ahead(
     try:
         for piece, share in pieces:
             waiting.append((pool.submit(parse, piece), share))
-            if len(waiting) > 1:
+            if len(waiting) > AHEAD:
                 parsing, done = waiting.popleft()
                 yield parsing.result(), done
         for parsing, done in waiting:

@@ -46,8 +46,13 @@ def _candidates(lines: list[str]) -> list[str]:
         return [" "]
     if " " in marks and (others or bare_commas or values[" "] < values.get(",", 0.01)):
         marks.remove(" ")
-    if "," in marks and any(values[mark] > values[","] for mark in marks):
-        marks.remove(",")  # decimal commas
+    rivals = [mark for mark in marks if values[mark] > values.get(",", 1)]
+    if rivals:
+        # These are decimal commas, unless a header has commas alone, over lists such as 3;4;5.
+        commas = data[len(data) // 2].count(",")
+        headers = (line for line in lines[:20] if rivals[0] not in line and ", " not in line)
+        is_list = commas and any(line.count(",") == commas for line in headers if line[0].isalpha())
+        return [","] if is_list else [mark for mark in marks if mark != ","]
     return marks
 
 
