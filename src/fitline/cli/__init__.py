@@ -13,7 +13,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A console or pipe in GBK or cp1252 cannot take every column name.
             stream.reconfigure(errors="backslashreplace")
-    from fitline.cli import demo, ols, predict, remedies  # noqa: F401  (each adds its commands)
+    # Each of these adds its commands.
+    from fitline.cli import demo, explain, ols, plot, predict, remedies  # noqa: F401
     from fitline.cli.app import app
 
     try:

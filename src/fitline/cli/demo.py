@@ -1,33 +1,76 @@
-"""`fitline demo`: a first fit that needs no file."""
+"""`fitline demo`: a first fit, and its report, that need no file."""
 
+import itertools
+import os
+from pathlib import Path
 from typing import Any
 
 import fitline
-from fitline.cli.app import JSON, command
+from fitline.atomic import atomic_path, check_output
+from fitline.cli.app import JSON, command, option
 from fitline.cli.fitting import Run, finish
-from fitline.messages import say
+from fitline.errors import FitlineError
+from fitline.messages import say, typeset
 
 HEIGHTS = [165, 165, 157, 170, 175, 165, 155, 170]
 WEIGHTS = [48, 57, 50, 54, 64, 61, 43, 59]
+NEW_HEIGHT = 172
 
 
 @command(
     "demo",
-    "Fit weight to height for eight students, and predict at 172 cm.",
+    "Fit weight to height for eight students, predict at 172 cm, and write a report.",
     "fitline demo\nfitline demo --lang zh",
+    option("report", str, "Where to write the report (fitline-demo.html).", metavar="FILE"),
     JSON,
 )
 def demo(given: dict[str, Any]) -> None:
+    from fitline.show.report.paths import checked_page
     from fitline.show.text import wrap
 
-    height, weight = say("cli.height"), say("cli.weight")
+    height, weight, chosen = say("cli.height"), say("cli.weight"), given.pop("report")
 
     def fit(formula: str) -> Any:
         return fitline.ols(formula, {height: HEIGHTS, weight: WEIGHTS}, lang=given["lang"])
 
+    if chosen is not None:
+        check_output(checked_page(chosen))
+    asked = {"predict": [f"{height}={NEW_HEIGHT}"], "level": 0.95, "scale": "model", "save": None}
+    run = Run(asked | given, fit, fit(f"{weight} ~ {height}"))
+    try:
+        run.members["report"] = _write_report(run.result, chosen)
+        last = [say("cli.wrote", path=run.members["report"]), *wrap(say("report.demo_open"))]
+    except FitlineError as error:
+        # The demo is worth seeing even in a folder that cannot be written to.
+        if chosen is not None:
+            raise
+        run.members["report"], last = None, wrap(say("report.demo_unwritten", why=error.message))
     if not given["json"]:
         print(*wrap(say("cli.demo")), "", sep="\n")
-    asked = {"predict": [f"{height}=172"], "level": 0.95, "scale": "model", "save": None}
-    finish(Run(asked | given, fit, fit(f"{weight} ~ {height}")))
+    finish(run)
     if not given["json"]:
-        print("", say("cli.next"), "  fitline ols FILE", sep="\n")
+        print("", *last, "", say("cli.next"), "  fitline ols FILE", sep="\n")
+
+
+def _write_report(fit: Any, chosen: str | None) -> str:
+    from fitline.show.report.page import page
+
+    with typeset():
+        content = page(fit, "report.html", {"predict": NEW_HEIGHT}, typed="fitline demo")
+    name = chosen or _free_name(content)
+    with atomic_path(name) as scratch:
+        scratch.write_bytes(content)
+    return name
+
+
+def _free_name(content: bytes) -> str:
+    """Nobody asked for this file, so it replaces nothing but an exact copy of itself."""
+
+    def is_free(path: Path) -> bool:
+        try:
+            return path.stat().st_size == len(content) and path.read_bytes() == content
+        except OSError:
+            return not os.path.lexists(path)
+
+    names = (f"fitline-demo{f'-{at}' * (at > 1)}.html" for at in itertools.count(1))
+    return next(name for name in names if is_free(Path(name)))

@@ -21,6 +21,7 @@ from fitline.cli.app import (
     option,
     reading_options,
 )
+from fitline.cli.pictures import PICTURES, check_pictures, write_pictures
 from fitline.errors import FitlineError
 from fitline.messages import say
 
@@ -48,13 +49,14 @@ OUTPUT = (
     LEVEL,
     SCALE,
     option("save", str, "Write a model file for `fitline predict`.", metavar="FILE"),
+    *PICTURES,
     JSON,
 )
 SCHEDULER = option(
     "scheduler", str, "Run on the Dask cluster at this address (Parquet).", metavar="ADDRESS"
 )
 # The options that name a file to write.
-WRITTEN = ("save", "table")
+WRITTEN = ("save", "table", "plot", "report")
 
 
 @dataclass
@@ -66,6 +68,7 @@ class Run:
     result: Any
     document: "Document" = field(default_factory=list)
     members: dict[str, Any] = field(default_factory=dict)
+    summary: str | None = None  # to print in place of the result's own
 
 
 def fit_command(
@@ -75,24 +78,25 @@ def fit_command(
     own: Sequence[inspect.Parameter] = (),
     extras: Sequence[inspect.Parameter] = (),
     add_extras: Callable[[Run], None] | None = None,
-    function: str | None = None,
+    function: Callable[[dict[str, Any]], str] | None = None,
 ) -> None:
     """A command for the library's call of the same name.
 
     `own` options go to the call as keywords, if given. `extras` are for `add_extras`, which may add
-    to what is printed.
+    to what is printed. `function` names another call, given the arguments.
     """
 
     @command(name, text, examples, *MODEL, *own, *OUTPUT, *extras, *READING, SCHEDULER)
     def run(given: dict[str, Any]) -> None:
-        formula = _formula(given)
+        formula = typed_formula(given)
         if formula is None:
             from fitline.cli.columns import list_columns
 
             list_columns(name, given)
             return
-        _check_outputs(given)
-        call = getattr(fitline, function or name.replace("-", "_"))
+        check_pictures(given)
+        check_outputs(given)
+        call = getattr(fitline, function(given) if function else name.replace("-", "_"))
         keywords = _keywords(given, own)
         with _data(given) as data:
             run = Run(
@@ -111,18 +115,22 @@ def finish(run: Run, add_extras: Callable[[Run], None] | None = None) -> None:
     given = run.given
     if add_extras is not None:
         add_extras(run)
+    extras, new = list(run.document), None
     if given["predict"]:
-        add_predictions(run.result, given, run.document, run.members)
+        new = add_predictions(run.result, given, run.document, run.members)
+    write_pictures(run.result, given, new, extras)
     if given["save"]:
         run.result.save(given["save"])
     written = [Paragraph(say("cli.wrote", path=given[name])) for name in WRITTEN if given.get(name)]
     if given["json"]:
         print(json.dumps(run.result.to_dict() | strict(run.members), allow_nan=False))
+    elif run.summary is not None:
+        print(run.summary, *filter(None, [render([*run.document, *written])]), sep="\n\n")
     else:
         print(render([*run.result.document(), *run.document, *written]))
 
 
-def _formula(given: dict[str, Any]) -> str | None:
+def typed_formula(given: dict[str, Any]) -> str | None:
     from fitline.formula.syntax import quoted
 
     if "~" in given["file"][1:] and given["formula"] and "~" not in given["formula"]:
@@ -152,14 +160,13 @@ def _keywords(given: dict[str, Any], own: Sequence[inspect.Parameter]) -> dict[s
     return keywords | ({"shuffle": False} if given["no_shuffle"] else {}) | reading_options(given)  # type: ignore[no-any-return]
 
 
-def _check_outputs(given: dict[str, Any]) -> None:
+def check_outputs(given: dict[str, Any]) -> None:
     """Before any work, so that a slip costs no time and no file."""
     from fitline.sources.opening import expand
 
     paths = [given[name] for name in WRITTEN if given.get(name)]
-    inputs = (
-        [Path(path) for path in expand(given["file"])] if paths and not given["scheduler"] else []
-    )
+    is_local = paths and not given.get("scheduler")
+    inputs = [Path(path) for path in expand(given["file"])] if is_local else []
     if len({check_output(path, inputs) for path in paths}) < len(paths):
         raise FitlineError("cli.same_output")
 

@@ -11,11 +11,13 @@ from fitline.fits.predictions import models_of
 from fitline.formula.terms import resolve
 from fitline.show.document import Document
 from fitline.show.predictions import section
+from fitline.sources.data import Data
 
 
 def add_predictions(
     result: Any, given: dict[str, Any], document: Document, members: dict[str, Any]
-) -> None:
+) -> Data:
+    """Returns the typed rows."""
     models, level = models_of(result), checked_level(given["level"])
     first = next(iter(models.values()))
     by = getattr(first, "by", ())
@@ -41,6 +43,7 @@ def add_predictions(
         members["predictions"] += [
             {"response": response, "at": row, **v} for row, v in zip(rows, values, strict=True)
         ]
+    return first.open_new(columns, reading)  # type: ignore[no-any-return]
 
 
 def typed_rows(

@@ -22,6 +22,8 @@ from fitline.tables.options import ReadOptions
 
 def open_new(new: Any, inputs: Sequence[str], options: ReadOptions) -> Data:
     """`inputs` names the columns of new rows that come as a plain array, a list or one number."""
+    if isinstance(new, Data):
+        return new
     if is_from(new, "pandas", "Series") and inputs and all(name in new.index for name in inputs):
         new = new.to_dict()
     listed = isinstance(new, list | tuple) and not (new and is_table(new[0]))

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fitline.fits.options import checked_language
-from fitline.messages import speaking
+from fitline.messages import speaking, typeset
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from fitline.show.document import Document
+    from fitline.show.explain.working import Working
 
 
 class Text(str):
@@ -19,6 +22,12 @@ class Text(str):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def printable(text: str) -> str:
+    """A console in GBK or cp1252 cannot print every column name; spell out what it lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 class Shown:
@@ -41,12 +50,16 @@ class Shown:
             return Text(render(self.document()))
 
     def __str__(self) -> str:
-        # A console in GBK or cp1252 cannot print every column name; spell out what it lacks.
-        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-        return self.summary().encode(encoding, "backslashreplace").decode(encoding)
+        return printable(self.summary())
 
     def __repr__(self) -> str:
         return str(self)
+
+    def _repr_html_(self) -> str:
+        from fitline.show.html import for_notebook
+
+        with speaking(self.lang), typeset():
+            return for_notebook(self.document())
 
 
 class Result(Shown):
@@ -66,3 +79,43 @@ class Result(Shown):
         from fitline.fits.model_file import save
 
         save(self, path)
+
+    def plot(self, kind: str | None = None, *, lang: str | None = None, **options: Any) -> "Figure":
+        """The natural picture of this result, or one of a named kind, as a Matplotlib figure.
+
+        kind: "fit", "data", "actual", "coefficients", "added", "diagnostics", "residuals", "qq",
+            "scale_location", "leverage", "path", "cv", "variance", "steps", "comparison" or
+            "learning".
+        path: also write it as .png, .svg or .pdf. `plot("out.png")` is short for this.
+        ax: draw on these axes, one for each panel, instead of on a new figure.
+        title, xlabel, ylabel, xlim, ylim, size: words, limits, and the figure's size in inches.
+        predict: for "fit", new rows to mark, in any form that `predict` takes.
+        level, bands: the level of the bands and intervals; `bands=False` leaves them out.
+        terms, standardized: for "coefficients" and "added".
+        """
+        from fitline.show.plots.kinds import plot
+
+        with speaking(checked_language(lang) or self.lang), typeset():
+            return plot(self, kind, options)
+
+    def report(
+        self, path: str | os.PathLike[str], *, lang: str | None = None, **options: Any
+    ) -> Path:
+        """Write one self-contained HTML page, and return its path.
+
+        title: the page's heading.
+        predict: new rows to mark on the plot. The calculator starts at the first.
+        level: of the bands and of the calculator's intervals.
+        xlabel, ylabel, xlim, ylim: for the main plot.
+        """
+        from fitline.show.report.page import write
+
+        with speaking(checked_language(lang) or self.lang), typeset():
+            return write(self, path, options)
+
+    def explain(self, lang: str | None = None) -> "Working":
+        """The worked solution in the data's own numbers: text, which a notebook typesets."""
+        from fitline.show.explain.working import Working
+
+        with speaking(checked_language(lang) or self.lang):
+            return Working.of(self)

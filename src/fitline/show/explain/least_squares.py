@@ -1,0 +1,152 @@
+"""The working of least squares in matrix form: normal equations, projection and likelihood."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.fits.least_squares import LeastSquares
+from fitline.messages import say
+from fitline.messages.numbers import number
+from fitline.show.document import Document, Table
+from fitline.show.explain import line
+from fitline.show.explain.textbook import Textbook
+from fitline.show.explain.writing import (
+    ENOUGH_DIGITS,
+    MOST_TERMS,
+    abridged,
+    beside_the_fit,
+    by_route,
+    figure,
+    matrix,
+    part,
+    steps,
+    words,
+)
+from fitline.show.mathml import Math
+from fitline.show.sections import term_name
+
+
+@dataclass(frozen=True)
+class LeastSquaresWorking:
+    book: Textbook
+
+    @property
+    def routes(self) -> dict[str, dict[str, float]]:
+        return by_route(self.book.names, self.book.routes)
+
+    def document(self) -> Document:
+        book, fit = self.book, self.book.fit
+        aliased = [name for name in fit.terms if name not in book.names]
+        return [
+            *([] if isinstance(fit, LeastSquares) else [words("selected")]),
+            *([words("aliased", names=aliased[:MOST_TERMS])] if aliased else []),
+            *(line.working(book) if book.is_line else []),
+            *self._normal_equations(),
+            *self._projection(),
+            *self._likelihood(),
+            *beside_the_fit(fit, book.names, book.routes, book.digits),
+        ]
+
+    @property
+    def _names(self) -> list[str]:
+        return [term_name(name, self.book.fit) for name in self.book.names]
+
+    @property
+    def _transposed(self) -> str:
+        return "X^T" if self.book.fit.account.weights is None else "X^T*W"
+
+    def _normal_equations(self) -> Document:
+        book, fit, names, xt = self.book, self.book.fit, self._names, self._transposed
+        listed = [*names[:MOST_TERMS], *["..."] * (len(names) > MOST_TERMS)]
+        document: Document = [
+            part("normal"),
+            words("design", n=fit.n, names=listed, y=fit.response),
+            *([words("ones", "note")] if fit.design.intercept else []),
+            *([words("weight_matrix", "note")] if fit.account.weights else []),
+            steps(f"{xt}*X*b", f"{xt}*y"),
+            matrix(f"{xt}*X", book.raw[:-1, :-1], names),
+            matrix(f"{xt}*y", book.raw[:-1, -1], names),
+            words("invert"),
+            matrix(f"({xt}*X)^-1", book.pseudo_inverse, names, 6),
+            matrix(f"({xt}*X)^-1*{xt}*y", book.routes["normal"], names),
+        ]
+        if (kept := book.digits["normal"]) >= ENOUGH_DIGITS:
+            return document
+        squared = book.condition * book.condition
+        if not np.isfinite(book.raw).all() or not book.raw.diagonal().all():
+            return [*document, words("out_of_range")]
+        if squared < 1e6:
+            return [*document, words("large_response", kept=kept)]
+        sizes = {"condition": number(book.condition, 2), "squared": number(squared, 2)}
+        lost = int(min(16, math.log10(squared)))
+        return [*document, words("normal_loses", kept=kept, lost=lost, **sizes)]
+
+    def _projection(self) -> Document:
+        book, xt = self.book, self._transposed
+        total = book.raw[-1, -1]
+        # Residuals that are only rounding point in no particular direction.
+        length = math.sqrt(book.rss) if book.rss > 1e-24 * total else math.nan
+        angles = book.along / np.sqrt(book.raw.diagonal()[:-1]) / length
+        rows = [
+            [name, figure(product, 2), number(float(angle), 2)]
+            for name, product, angle in zip(
+                self._names[:MOST_TERMS], book.along, angles, strict=False
+            )
+        ]
+        headers = [say("explain.column"), Math(f"{xt}*e"), say("explain.cosine")]
+        parts = f"{figure(book.fitted_squares)} + {figure(book.rss)}"
+        is_square = not np.abs(angles).max() > 1e-6
+        document: Document = [
+            part("projection"),
+            words("project"),
+            steps("b", "R^-1*Q^T*y"),
+            matrix("b", book.projected, self._names),
+            words("orthogonal"),
+            steps(f"{xt}*e", f"{xt}*(y - X*b)", "0"),
+            *abridged(headers, rows, len(book.names)),
+            words("rounding" if is_square else "not_orthogonal", "note"),
+            words("pythagoras"),
+            steps("norm(y)^2", figure(total)),
+            steps("norm(yhat)^2 + norm(e)^2", parts, figure(book.fitted_squares + book.rss)),
+        ]
+        if book.digits["projection"] < ENOUGH_DIGITS and math.isfinite(book.condition):
+            sizes = {"kept": book.digits["projection"], "condition": number(book.condition, 2)}
+            document.append(words("projection_loses", "plain", **sizes))
+        return document
+
+    def _likelihood(self) -> Document:
+        book, fit, n = self.book, self.book.fit, self.book.fit.n
+        weighted = "" if fit.account.weights is None else " + sum(ln(w))/2"
+        document: Document = [
+            part("likelihood"),
+            words("normal_errors"),
+            steps("loglik", f"-(n/2)*ln(2*pi*sigma^2) - RSS/(2*sigma^2){weighted}"),
+            words("newton"),
+            matrix("b", book.routes["likelihood"], self._names),
+        ]
+        if not 0 < book.rss < math.inf or not fit.rss or n == len(book.names):
+            return [*document, words("unbounded")]
+        variance = book.rss / n
+
+        def loglik(rss: float) -> float:
+            return float(book.log_weights - n * np.log(2 * np.pi * variance) - rss / variance) / 2
+
+        # Moving one coefficient by d takes d times its column from the residuals.
+        size, slope = book.raw[-2, -2], book.projected[-1]
+        moves = np.arange(-2, 3) * np.sqrt(variance / size)
+        digits = int(np.clip(np.nan_to_num(4 + np.log10(abs(slope) / moves[-1])), 7, 15))
+        rows = [
+            [figure(slope + move, digits), figure(rss, 9), f"{loglik(rss):.3f}"]
+            for move in moves
+            for rss in [book.rss - 2 * move * book.along[-1] + move * move * size]
+        ]
+        document += [
+            steps("sigma^2", "RSS / n", f"{figure(book.rss, 7)} / {n}", figure(variance, 7)),
+            steps("loglik", f"{loglik(book.rss):.3f}"),
+            words("moved", name=self._names[-1]),
+            Table([self._names[-1], Math("RSS"), say("summary.loglik")], rows, labels=0),
+        ]
+        if isinstance(fit, LeastSquares):
+            document.append(words("own_loglik", "note", loglik=f"{fit.loglik:.3f}"))
+        return document

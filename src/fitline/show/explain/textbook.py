@@ -1,0 +1,168 @@
+"""Least squares by the textbook's formulas, in plain floating point and two passes.
+
+Nothing here is protected against rounding as the fit is. That is the point: the worked solution
+shows what these formulas give, and how many digits they keep.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from fitline.arrays import Floats, Ints
+from fitline.fits.fit import Fit
+from fitline.fits.gathering import row_weights
+from fitline.fits.scores import Errors
+from fitline.fits.survey import Predictor
+from fitline.inference.residuals import add
+from fitline.moments.basis import Basis
+from fitline.moments.block import Block
+from fitline.show.explain.writing import digits_kept
+from fitline.solvers.samples import triangle
+
+MOST_ROWS = 20
+
+
+class First(NamedTuple):
+    """The first rows: each one's number, weight, columns and response."""
+
+    table: Floats
+
+    def merge(self, later: "First") -> "First":
+        return First(np.vstack([self.table, later.table])[:MOST_ROWS])
+
+
+class Factor(NamedTuple):
+    """R in the QR decomposition of the weighted [X y]."""
+
+    upper: Floats
+
+    def merge(self, other: "Factor") -> "Factor":
+        return Factor(triangle(np.vstack([self.upper, other.upper])))
+
+
+@dataclass(frozen=True, eq=False)
+class Textbook:
+    """X has the fit's columns less the aliased ones, with the constant first if there is one."""
+
+    fit: Fit
+    names: list[str]
+    first: Floats
+    totals: Floats  # the sum of the weights, and the weighted sums of [X y]
+    raw: Floats  # the cross-products of [X y]
+    upper: Floats
+    centred: Floats  # the cross-products about the means
+    projected: Floats  # the coefficients from the QR decomposition
+    along: Floats  # Xᵀe, for their residuals e
+    rss: float
+    fitted_squares: float
+    start: Floats  # the first step of Newton's method
+    gradient: Floats  # Xᵀe there
+    log_weights: float
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Textbook":
+        coef, rows = fit.coef, fit.own_rows()
+        names = sorted((name for name, b in coef.items() if b == b), key=fit.terms.__getitem__)
+        places = np.array([*(fit.terms[name] for name in names), fit.design.width + 1])
+        first, totals, raw, factor, errors = rows.scan(partial(_sums, places, fit.predictor), add)
+        fit.check_unchanged(errors)
+        upper = factor.upper[: len(names)]
+        with np.errstate(all="ignore"):
+            projected = _solved(upper, upper[:, -1])
+            start = _solved(upper, _solved(upper, raw[:-1, -1], "T"))
+            work = partial(_residual_sums, places, totals[1:] / totals[0], projected, start)
+        centred, along, rss, squares, gradient, logs = rows.scan(work, add)
+        second = centred, projected, along, rss, squares, start, gradient, logs
+        return cls(fit, names, first.table, totals, raw, upper, *second)
+
+    @property
+    def is_line(self) -> bool:
+        """Whether there is exactly one slope."""
+        return len(self.names) - self.fit.design.intercept == 1
+
+    @cached_property
+    def pseudo_inverse(self) -> Floats:
+        gram = self.raw[:-1, :-1]
+        if not np.isfinite(gram).all():
+            return gram * np.nan
+        return np.asarray(np.linalg.pinv(gram, hermitian=True), np.float64)
+
+    @cached_property
+    def condition(self) -> float:
+        """Of X as it stands."""
+        square = self.upper[:, :-1]
+        return float(np.linalg.cond(square)) if np.isfinite(square).all() else np.inf
+
+    @cached_property
+    def routes(self) -> dict[str, Floats]:
+        found = {}
+        n, x, y = self.totals[[0, -2, -1]]
+        xx, xy = self.raw[-2, -2:]
+        with np.errstate(all="ignore"):
+            if self.is_line and self.fit.design.intercept:
+                slope = (n * xy - x * y) / (n * xx - x * x)
+                found["sums"] = np.array([(y - slope * x) / n, slope])
+                slope = self.centred[-2, -1] / self.centred[-2, -2]
+                found["deviations"] = np.array([y / n - slope * (x / n), slope])
+            elif self.is_line:
+                found["sums"] = np.array([xy / xx])
+            found["normal"] = self.pseudo_inverse @ self.raw[:-1, -1]
+            found["projection"] = self.projected
+            step = _solved(self.upper, _solved(self.upper, self.gradient, "T"))
+            found["likelihood"] = self.start + step
+        return found
+
+    @cached_property
+    def digits(self) -> dict[str, int]:
+        coef = self.fit.coef
+        exact = np.array([coef[name] for name in self.names])
+        with np.errstate(all="ignore"):
+            spread = self.centred[-1, -1] if self.fit.rss else self.raw[-1, -1]
+            floors = 1e-3 * np.sqrt(spread / self.raw.diagonal()[:-1])
+        floors[~np.isfinite(floors)] = 0.0
+        return {name: digits_kept(found, exact, floors) for name, found in self.routes.items()}
+
+
+def _solved(upper: Floats, right: Floats, transposed: Any = "N") -> Floats:
+    square = upper[:, :-1]
+    if not square.diagonal().all():
+        return right * np.nan
+    return solve_triangular(square, right, transposed, check_finite=False)
+
+
+def _columns(places: Ints, block: Block) -> Floats:
+    return block.matrix(Basis(np.zeros(block.design.width + 1))).array()[:, places]
+
+
+def _sums(places: Ints, predictor: Predictor, block: Block) -> tuple[Any, ...]:
+    table, weights, few = _columns(places, block), row_weights(block), slice(MOST_ROWS)
+    with np.errstate(all="ignore"):
+        weighted = table * weights[:, None]
+        return (
+            First(np.column_stack([block.chunk.row_numbers[few], weights[few], table[few]])),
+            np.append(weights.sum(), weighted.sum(axis=0)),
+            weighted.T @ table,
+            Factor(triangle(table * np.sqrt(weights)[:, None])),
+            Errors.of(block.y, predictor(block), block.weights),
+        )
+
+
+def _residual_sums(
+    places: Ints, means: Floats, projected: Floats, start: Floats, block: Block
+) -> tuple[Any, ...]:
+    table, weights = _columns(places, block), row_weights(block)
+    x, y = table[:, :-1], table[:, -1]
+    with np.errstate(all="ignore"):
+        deviations, fitted = table - means, x @ projected
+        weighted = weights * (y - fitted)
+        return (
+            (deviations * weights[:, None]).T @ deviations,
+            weighted @ x,
+            weighted @ (y - fitted),
+            (weights * fitted) @ fitted,
+            (weights * (y - x @ start)) @ x,
+            0.0 if block.weights is None else np.log(weights).sum(),
+        )

@@ -1,0 +1,44 @@
+"""A model's input columns as a reader meets them: numbers, dates or categories."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from fitline.fits.new_rows import label_columns
+from fitline.formula.design import Design
+from fitline.formula.functions import calls
+from fitline.formula.syntax import Node
+
+
+class Input(NamedTuple):
+    name: str
+    kind: str  # "number", "date" or "label"
+    levels: tuple[str, ...] = ()
+    # The formula only compares the column with these levels, so it may hold others too.
+    open_ended: bool = False
+
+
+def bare(factor: Node) -> Node:
+    """A categorical factor without its C()."""
+    return factor.parts[0] if calls(factor, "C") else factor
+
+
+def inputs_of(design: Design) -> list[Input]:
+    known = {bare(f).value: levels for f, levels in design.levels.items() if bare(f).kind == "name"}
+    compared: dict[str, list[str]] = {}
+    uses = Counter[str]()
+    for node in () if design.plain else Node("sum", parts=tuple(design.formula.factors())).walk():
+        uses[node.value] += node.kind == "name"
+        if node.kind in ("==", "!=") and [part.kind for part in node.parts] == ["name", "text"]:
+            compared.setdefault(node.parts[0].value, []).append(node.parts[1].value)
+    labels = label_columns(design)
+
+    def described(name: str) -> Input:
+        if name in labels or (name in known and name in compared):
+            return Input(name, "label", known[name])
+        if name in design.dates:
+            return Input(name, "date")
+        if name in compared and len(compared[name]) == uses[name]:
+            return Input(name, "label", tuple(dict.fromkeys(compared[name])), open_ended=True)
+        return Input(name, "number")
+
+    return [described(name) for name in design.predictors]

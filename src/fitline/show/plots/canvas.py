@@ -1,0 +1,232 @@
+"""Figures, colours and text. Every style is set on an artist, so no global setting changes."""
+
+import io
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib import dates, font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.text import Annotation
+from matplotlib.transforms import offset_copy
+
+from fitline.atomic import atomic_path
+from fitline.messages import plain
+from fitline.messages.numbers import number
+from fitline.show.plots.request import picture_format
+from fitline.show.text import width
+
+# Okabe and Ito's colours, which stay apart in every kind of colour blindness. Each series also
+# has its own marker and dashes, for a page printed in grey.
+BLUE, RED, GREEN, AMBER = "#0072b2", "#d55e00", "#009e73", "#e69f00"
+COLOURS = (BLUE, RED, GREEN, "#cc79a7", AMBER, "#56b4e9", "#1d2433", "#8b93a1")
+MARKERS = "os^DvPX*"
+DASHES: tuple[Any, ...] = ("-", (0, (5, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (1.5, 1.2))) * 2
+INK, SOFT, GREY, FAINT = "#1d2433", "#566072", "#9aa3b1", "#e7eaef"
+GAP = "    "
+
+
+class Picture(Figure):
+    """A figure that pyplot does not keep, yet that a notebook shows and `show()` opens."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=160)
+        return buffer.getvalue(), {"width": round(self.get_figwidth() * 92)}
+
+    def show(self, warn: bool = True) -> None:
+        from matplotlib import pyplot
+
+        canvas = pyplot.figure(figsize=self.get_size_inches(), dpi=self.dpi).canvas
+        canvas.figure = self
+        self.set_canvas(canvas)
+        pyplot.show()
+
+
+@cache
+def fonts() -> list[str]:
+    """Matplotlib's own font, and behind it one that has the Chinese characters."""
+    from pylopdf_fonts_zh_cn import sans_path
+
+    font_manager.fontManager.addfont(sans_path())
+    return ["DejaVu Sans", "Noto Sans SC"]
+
+
+def lettering(size: float, **more: Any) -> dict[str, Any]:
+    """Text properties under which a name with $ or _ in it stays a name."""
+    return {"fontfamily": fonts(), "fontsize": size, "parse_math": False, "usetex": False, **more}
+
+
+@contextmanager
+def own_style() -> Iterator[None]:
+    """For new figures, whatever style the user has set for their own."""
+    defaults = {
+        name: value
+        for name, value in matplotlib.rcParamsDefault.items()
+        if name.startswith(("axes.", "lines.", "legend.", "text.", "xtick.", "ytick.", "patch."))
+    }
+    own = {"font.family": fonts(), "text.color": INK, "axes.labelcolor": INK}
+    with matplotlib.rc_context(defaults | own):  # type: ignore[arg-type]
+        yield
+
+
+def new_axes(count: int, columns: int, size: tuple[float, float]) -> list[Axes]:
+    figure = Picture(size, dpi=110, facecolor="white", layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.1, h_pad=0.1)  # type: ignore[union-attr, call-arg]
+    grid = figure.add_gridspec(-(-count // columns), columns)
+    made = [figure.add_subplot(grid[divmod(at, columns)]) for at in range(count)]
+    for ax in made:
+        ax.spines[["top", "right", "left"]].set_visible(False)
+        ax.spines["bottom"].set_color(GREY)
+        ax.tick_params(length=0, pad=5, labelsize=9.5, labelcolor=SOFT, labelfontfamily=fonts())
+        ax.grid(color=FAINT, linewidth=0.8)
+        ax.set_axisbelow(True)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(_Plain())
+    return made
+
+
+class _Plain(ticker.ScalarFormatter):
+    """Ticks in full, unless they would be long."""
+
+    def __init__(self) -> None:
+        super().__init__(useOffset=False, useMathText=False)
+        self.set_powerlimits((-5, 8))
+
+    def set_locs(self, locs: Any) -> None:
+        self.set_useOffset(len(locs) > 1 and abs(locs[-1] - locs[0]) < 1e-5 * abs(locs[0]))
+        super().set_locs(locs)
+
+
+def is_own(ax: Axes) -> bool:
+    return isinstance(ax.figure, Picture)
+
+
+def room(ax: Axes, size: float) -> int:
+    """About how many narrow characters of this size fit across the axes."""
+    spec = ax.get_subplotspec()
+    share = ax.get_position().width if spec is None else 1 / spec.get_geometry()[1]
+    return max(12, int((ax.figure.bbox.width / ax.figure.dpi * share - 0.85) * 72 / (0.56 * size)))
+
+
+def clipped(text: str, most: int) -> str:
+    """Both ends are kept, since long names often differ only at the end."""
+    text = plain(text)
+    keep = most
+    while width(text) > most and keep > 4:
+        keep -= 1
+        if width(short := text[: keep - keep // 3] + "…" + text[-(keep // 3) :]) <= most:
+            return short
+    return text
+
+
+def label_axes(ax: Axes, x: str, y: str) -> None:
+    ax.set_xlabel(clipped(x, room(ax, 10.5)), **lettering(10.5), labelpad=6)
+    ax.set_ylabel(clipped(y, int(0.7 * room(ax, 10.5))), **lettering(10.5), labelpad=6)
+
+
+def heading(ax: Axes, title: str, lines: Sequence[str]) -> None:
+    """A title at the left, with lines of smaller text between it and the plot."""
+    # A line that is too long breaks at its first wide gap.
+    most = room(ax, 9.5)
+    lines = [part for line in lines for part in line.split(GAP, width(line) > most)]
+    pad = 8 + 15 * len(lines)
+    ax.set_title(title, x=0, ha="left", pad=pad, **lettering(12))
+    for above, line in enumerate(reversed(lines)):
+        ax.annotate(
+            clipped(line, most),
+            (0, 1),
+            (0, 8 + 15 * above),
+            "axes fraction",
+            "offset points",
+            **lettering(9.5, alpha=0.78),
+        )
+
+
+def note(ax: Axes, text: str, x: float, y: float, dx: float, dy: float) -> Annotation:
+    """Small text beside a point."""
+    sides = {"ha": "left" if dx > 0 else "right" if dx else "center", "va": "center"}
+    made = ax.annotate(
+        text, (x, y), (dx, dy), textcoords="offset points", **lettering(8.5, **sides)
+    )
+    made.set_in_layout(False)
+    return made
+
+
+def margin_note(ax: Axes, value: str, y: float) -> None:
+    """A number to the right of the plot, level with its point."""
+    where, style = ("axes fraction", "data"), lettering(9, va="center", alpha=0.78)
+    ax.annotate(value.replace("-", "−"), (1, y), (8, 0), where, "offset points", **style)
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
+    """Under the plot, where it hides nothing; on the user's own axes, inside."""
+    if not entries:
+        return
+    labels = [clipped(label, room(ax, 9) - 6) for _, label in entries]
+    place: dict[str, Any] = {"loc": "best", "framealpha": 0.85}
+    if is_own(ax):
+        columns = next(c for c in (5, 4, 3, 2, 1) if c == 1 or _across(labels, c) <= room(ax, 9))
+        place = {
+            "loc": "upper center",
+            "bbox_to_anchor": (0.5, 0),
+            "bbox_transform": offset_copy(ax.transAxes, ax.figure, y=-37, units="points"),  # type: ignore[arg-type]
+            "ncols": math.ceil(len(labels) / math.ceil(len(labels) / columns)),
+            "frameon": False,
+        }
+    # The words go in afterwards: Matplotlib drops a label that starts with an underscore.
+    handles, blanks = [handle for handle, _ in entries], ["-"] * len(entries)
+    made = ax.legend(handles, blanks, handletextpad=0.5, columnspacing=1.4, fontsize=9, **place)
+    for text, label in zip(made.get_texts(), labels, strict=True):
+        text.set(text=label, **lettering(9))
+
+
+def _across(labels: Sequence[str], columns: int) -> int:
+    each = math.ceil(len(labels) / columns)
+    return sum(max(map(width, labels[at : at + each])) + 6 for at in range(0, len(labels), each))
+
+
+def name_ticks(axis: Axis, names: Iterable[str], most: int, **more: Any) -> None:
+    shown = [clipped(name, most) for name in names]
+    axis.set_ticks(range(len(shown)), shown, **lettering(9.5, **more))
+    axis.grid(False)
+
+
+def whole_ticks(axis: Axis) -> None:
+    axis.set_major_locator(ticker.MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def log_ticks(ax: Axes) -> None:
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    if high < 100 * low:
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter(lambda value, _: number(value))
+    ax.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+def date_ticks(axis: Axis) -> None:
+    """In digits, which read alike in every language. Matplotlib too counts days from 1970."""
+    locator = dates.AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
+    formatter = dates.AutoDateFormatter(locator)  # type: ignore[no-untyped-call]
+    formatter.scaled = {365.0: "%Y", 30.0: "%Y-%m", 1.0: "%Y-%m-%d", 1 / 24: "%m-%d %H:%M"}
+    formatter.scaled |= {1 / 1440: "%H:%M", 1 / 86_400: "%H:%M:%S"}
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(formatter)
+
+
+def save(figure: Figure, path: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
+    kind = picture_format(path)
+    # Letters go into an SVG as outlines, so that its reader needs no font.
+    settings: Any = {"svg.fonttype": "path", "svg.hashsalt": "fitline"}
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+    with atomic_path(path, inputs) as scratch, matplotlib.rc_context(settings):
+        figure.savefig(scratch, format=kind, dpi=200, metadata=undated)

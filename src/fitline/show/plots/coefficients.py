@@ -1,0 +1,115 @@
+"""Plots of the coefficients: with their intervals, and each one's own slope."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.fits.fit import Fit
+from fitline.fits.least_squares import LeastSquares
+from fitline.messages import say
+from fitline.messages.numbers import number, p_clause
+from fitline.show.plots import canvas, marks
+from fitline.show.plots.canvas import BLUE
+from fitline.show.plots.clouds import View
+from fitline.show.plots.line import Entries
+from fitline.show.plots.measures import Measure
+from fitline.show.plots.panel import Panel, Scene
+from fitline.show.plots.request import percent
+from fitline.show.sections import term_name
+
+MOST_BARS = 25
+
+
+def chosen_terms(fit: Fit, asked: Sequence[str], most: int) -> tuple[list[str], int]:
+    """Those asked for, or the clearest slopes in the formula's order; and how many there were."""
+    coef = fit.coef
+    for name in asked:
+        if name not in coef or coef[name] != coef[name]:
+            known = [term for term, b in coef.items() if b == b]
+            raise FitlineError("plots.unknown_term", name=name, terms=known[:20])
+    if asked:
+        return list(asked), len(asked)
+    names = [name for name, b in coef.items() if fit.terms[name] and b == b]
+    sizes = fit.t if isinstance(fit, LeastSquares) and fit.df_resid else coef
+    top = np.argsort([-abs(sizes[name]) for name in names], kind="stable")[:most]
+    return [names[at] for at in sorted(top)], len(names)
+
+
+def draw_intervals(
+    ax: Axes, names: Sequence[str], values: Floats, low: Floats, high: Floats, zero: bool = True
+) -> None:
+    """A row for each name, the first at the top. A hollow point's interval includes zero."""
+    places, few = np.arange(len(names)), len(names) <= 2 * MOST_BARS
+    if zero:
+        ax.axvline(0, color=canvas.SOFT, linewidth=0.9, linestyle=(0, (4, 3)))
+    many = len(names) > marks.MOST_VECTOR_POINTS
+    ax.hlines(places, low, high, BLUE, linewidth=2 if few else 0.5, alpha=0.55, rasterized=many)
+    unclear = zero & (((low <= 0) & (high >= 0)) | (values == 0))
+    faces = ["white" if hollow and few else BLUE for hollow in unclear]
+    ax.scatter(values, places, 38 if few else 3, faces, edgecolors=BLUE, zorder=3, rasterized=many)
+    canvas.name_ticks(ax.yaxis, names if few else [], canvas.room(ax, 9.5) // 3 + 4)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.locator_params(axis="x", nbins=7)
+    for place, value in enumerate(values.tolist() if few else []):
+        canvas.margin_note(ax, number(value, 4), place)
+
+
+def height_for(count: int) -> float:
+    return 1.9 + 0.27 * count if count <= 2 * MOST_BARS else 4.5
+
+
+def coefficient_panels(scene: Scene) -> list[Panel]:
+    fit, request = scene.fit, scene.request
+    names, total = chosen_terms(fit, request.terms, MOST_BARS)
+    names, coef = names or [name for name, b in fit.coef.items() if b == b], fit.coef
+    values = np.array([coef[name] for name in names])
+    low = high = np.full(len(names), np.nan)
+    if isinstance(fit, LeastSquares):
+        low, high = (np.array([side[name] for name in names]) for side in fit.bounds(request.level))
+    elif "level" in request.given:
+        raise FitlineError("predict.no_intervals", kind=fit.account.call.function)
+    if request.standardized:
+        standard = fit.standardized if isinstance(fit, LeastSquares) else {}
+        sizes = np.array([standard.get(name, np.nan) for name in names])
+        if np.isnan(sizes).any():
+            raise FitlineError("plots.no_standardized")
+        factors = np.divide(sizes, values, out=np.full(len(names), np.nan), where=values != 0)
+        values, low, high = sizes, low * factors, high * factors
+
+    def draw(ax: Axes) -> Entries:
+        draw_intervals(ax, [term_name(name, fit) for name in names], values, low, high)
+        return []
+
+    bounded = np.isfinite(low).any()
+    lines = [say("plots.intervals", level=percent(request.level))] if bounded else []
+    if total > len(names):
+        lines.append(say("plots.largest", count=len(names), total=total))
+    across = say("plots.standardized_estimate" if request.standardized else "columns.estimate")
+    return [Panel(say("summary.coefficients"), across, "", draw, (), lines, height_for(len(names)))]
+
+
+def added_panels(scene: Scene, most: int = 12) -> list[Panel]:
+    fit = scene.fit
+    assert isinstance(fit, LeastSquares)
+    names, coef, p = chosen_terms(fit, scene.request.terms, most)[0], fit.coef, fit.p
+    if not names:
+        raise FitlineError("plots.no_predictor")
+
+    def panel(name: str) -> Panel:
+        place = fit.terms[name]
+        layer = scene.training(View(Measure("own_x", place), Measure("own_y", place)))
+
+        def draw(ax: Axes) -> Entries:
+            marks.draw_cloud(ax, layer.cloud)
+            marks.diagonal(ax, coef[name])
+            return []
+
+        slope = say("plots.slope", slope=number(coef[name], 4))
+        line = f"{slope}    {p_clause(p[name])}" if p[name] == p[name] else slope
+        across, up = (say("plots.given_others", name=own) for own in (name, fit.response))
+        return Panel(say("plots.added", name=name), across, up, draw, [layer], [line])
+
+    return list(map(panel, names))

@@ -1,0 +1,76 @@
+"""The data alone: the response against each predictor, before any fit."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fitline.errors import FitlineError
+from fitline.fits.options import READING, check_options, in_its_language
+from fitline.fits.problem import prepared
+from fitline.messages import typeset
+from fitline.moments.rows import Rows
+from fitline.show.inputs import Input
+from fitline.show.plots import canvas, marks
+from fitline.show.plots.canvas import COLOURS, MARKERS
+from fitline.show.plots.line import Entries, against, level_names, mark_axis, view_of
+from fitline.show.plots.measures import Model, Subject, split_inputs
+from fitline.show.plots.panel import Layer, Panel, Scene, figure_of, first_panels, limited
+from fitline.show.plots.request import GENERAL, Request
+
+_CHOOSING = (*READING, "head", "lang")
+
+
+@in_its_language
+def plot(formula: Any, data: Any = None, **options: Any) -> Figure:
+    """Draw the data alone, with no fit: `plot("y ~ x", data)` or `plot(X, y)`.
+
+    It takes `head`, `lang`, the options for reading a file, and `ax`, `path`, `title`, `xlabel`,
+    `ylabel`, `xlim`, `ylim` and `size` as a fit's `plot` does.
+    """
+    check_options("plot", options, (*_CHOOSING, *GENERAL))
+    request = Request.of({name: options.get(name) for name in GENERAL})
+    choosing = {name: options[name] for name in _CHOOSING if name in options}
+    with prepared("plot", formula, data, choosing) as problem, typeset():
+        whole, panels = problem.rows.design.formula, []
+        for at in range(len(whole.responses)):
+            rows = problem.learned(problem.rows.design.of_response(at).formula).rows
+            panels += _panels(rows, request)
+        figure = figure_of(*first_panels(panels), request=request)
+    if request.path is not None:
+        canvas.save(figure, request.path, problem.rows.source.data.paths)
+    return figure
+
+
+def data_panels(scene: Scene) -> list[Panel]:
+    return _panels(scene.fit.own_rows(), scene.request)
+
+
+def _panels(rows: Rows, request: Request) -> list[Panel]:
+    design, subject = rows.design, Subject.of_rows(rows, Model())
+    inputs = split_inputs(design)
+    numbers, labels = inputs["numbers"], inputs["labels"]
+    if not numbers and not labels:
+        raise FitlineError("plots.no_predictor")
+
+    def panel(x: Input | None, by: tuple[Input, ...]) -> Panel:
+        layer = Layer(subject, limited(view_of(x, by), request))
+
+        def draw(ax: Axes) -> Entries:
+            mark_axis(ax, design, x, by)
+            if x is None or not by:
+                marks.draw_cloud(ax, layer.cloud, scale=len(numbers + labels) == 1)
+                return []
+            marks.draw_series(ax, layer.cloud, len(by[0].levels))
+            return [
+                (marks.key(COLOURS[at], MARKERS[at]), f"{by[0].name} = {name}")
+                for at, name in enumerate(level_names(by))
+            ]
+
+        name = (x or by[0]).name
+        title = against(design.response, name)
+        return Panel(title, name, design.response, draw, [layer])
+
+    if len(numbers) == len(labels) == 1 and len(labels[0].levels) <= len(COLOURS):
+        return [panel(numbers[0], labels)]
+    return [*(panel(x, ()) for x in numbers), *(panel(None, (by,)) for by in labels)]

@@ -1,0 +1,92 @@
+"""Plots that set the groups of `by=` against each other."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from fitline.errors import FitlineError
+from fitline.fits.groups import Groups
+from fitline.messages import say
+from fitline.show.members import fitted_groups
+from fitline.show.plots import marks
+from fitline.show.plots.canvas import COLOURS
+from fitline.show.plots.coefficients import MOST_BARS, draw_intervals, height_for
+from fitline.show.plots.line import (
+    Entries,
+    against,
+    curve,
+    draw_curve,
+    has_line,
+    mark_axis,
+    span,
+    view_of,
+)
+from fitline.show.plots.measures import split_inputs
+from fitline.show.plots.panel import Panel, Scene
+from fitline.show.plots.request import Request, percent
+
+MOST_GROUPS = 2_000
+
+
+def share_axes(groups: Groups) -> bool:
+    """Whether each group is one line, and there are colours enough."""
+    design = groups.design
+    return has_line(design) and not split_inputs(design)["labels"] and len(groups) <= len(COLOURS)
+
+
+def line_panels(groups: Groups, request: Request) -> list[Panel]:
+    [x], fits = split_inputs(groups.design)["numbers"], fitted_groups(groups, len(COLOURS))
+    layers = {name: Scene(fit, request).both(view_of(x, ()))[:1] for name, fit in fits.items()}
+
+    def draw(ax: Axes) -> Entries:
+        entries, band = [], None
+        for at, (name, fit) in enumerate(fits.items()):
+            for layer in layers[name]:
+                marks.draw_tinted(ax, layer.cloud, at, int(groups.sizes.sum()))
+            along = span(fit, x)
+            found = curve(fit, x, along, request.level)
+            sign, own = draw_curve(ax, along, found, at, request.bands)
+            entries.append((sign, name))
+            band = band or own
+        mark_axis(ax, groups.design, x, ())
+        words = say("plots.confidence_band", level=percent(request.level))
+        return entries + ([(band, words)] if band else [])
+
+    title = against(groups.response, x.name)
+    lines = [say("plots.each_group", by=groups.by)]
+    lines += [] if any(layers.values()) else [say("plots.no_points")]
+    drawn = [layer for own in layers.values() for layer in own]
+    return [Panel(title, x.name, groups.response, draw, drawn, lines)]
+
+
+def coefficient_panels(groups: Groups, request: Request) -> list[Panel]:
+    """A panel for each term, with a row for each group."""
+    if request.standardized:
+        raise FitlineError("plots.no_standardized")
+    table = groups.table(request.level)
+    names = pl.concat_str(pl.nth(range(len(groups.by))).cast(pl.String), separator=", ")
+    table = table.select(names.alias("group"), "term", "estimate", "low", "high")
+    table = table.filter(pl.col("estimate").is_not_nan())
+    known = table["term"].unique(maintain_order=True).to_list()
+    for name in set(request.terms).difference(known):
+        raise FitlineError("plots.unknown_term", name=name, terms=known[:20])
+
+    def panel(term: str) -> Panel:
+        own, lines = table.filter(pl.col("term") == term), []
+        if own["low"].is_not_nan().any():
+            lines.append(say("plots.intervals", level=percent(request.level)))
+        if len(own) > 2 * MOST_BARS:
+            lines.append(say("plots.sorted_groups", count=len(own)))
+            own = own.sort("estimate").gather_every(-(-len(own) // MOST_GROUPS))
+
+        def draw(ax: Axes) -> Entries:
+            numbers = (own[name].fill_null(np.nan).to_numpy() for name in own.columns[2:])
+            draw_intervals(ax, own["group"].to_list(), next(numbers), next(numbers), next(numbers))
+            return []
+
+        title = say("plots.term_by_group", term=term)
+        up = ", ".join(groups.by)
+        return Panel(title, say("columns.estimate"), up, draw, (), lines, height_for(len(own)))
+
+    slopes = [term for term in known if term != "Intercept"]
+    return [panel(term) for term in (request.terms or slopes or known)[:24]]

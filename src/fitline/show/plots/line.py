@@ -1,0 +1,265 @@
+"""The picture of a fit with one predictor: points, a line for each level, bands and predictions."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.fits.fit import Fit
+from fitline.fits.least_squares import LeastSquares
+from fitline.formula.design import Design
+from fitline.messages import say
+from fitline.messages.numbers import number, share
+from fitline.moments.block import Block
+from fitline.show.inputs import Input, bare
+from fitline.show.plots import canvas, marks
+from fitline.show.plots.canvas import COLOURS, DASHES, GAP, GREEN, MARKERS, RED
+from fitline.show.plots.clouds import View
+from fitline.show.plots.measures import ACTUAL, Measure, Measured, Model, split_inputs
+from fitline.show.plots.panel import Layer, Panel, Scene
+from fitline.show.plots.request import Request, percent
+from fitline.show.symbols import closed_up, with_signs
+from fitline.show.text import width
+from fitline.sources.chunk import Chunk, Days, Labels, joined
+
+STEPS = 240
+MOST_LINES = 60
+MOST_LABELLED = 6
+
+Entries = list[tuple[Any, str]]
+
+
+def has_line(design: Design) -> bool:
+    """Whether one horizontal axis, with a line for each level, can show the whole model."""
+    inputs = split_inputs(design)
+    numbers, as_levels = inputs["numbers"], {bare(factor).value for factor in design.levels}
+    if inputs["other"] or len(numbers) > 1 or not design.predictors:
+        return False
+    lines = math.prod(len(given.levels) for given in inputs["labels"])
+    return lines <= MOST_LINES and not (numbers and numbers[0].name in as_levels)
+
+
+def level_names(labels: Sequence[Input]) -> list[str]:
+    return [", ".join(own) for own in itertools.product(*(given.levels for given in labels))]
+
+
+def view_of(x: Input | None, labels: tuple[Input, ...]) -> View:
+    if x is None:
+        return View(Measure("scattered", labels), ACTUAL)
+    series = Measure("level", labels) if labels else None
+    return View(Measure("column", x.name), ACTUAL, series=series)
+
+
+def mark_axis(ax: Axes, design: Design, x: Input | None, labels: Sequence[Input]) -> None:
+    """Dates as dates, and levels by name."""
+    if design.response in design.dates:
+        canvas.date_ticks(ax.yaxis)
+    if x is None:
+        names = level_names(labels)
+        turned = max(map(width, names)) * len(names) > 0.85 * canvas.room(ax, 9.5)
+        slant = {"rotation": 90 if len(names) > 15 else 35, "ha": "right", "va": "center"}
+        style = slant | {"rotation_mode": "anchor"} if turned else {}
+        if len(names) <= MOST_LINES:
+            canvas.name_ticks(ax.xaxis, names, 16 if turned else 40, **style)
+        ax.set_xlim(-0.6, len(names) - 0.4)
+    elif x.kind == "date":
+        canvas.date_ticks(ax.xaxis)
+
+
+def fit_panels(scene: Scene) -> list[Panel]:
+    fit, request, inputs = scene.fit, scene.request, split_inputs(scene.fit.design)
+    x, labels = next(iter(inputs["numbers"]), None), inputs["labels"]
+    layers = scene.both(view_of(x, labels))
+    wanted = None if request.predict is None else _wanted(fit, request, x, labels)
+    for name in ("bands", "level"):
+        if name in request.given and request.bands and not isinstance(fit, LeastSquares):
+            raise FitlineError("predict.no_intervals", kind=fit.account.call.function)
+
+    def draw(ax: Axes) -> Entries:
+        count = len(level_names(labels))
+        coloured = x is not None and 1 < count <= len(COLOURS)
+        entries: Entries = []
+        if layers and coloured:
+            marks.draw_series(ax, layers[0].cloud, count)
+        elif layers:
+            sign = marks.draw_cloud(ax, layers[0].cloud, scale=True)
+            entries.append((sign, say("summary.training" if layers[1:] else "plots.observed")))
+        entries += [marks.draw_test(ax, layer.cloud) for layer in layers[1:]]
+        if x is None:
+            entries += _draw_means(ax, fit, request, labels)
+        else:
+            along = span(fit, x, layers[1:], [] if wanted is None else wanted["x"])
+            entries += _draw_lines(ax, fit, request, x, labels, along)
+        if wanted is not None:
+            entries.append(_draw_predictions(ax, wanted, fit, x, request))
+        mark_axis(ax, fit.design, x, labels)
+        return entries
+
+    across = ", ".join(given.name for given in labels) if x is None else x.name
+    title = against(fit.response, across)
+    lines = headline(fit) + ([] if layers else [say("plots.no_points")])
+    return [Panel(title, across, fit.response, draw, layers, lines)]
+
+
+def against(y: str, x: str) -> str:
+    return closed_up(say("plots.fit", y=y, x=x))
+
+
+def headline(fit: Fit) -> list[str]:
+    """The equation, or the formula if that is too long, and how well it fits."""
+    r2 = f"R² = {share(getattr(fit, 'r2', math.nan))}"
+    r2 = r2 if fit.design.intercept else say("plots.uncentred", r2=r2)
+    scores, text = f"{r2}{GAP}n = {fit.n:,}", with_signs(fit.equation)
+    if width(text) > 76:
+        text = fit.formula
+    return [f"{text}{GAP}{scores}"]
+
+
+def span(fit: Fit, x: Input, others: Sequence[Layer] = (), wanted: Sequence[float] = ()) -> Floats:
+    """Where to draw a line: over the training rows, the `others`, and the predictions."""
+    ends = [*fit.ranges.get(x.name, ()), *wanted]
+    ends += [end for layer in others for end in (layer.cloud.low[0], layer.cloud.high[0])]
+    ends = [end for end in ends if math.isfinite(end)]
+    if not ends:
+        raise FitlineError("predict.no_rows_kept")
+    return np.linspace(min(ends), max(ends), STEPS)
+
+
+def _predicted(fit: Fit, columns: dict[str, Any], size: int, level: float) -> dict[str, Floats]:
+    """The library's own predictions, with NaN wherever the formula is undefined."""
+    chunk, design = Chunk(columns, size), fit.design
+    block = Block(design, chunk, design.columns(chunk, responses=False, strict=False))
+    with np.errstate(invalid="ignore"):
+        defined = np.flatnonzero(np.isfinite(block.array()).all(axis=1))
+    found = {}
+    for name, values in fit.predictions(chunk.take(defined), level, "model").items():
+        if name.startswith(("prediction", "confidence")):
+            found[name] = np.full(size, np.nan)
+            found[name][defined] = values
+    return found
+
+
+def _level_columns(labels: Sequence[Input], places: Any) -> dict[str, Any]:
+    codes = np.unravel_index(places, [len(given.levels) for given in labels]) if labels else ()
+    return {g.name: Labels(own, g.levels) for g, own in zip(labels, codes, strict=True)}
+
+
+def curve(
+    fit: Fit, x: Input, along: Floats, level: float, labels: Sequence[Input] = (), at: int = 0
+) -> dict[str, Floats]:
+    columns = _level_columns(labels, np.full(len(along), at))
+    columns[x.name] = Days(along) if x.kind == "date" else along
+    return _predicted(fit, columns, len(along), level)
+
+
+def draw_curve(
+    ax: Axes, along: Floats, found: Mapping[str, Floats], at: int, bands: bool
+) -> tuple[Any, Any]:
+    """One of several lines, with its confidence band. Returns the legend's signs for the two."""
+    marks.stroke(ax, along, found["prediction"], COLOURS[at]).set_linestyle(DASHES[at])
+    band = _band(ax, along, found, "confidence", COLOURS[at], 0.14) if bands else None
+    return marks.key(COLOURS[at], MARKERS[at], DASHES[at]), band
+
+
+def _band(
+    ax: Axes, along: Floats, found: Mapping[str, Floats], kind: str, colour: str, alpha: float
+) -> Any:
+    if not np.isfinite(found.get(f"{kind}_low", np.nan)).any():
+        return None
+    low, high = found[f"{kind}_low"], found[f"{kind}_high"]
+    return ax.fill_between(along, low, high, color=colour, alpha=alpha, linewidth=0, zorder=2)
+
+
+def _draw_lines(
+    ax: Axes, fit: Fit, request: Request, x: Input, labels: Sequence[Input], along: Floats
+) -> Entries:
+    names, level = level_names(labels), percent(request.level)
+    curves = [curve(fit, x, along, request.level, labels, at) for at in range(len(names))]
+    of = ", ".join(given.name for given in labels)
+    entries: Entries
+    if len(names) > len(COLOURS):
+        for found in curves:
+            [line] = ax.plot(along, found["prediction"], color=RED, lw=0.8, alpha=0.6, zorder=4)
+        return [(line, say("plots.many_lines", count=len(names), name=of))]
+    if len(names) > 1:
+        signs = [draw_curve(ax, along, found, at, request.bands) for at, found in enumerate(curves)]
+        entries = [(sign, f"{of} = {name}") for (sign, _), name in zip(signs, names, strict=True)]
+        if band := signs[0][1]:
+            entries.append((band, say("plots.confidence_band", level=level)))
+            # So many dashed lines would crowd the picture, unless they were asked for.
+            for at, found in enumerate(curves if "bands" in request.given else ()):
+                entry = _prediction_band(ax, along, found, COLOURS[at], fit, level)
+                entries += [entry] * (at == 0)
+        return entries
+    [found] = curves
+    is_straight = all(factor.kind == "name" for factor in fit.design.formula.factors())
+    line = marks.stroke(ax, along, found["prediction"])
+    entries = [(line, say("plots.line" if is_straight else "plots.curve"))]
+    if request.bands and (band := _band(ax, along, found, "confidence", RED, 0.16)):
+        entries.append((band, say("plots.confidence_band", level=level)))
+        entries.append(_prediction_band(ax, along, found, RED, fit, level))
+    return entries
+
+
+def _prediction_band(
+    ax: Axes, along: Floats, found: Mapping[str, Floats], colour: str, fit: Fit, level: str
+) -> tuple[Any, str]:
+    for side in ("low", "high"):
+        [edge] = ax.plot(along, found[f"prediction_{side}"], color=colour, zorder=4)
+        edge.set(linewidth=1, linestyle=(0, (4, 3)), alpha=0.8)
+    weighted = "" if fit.account.weights is None else "_weighted"
+    return edge, say(f"plots.prediction_band{weighted}", level=level)
+
+
+def _draw_means(ax: Axes, fit: Fit, request: Request, labels: Sequence[Input]) -> Entries:
+    places = np.arange(len(level_names(labels)))
+    found = _predicted(fit, _level_columns(labels, places), len(places), request.level)
+    [means] = ax.plot(places, found["prediction"], "D", color=RED, mec="white", ms=8, zorder=5)
+    entries: Entries = [(means, say("plots.mean"))]
+    if request.bands and "confidence_low" in found:
+        low, high = found["confidence_low"], found["confidence_high"]
+        bars = ax.vlines(places, low, high, color=RED, linewidth=2.2, zorder=4)
+        entries.append((bars, say("plots.confidence_interval", level=percent(request.level))))
+    return entries
+
+
+def _wanted(
+    fit: Fit, request: Request, x: Input | None, labels: tuple[Input, ...]
+) -> dict[str, Any]:
+    """The predictions that were asked for, and where each lies along the axis."""
+    weights = [fit.account.weights] if fit.account.weights else []
+    chunks = list(fit.new_chunks(fit.open_new(request.predict, {}), (), weights))
+    chunk = chunks[0] if len(chunks) == 1 else joined(chunks)
+    measured = Measured(Model(), fit.new_block(chunk))
+    along = measured.level(labels) if x is None else measured.column(x.name)
+    return fit.predictions(chunk, request.level, "model") | {"x": along}
+
+
+def _draw_predictions(
+    ax: Axes, wanted: Mapping[str, Any], fit: Fit, x: Input | None, request: Request
+) -> tuple[Any, str]:
+    along, values = wanted["x"], wanted["prediction"]
+    colour = canvas.INK if x is not None and fit.design.levels else GREEN
+    low = np.full(len(values), np.nan)
+    if request.bands and "prediction_low" in wanted:
+        low, high = wanted["prediction_low"], wanted["prediction_high"]
+        ax.vlines(along, low, high, color=colour, linewidth=1.4, zorder=5)
+    sign = ax.scatter(along, values, 80, colour, marker="D", edgecolors="white", zorder=6)
+    left, right = ax.get_xlim()
+    # The label hangs from the end of the interval, where there are seldom any points.
+    ends = np.where(np.isnan(low), values, low)
+    for at, value, end in zip(along, values, ends, strict=True):
+        if math.isfinite(at + value) and len(along) <= MOST_LABELLED:
+            text = number(value, 4)
+            text = f"({number(at)}, {text})" if x is not None and x.kind == "number" else text
+            across = (at - left) / (right - left)
+            side = -1 if across > 0.88 else 1 if across < 0.12 else 0
+            made = canvas.note(ax, text, at, end, side, -15 if end == value else -7)
+            box = {"facecolor": ax.get_facecolor(), "edgecolor": colour, "lw": 0.7}
+            made.set(zorder=7, bbox=box | {"boxstyle": "round,pad=0.3"})
+    return sign, say("plots.prediction")

@@ -1,0 +1,190 @@
+"""A cloud on an axes: as points or as density, with its trend and its notable rows."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fitline.arrays import Bools, Floats
+from fitline.messages import say
+from fitline.show.plots import canvas
+from fitline.show.plots.canvas import BLUE, COLOURS, MARKERS, RED
+from fitline.show.plots.clouds import Cloud, Density, Points
+
+# More points than this go into a PDF or an SVG as an image, which keeps the file small.
+MOST_VECTOR_POINTS = 250
+FEWEST_FOR_TREND = 20
+
+BLUES = LinearSegmentedColormap.from_list("rows", ["#c4dff1", "#5aa7d6", BLUE, "#0a2f55"])
+GREYS = LinearSegmentedColormap.from_list("rows", ["#8b93a133", "#8b93a1a0"])
+
+
+def dots(ax: Axes, x: Floats, y: Floats, crowd: int, colour: str = BLUE, marker: str = "o") -> Any:
+    """Smaller and fainter the more crowded the plot is."""
+    size = float(np.clip(150 / max(crowd, 1) ** 0.42, 5, 46))
+    alpha = float(np.clip(2.6 / max(crowd, 1) ** 0.25, 0.35, 0.92))
+    edge: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.6 * (crowd <= 200)}
+    rasterized = crowd > MOST_VECTOR_POINTS
+    return ax.scatter(
+        x,
+        y,
+        size,
+        color=colour,
+        marker=marker,
+        alpha=alpha,
+        zorder=3,
+        rasterized=rasterized,
+        **edge,
+    )
+
+
+def key(colour: str, marker: str = "o", dashes: Any = "none") -> Line2D:
+    """A legend's sign, as clear for a million faint points as for eight."""
+    return Line2D([], [], color=colour, marker=marker, markersize=5.5, linestyle=dashes)
+
+
+def stroke(ax: Axes, x: Floats, y: Floats, colour: str = RED) -> Line2D:
+    """A line which, over a density, has a pale edge so that it shows on the darkest cells."""
+    [line] = ax.plot(x, y, color=colour, linewidth=1.9, zorder=4)
+    if ax.images:
+        line.set_path_effects([withStroke(linewidth=3.3, foreground="white", alpha=0.75)])
+    return line
+
+
+def draw_cloud(ax: Axes, cloud: Cloud, scale: bool = False) -> Line2D:
+    """`scale` adds the bar that says how many rows a shade stands for."""
+    if cloud.density is not None:
+        draw_density(ax, cloud.density, BLUES, BLUE, scale)
+        return key(BLUE, "s")
+    assert cloud.points is not None
+    dots(ax, cloud.points.x, cloud.points.y, cloud.n)
+    return key(BLUE)
+
+
+def draw_series(ax: Axes, cloud: Cloud, count: int) -> None:
+    """A colour for each series: all its points, or a sample of them over the density."""
+    if cloud.density is not None:
+        draw_density(ax, cloud.density, GREYS, canvas.SOFT)
+    points = cloud.points or cloud.density.sample  # type: ignore[union-attr]
+    for at in range(count):
+        own = points.take(points.series == at)
+        dots(ax, own.x, own.y, len(points.x), COLOURS[at], MARKERS[at])
+
+
+def draw_tinted(ax: Axes, cloud: Cloud, at: int, crowd: int) -> None:
+    """One of several clouds that may overlap."""
+    if cloud.density is not None:
+        draw_density(ax, cloud.density, GREYS, COLOURS[at])
+    points = cloud.points or cloud.density.sample  # type: ignore[union-attr]
+    dots(ax, points.x, points.y, crowd, COLOURS[at], MARKERS[at])
+
+
+def draw_test(ax: Axes, cloud: Cloud) -> tuple[Line2D, str]:
+    """The held-out rows or, of very many, a sample and those that stand apart."""
+    if cloud.density is None:
+        assert cloud.points is not None
+        x, y, label = cloud.points.x, cloud.points.y, say("plots.test", count=cloud.n)
+    else:
+        density, apart = cloud.density, _apart(cloud.density)
+        x = np.append(density.sample.x, density.x[apart])
+        y = np.append(density.sample.y, density.y[apart])
+        label = say("plots.test_sample", count=cloud.n)
+    drawn = dots(ax, x, y, len(x), canvas.AMBER, "^")
+    drawn.set(zorder=3.5, alpha=0.9, sizes=1.3 * drawn.get_sizes())
+    return key(canvas.AMBER, "^"), label
+
+
+def draw_density(ax: Axes, density: Density, shades: Any, colour: str, scale: bool = False) -> None:
+    grid, counts = density.grid, density.counts
+    norm, apart = LogNorm(1, max(10, counts.max())), _apart(density)
+    extent = (grid.low[0], grid.high[0], grid.low[1], grid.high[1])
+    cells = np.ma.masked_where((counts == 0) | apart, counts).reshape(grid.shape).T
+    before = ax.dataLim.frozen()
+    image = ax.imshow(
+        cells, shades, norm, aspect="auto", interpolation="none", origin="lower", extent=extent
+    )
+    image.set_zorder(1.5)
+    image.sticky_edges.x.clear()
+    image.sticky_edges.y.clear()
+    if np.isfinite(before.get_points()).all():
+        ax.update_datalim(before.get_points())
+    # A cell with few neighbours would be a faint speck, so its row is drawn as a point. Whole
+    # numbers make every cell such a one, and then the size of the point tells the count.
+    sizes = 7 + 40 * np.sqrt((counts[apart] - 1) / counts.max(initial=1))
+    many = np.count_nonzero(apart) > MOST_VECTOR_POINTS
+    ax.scatter(
+        density.x[apart], density.y[apart], sizes, colour, linewidths=0, zorder=3, rasterized=many
+    )
+    ax.autoscale_view()
+    if scale and canvas.is_own(ax) and cells.count():
+        bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0.0, 0.018, 0.5)))
+        bar.ax.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
+        bar.ax.minorticks_off()
+        bar.ax.tick_params(length=0, labelsize=8, labelcolor=canvas.SOFT)
+        bar.ax.set_frame_on(False)
+        bar.set_label(say("plots.rows_per_cell"), **canvas.lettering(8, color=canvas.SOFT))
+
+
+def _apart(density: Density) -> Bools:
+    """The cells that have rows, while most of the cells around them have none."""
+    filled = density.counts.reshape(density.grid.shape) > 0
+    around = sliding_window_view(np.pad(filled, 2), (5, 5)).sum(axis=(2, 3))
+    apart: Bools = (filled & (around <= 7)).ravel()
+    return apart
+
+
+def draw_trend(ax: Axes, cloud: Cloud) -> None:
+    """A local straight line through the points, or through the cells weighted by their counts."""
+    if cloud.density is not None:
+        filled = cloud.density.counts > 0
+        x, y, weights = (values[filled] for values in (*cloud.density[2:4], cloud.density.counts))
+    else:
+        assert cloud.points is not None
+        x, y, weights = cloud.points.x, cloud.points.y, np.ones(cloud.n)
+    if weights.sum() < FEWEST_FOR_TREND:
+        return
+    # The outermost rows are too few to say where the trend goes.
+    ends = min(0.01, 200 / weights.sum())
+    low, high = np.quantile(x, [ends, 1 - ends], weights=weights, method="inverted_cdf")
+    if not high - low > 1e-12 * abs(high):
+        return
+    at, reach = np.linspace(0, 1, 50), max(0.05, 0.45 * weights.sum() ** -0.2)
+    gaps = np.clip((x - low) / (high - low) - at[:, None], -10, 10)
+    near = weights * np.exp(-0.5 * (gaps / reach) ** 2) + 1e-300
+    near /= near.sum(axis=1, keepdims=True)
+    centre = (near * gaps).sum(axis=1)
+    gaps -= centre[:, None]
+    # The small constant keeps the line level across a gap in the data.
+    slope = (near * gaps) @ y / ((near * gaps**2).sum(axis=1) + 0.02 * reach**2)
+    stroke(ax, low + at * (high - low), near @ y - slope * centre).set_linewidth(1.6)
+
+
+def label_rows(ax: Axes, points: Points) -> None:
+    """Row numbers, on the side towards the middle and clear of each other."""
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    placed: list[tuple[float, float]] = []
+    for x, y, row in zip(points.x, points.y, points.rows, strict=True):
+        across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
+        step, lift = -0.02 if up > 0.5 else 0.02, 0.0
+        while any(abs(across - a) < 0.2 and abs(up + lift - b) < 0.055 for a, b in placed):
+            lift += step
+        placed.append((across, up + lift))
+        ax.plot(x, y, "o", markersize=9, markerfacecolor="none", color=RED, zorder=5, mew=0.9)
+        text = canvas.note(ax, str(row), x, y, -8 if across > 0.8 else 8, 170 * lift)
+        text.set(zorder=6, bbox={"facecolor": ax.get_facecolor(), "alpha": 0.7, "pad": 1, "lw": 0})
+
+
+def baseline(ax: Axes, y: float = 0.0) -> None:
+    ax.axhline(y, color=canvas.SOFT, linewidth=0.9, linestyle=(0, (4, 3)), zorder=2)
+
+
+def diagonal(ax: Axes, slope: float = 1.0) -> Line2D:
+    """A line through the origin that leaves the limits to the data."""
+    ends = np.array(ax.get_xlim())
+    ax.set(xlim=ends, ylim=ax.get_ylim())
+    return stroke(ax, ends, slope * ends)

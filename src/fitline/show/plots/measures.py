@@ -1,0 +1,187 @@
+"""What can be put on an axis, measured on each block of rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.fits.fit import Fit
+from fitline.fits.least_squares import LeastSquares
+from fitline.fits.survey import Predictor
+from fitline.formula.design import Design
+from fitline.formula.evaluate import Evaluator
+from fitline.formula.syntax import Node
+from fitline.inference.residuals import AtRows
+from fitline.moments.block import Block
+from fitline.moments.rows import Rows, over_tiles
+from fitline.show.inputs import Input, inputs_of
+from fitline.solvers.solution import Solution
+from fitline.sources.chunk import Chunk, as_labels, recoded
+
+# Long enough that a tile's rows cost more than the grid of counts that it returns.
+TILE_ROWS = 32_768
+_TILE_CELLS = 1 << 20
+
+
+class Measure(NamedTuple):
+    """A method of `Measured`, and its argument if it takes one."""
+
+    name: str
+    of: Any = None
+
+
+ACTUAL, FITTED, RESIDUAL = Measure("actual"), Measure("fitted"), Measure("residual")
+STANDARDIZED, ROOT_SIZE = Measure("standardized"), Measure("root_size")
+LEVERAGE, COOKS_D = Measure("leverage"), Measure("cooks_d")
+
+
+@dataclass(frozen=True)
+class Model:
+    """As much of a fit as measuring needs. It holds no rows, so it can travel to a cluster."""
+
+    predictor: Predictor | None = None
+    solution: Solution | None = None
+    rmse: float = np.nan  # of the weighted residuals
+
+
+@dataclass
+class Measured:
+    model: Model
+    block: Block
+    _found: dict[Measure, Floats] = field(default_factory=dict)
+
+    def __getitem__(self, measure: Measure) -> Floats:
+        if measure not in self._found:
+            method = getattr(self, measure.name)
+            with np.errstate(all="ignore"):
+                self._found[measure] = method() if measure.of is None else method(measure.of)
+        return self._found[measure]
+
+    @cached_property
+    def _at(self) -> AtRows:
+        assert self.model.solution is not None
+        return AtRows(self.model.solution, self.block)
+
+    @cached_property
+    def chance(self) -> Floats:
+        """A number in [0, 1) that looks random and depends only on the row's position."""
+        mixed = (self.block.chunk.positions.astype(np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+        chance: Floats = (mixed >> np.uint64(11)) / 2.0**53
+        return chance
+
+    def actual(self) -> Floats:
+        return self.block.y
+
+    def fitted(self) -> Floats:
+        if self.model.solution is not None:
+            return self[ACTUAL] - self[RESIDUAL]
+        assert self.model.predictor is not None
+        return self.model.predictor(self.block)
+
+    def residual(self) -> Floats:
+        if self.model.solution is None:
+            return self[ACTUAL] - self[FITTED]
+        return self._at.residuals * self.model.solution.y_unit
+
+    def weighted(self) -> Floats:
+        weights = self.block.weights
+        return self[RESIDUAL] if weights is None else self[RESIDUAL] * np.sqrt(weights)
+
+    def standardized(self) -> Floats:
+        """A fit that shrinks or selects has no leverage to allow for."""
+        if self.model.solution is None:
+            return self.weighted() / self.model.rmse
+        return self._at.standardized
+
+    def root_size(self) -> Floats:
+        return np.sqrt(np.abs(self[STANDARDIZED]))
+
+    def leverage(self) -> Floats:
+        return self._at.leverage
+
+    def cooks_d(self) -> Floats:
+        return self._at.cooks_d
+
+    def column(self, name: str) -> Floats:
+        values: Floats = Evaluator(self.block.chunk, {}).numbers(Node("name", name))
+        return values
+
+    def level(self, inputs: tuple[Input, ...]) -> Floats:
+        """Each row's place among the combinations of levels, the last input changing fastest."""
+        place = np.zeros(self.block.size)
+        for given in inputs:
+            places = {level: at for at, level in enumerate(given.levels)}
+            codes = recoded(as_labels(self.block.chunk[given.name]), places)
+            place = place * len(places) + np.where(codes < 0, np.nan, codes)
+        return place
+
+    def scattered(self, inputs: tuple[Input, ...]) -> Floats:
+        """`level`, spread sideways so that rows do not hide each other."""
+        return self.level(inputs) + 0.4 * (self.chance - 0.5)
+
+    def own_x(self, place: int) -> Floats:
+        """What the other columns leave of one: column j of X (XᵀWX)⁻¹, over its diagonal entry."""
+        solution = self._at.solution
+        root = solution.root[place]
+        unit = solution.y_unit / solution.units[place]
+        own: Floats = self._at.matrix.times(solution.whiten @ root * (unit / (root @ root)))
+        return own
+
+    def own_y(self, place: int) -> Floats:
+        """What the other columns leave of y (Frisch, Waugh and Lovell)."""
+        solution = self._at.solution
+        slope = float(solution.scaled_coef[place] * solution.units[place])
+        return self[RESIDUAL] + slope * self[Measure("own_x", place)]
+
+
+Work = Callable[[Block], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """Rows to draw: how to pass over them, and the fit, if any, that they must still match."""
+
+    scan: Callable[[Work, Callable[[Any, Any], Any]], Any]
+    model: Model
+    fit: Fit | None = None
+
+    @classmethod
+    def of_rows(cls, rows: Rows, model: Model, fit: Fit | None = None) -> "Subject":
+        return cls(partial(rows.scan, least=_tile_rows(rows.design)), model, fit)
+
+    @classmethod
+    def training(cls, fit: Fit) -> "Subject":
+        solution = fit.solution if isinstance(fit, LeastSquares) else None
+        model = Model(fit.predictor, solution, (fit.rss / fit.n) ** 0.5)
+        return cls.of_rows(fit.own_rows(), model, fit)
+
+    @classmethod
+    def held_out(cls, fit: Fit) -> "Subject":
+        def scan(work: Work, merge: Callable[[Any, Any], Any]) -> Any:
+            return fit.held_out().reduce(partial(_on_held_out, fit.design, work, merge), merge)
+
+        return cls(scan, Model(fit.predictor))
+
+
+def _tile_rows(design: Design) -> int:
+    return min(TILE_ROWS, _TILE_CELLS // (design.dense_width + 2))
+
+
+def _on_held_out(design: Design, work: Work, merge: Any, chunk: Chunk) -> Any:
+    # A held-out row may have a level that training never saw, which makes it NaN and no error.
+    chunk = chunk.on_host()
+    block = Block(design, chunk, design.columns(chunk, strict=False))
+    return over_tiles(block, work, merge, _tile_rows(design))
+
+
+def split_inputs(design: Design) -> Mapping[str, tuple[Input, ...]]:
+    """The inputs under "numbers" (dates included), "labels", and "other" for no axis at all."""
+    found: dict[str, list[Input]] = {"numbers": [], "labels": [], "other": []}
+    for given in inputs_of(design):
+        kind = "other" if given.open_ended else "labels" if given.kind == "label" else "numbers"
+        found[kind].append(given)
+    return {kind: tuple(listed) for kind, listed in found.items()}

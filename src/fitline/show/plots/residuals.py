@@ -1,0 +1,152 @@
+"""Plots of how a fit misses its rows: actual against predicted, and the four checks."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from scipy.special import ndtri
+
+from fitline.errors import FitlineError
+from fitline.fits.least_squares import LeastSquares
+from fitline.messages import say
+from fitline.messages.numbers import number, share
+from fitline.show.plots import canvas, marks
+from fitline.show.plots.clouds import TAIL, View
+from fitline.show.plots.line import Entries
+from fitline.show.plots.measures import (
+    ACTUAL,
+    COOKS_D,
+    FITTED,
+    LEVERAGE,
+    ROOT_SIZE,
+    STANDARDIZED,
+    Measure,
+)
+from fitline.show.plots.panel import Panel, Scene
+
+
+def actual_panels(scene: Scene) -> list[Panel]:
+    fit = scene.fit
+    layers = scene.both(View(FITTED, ACTUAL))
+
+    def draw(ax: Axes) -> Entries:
+        sign = marks.draw_cloud(ax, layers[0].cloud, scale=True)
+        label = say("plots.training", count=fit.n) if layers[1:] else say("plots.observed")
+        entries = [(sign, label), *(marks.draw_test(ax, own.cloud) for own in layers[1:])]
+        return [*entries, (marks.diagonal(ax), say("plots.perfect"))]
+
+    scores = {"summary.training": fit.train, "summary.test": fit.test}
+    lines = [
+        say("plots.scores", r2=share(score.r2), rmse=number(score.rmse, 4), n=score.n)
+        for score in filter(None, scores.values())
+    ]
+    if fit.test is not None:
+        named = zip(scores, lines, strict=True)
+        lines = [say("summary.title", title=say(name), formula=line) for name, line in named]
+    names = (say(f"plots.{name}", y=fit.response) for name in ("predicted_y", "actual_y"))
+    return [Panel(say("plots.actual"), next(names), next(names), draw, layers, lines)]
+
+
+def has_spread(scene: Scene) -> bool:
+    """Whether there are residuals to standardise."""
+    fit = scene.fit
+    return fit.solution.variance > 0 if isinstance(fit, LeastSquares) else fit.rss > 0
+
+
+def _need_spread(scene: Scene, kind: str) -> None:
+    if not has_spread(scene):
+        raise FitlineError("plots.no_residuals", kind=kind)
+
+
+def residual_panels(scene: Scene) -> list[Panel]:
+    notable = STANDARDIZED if has_spread(scene) else None
+    layer = scene.training(View(FITTED, Measure("weighted"), notable))
+
+    def draw(ax: Axes) -> Entries:
+        marks.draw_cloud(ax, layer.cloud)
+        marks.baseline(ax)
+        marks.draw_trend(ax, layer.cloud)
+        marks.label_rows(ax, layer.cloud.notable)
+        return []
+
+    up = say("plots.residual" if scene.fit.account.weights is None else "plots.weighted_residual")
+    return [Panel(say("plots.residuals"), say("plots.fitted"), up, draw, [layer])]
+
+
+def scale_panels(scene: Scene) -> list[Panel]:
+    _need_spread(scene, "scale_location")
+    layer = scene.training(View(FITTED, ROOT_SIZE, STANDARDIZED))
+
+    def draw(ax: Axes) -> Entries:
+        marks.draw_cloud(ax, layer.cloud)
+        marks.draw_trend(ax, layer.cloud)
+        ax.set_ylim(0, 1.03 * ax.get_ylim()[1])
+        marks.label_rows(ax, layer.cloud.notable)
+        return []
+
+    words = (say(f"plots.{name}") for name in ("scale_location", "fitted", "root_size"))
+    return [Panel(next(words), next(words), next(words), draw, [layer])]
+
+
+def qq_panels(scene: Scene) -> list[Panel]:
+    _need_spread(scene, "qq")
+    layer = scene.training(View(STANDARDIZED, STANDARDIZED, STANDARDIZED, ranked=True))
+
+    def draw(ax: Axes) -> Entries:
+        cloud, n = layer.cloud, layer.cloud.n
+        if cloud.ranks is None:
+            assert cloud.points is not None
+            ranks, values = np.arange(n), np.sort(cloud.points.y)
+        else:
+            # Every row in the tails, and between them ranks that look evenly spaced.
+            side = np.append(np.arange(TAIL), np.geomspace(TAIL, n / 2, 250)).astype(int)
+            ranks = np.union1d(side, n - 1 - side)
+            values = cloud.ranks.at(ranks)
+        offset = 0.375 if n <= 10 else 0.5  # as R's ppoints
+        normal = ndtri((ranks + 1 - offset) / (n + 1 - 2 * offset))
+        marks.dots(ax, normal, values, len(ranks))
+        marks.diagonal(ax)
+        places = np.minimum(np.searchsorted(values, cloud.notable.y), len(values) - 1)
+        marks.label_rows(ax, cloud.notable._replace(x=normal[places]))
+        return []
+
+    return [Panel(say("plots.qq"), say("plots.normal"), say("plots.standardized"), draw, [layer])]
+
+
+def leverage_panels(scene: Scene) -> list[Panel]:
+    fit = scene.fit
+    assert isinstance(fit, LeastSquares)
+    _need_spread(scene, "leverage")
+    layer = scene.training(View(LEVERAGE, STANDARDIZED, COOKS_D))
+
+    def draw(ax: Axes) -> Entries:
+        cloud = layer.cloud
+        marks.draw_cloud(ax, cloud)
+        marks.baseline(ax)
+        right = 1.08 * cloud.high[0] if cloud.n and cloud.high[0] > 0 else 1.0
+        ax.set_xlim(0, right)
+        ax.locator_params(axis="x", nbins=6)
+        bottom, top = ax.get_ylim()
+        leverage = np.linspace(right / 500, min(right, 1.0), 200)
+        for distance in (0.5, 1.0):
+            # Where D = r² h / (k (1 - h)) takes this value.
+            size = np.sqrt(distance * fit.rank * (1 - leverage) / leverage)
+            for edge in (size, -size):
+                ax.add_artist(Line2D(leverage, edge, color=canvas.GREY, lw=1, linestyle=":"))
+            if 0 < size[-1] < 0.92 * (top if top > -bottom else -bottom):
+                end = math.copysign(size[-1], top + bottom)
+                canvas.note(ax, f"D = {distance:g}", leverage[-1], end, -2, -7).set(alpha=0.65)
+        marks.label_rows(ax, cloud.notable)
+        if exact := fit.n - cloud.n:
+            return [(marks.key("none"), say("plots.full_leverage", count=exact))]
+        return []
+
+    words = (say(f"plots.{name}") for name in ("leverage", "leverage_axis", "standardized"))
+    return [Panel(next(words), next(words), next(words), draw, [layer])]
+
+
+def diagnostic_panels(scene: Scene) -> list[Panel]:
+    _need_spread(scene, "diagnostics")
+    panels = [*residual_panels(scene), *qq_panels(scene), *scale_panels(scene)]
+    return panels + (leverage_panels(scene) if isinstance(scene.fit, LeastSquares) else [])

@@ -1,0 +1,205 @@
+"""A result in plain words and a few key figures, for the top of its report."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from fitline.fits.comparison import Comparison
+from fitline.fits.components import PrincipalComponents
+from fitline.fits.fit import Fit
+from fitline.fits.groups import Groups
+from fitline.fits.learning import LearningCurve
+from fitline.fits.least_squares import LeastSquares
+from fitline.fits.penalized import Penalized
+from fitline.fits.remedy import Remedy
+from fitline.fits.selected import Selected
+from fitline.fits.survey import LOGS
+from fitline.formula.syntax import Node, written
+from fitline.messages import Message, say
+from fitline.messages.numbers import number, p_clause, p_value, share
+from fitline.show.comparison import learning_verdict, verdict
+from fitline.show.inputs import bare
+from fitline.show.plots.request import percent
+
+MOST_EFFECTS = 3
+MOST_GROUP_TERMS = 3
+
+
+def method_of(result: Any) -> str:
+    function = result.account.call.function
+    if isinstance(result, Comparison | LearningCurve):
+        return say("remedies.comparison" if function == "compare" else "remedies.learning_curve")
+    if function == "ols":
+        return say("summary.wls" if result.account.weights else "summary.ols")
+    return say(f"remedies.model_{function}")
+
+
+def sentences(result: Any, level: float) -> list[str]:
+    if isinstance(result, LearningCurve):
+        return [learning_verdict(result)]
+    if isinstance(result, Groups):
+        return list(_of_groups(result))
+    if isinstance(result, Comparison):
+        own = next(entry for entry in result.entries if entry.model == result.recommended)
+        unseen = say("report.unseen", rmse=number(own.rmse, 3), r2=share(own.r2, 3))
+        return [verdict(result), unseen, *_effects(result.best, level)]
+    return [*_choice(result), *_effects(result, level), *_quality(result)]
+
+
+def key_figures(result: Any) -> list[tuple[str, str]]:
+    if isinstance(result, Groups):
+        rows = f"{result.sizes.sum():,}"
+        return [(say("report.groups"), f"{len(result):,}"), (say("summary.n"), rows)]
+    figures = {}
+    if isinstance(result, LearningCurve):
+        figures["remedies.test_rmse"] = number(result.test_rmse[-1], 4)
+        figures["remedies.train_rmse"] = number(result.train_rmse[-1], 4)
+    elif isinstance(result, Comparison):
+        own = next(entry for entry in result.entries if entry.model == result.recommended)
+        figures["plots.cv_rmse"] = number(own.rmse, 4)
+        figures["report.cv_r2"] = share(own.r2)
+        figures["remedies.predictors"] = f"{own.predictors:,}"
+    elif isinstance(result, LeastSquares):
+        figures["summary.r2" + "_uncentred" * (not result.design.intercept)] = share(result.r2)
+        if result.r == result.r:
+            figures["summary.r"] = share(result.r)
+        else:
+            figures["summary.adj_r2"] = share(result.adj_r2)
+        figures["summary.sigma"] = number(result.sigma, 4)
+        if result.test is None:
+            figures["summary.f_p"] = p_value(result.f_p)
+    else:
+        uncentred = "_uncentred" * (not result.design.intercept)
+        figures[f"remedies.train_r2{uncentred}"] = share(result.r2)
+        if result.tuning is not None:
+            figures["plots.cv_rmse"] = number(result.tuning.rmse, 4)
+        if isinstance(result, Penalized):
+            figures["remedies.alpha"] = number(result.alpha, 4)
+    if isinstance(result, Fit) and result.test is not None:
+        figures["remedies.test_rmse"] = number(result.test.rmse, 4)
+    figures["summary.n"] = f"{result.n:,}"
+    return [(say(key), value) for key, value in figures.items() if value != number(math.nan)]
+
+
+def _choice(fit: Fit) -> Iterator[str]:
+    if isinstance(fit, Selected):
+        yield say("report.selected", count=len(fit.selected), total=fit.offered)
+    elif isinstance(fit, PrincipalComponents):
+        kept = f"{fit.explained[: fit.components].sum():.1%}"
+        yield say("report.components", count=fit.components, total=len(fit.explained), share=kept)
+    elif isinstance(fit, Penalized):
+        key = "report.sparse" if fit.l1_ratio else "report.shrunk"
+        yield say(key, alpha=number(fit.alpha, 4), count=fit.used, total=fit.design.width)
+
+
+def _quality(fit: Fit) -> Iterator[str]:
+    r2, miss = getattr(fit, "r2", math.nan), number(fit.train.rmse, 3)
+    if not fit.design.width:
+        yield say("report.mean_only", y=fit.response, mean=number(fit.estimates[0]), rmse=miss)
+    elif r2 != r2:
+        yield say("summary.constant_response", name=fit.response)
+    elif isinstance(fit, LeastSquares) and not fit.df_resid:
+        yield say("summary.no_df", n=fit.n)
+    elif fit.design.intercept:
+        explained = f"{100 * float(share(r2, 3)):.12g}%"
+        yield say("report.explains", share=explained, y=fit.response, rmse=miss)
+    else:
+        yield say("report.misses", y=fit.response, rmse=miss)
+    if isinstance(fit, LeastSquares) and fit.df_model > 1 and fit.f_p == fit.f_p:
+        yield say("report.overall" if fit.f_p < 0.05 else "report.no_overall", p=p_clause(fit.f_p))
+    if isinstance(fit, Remedy) and fit.tuning is not None:
+        yield say("report.unseen", rmse=number(fit.tuning.rmse, 3), r2=share(fit.tuning.r2, 3))
+    if fit.test is not None and fit.test.n:
+        yield say("report.held_out", count=fit.test.n, rmse=number(fit.test.rmse, 3))
+
+
+def _logged(node: Node) -> float | None:
+    """For the logarithm of a column, the natural logarithm of its base."""
+    is_log = node.kind == "call" and node.value in LOGS and node.value != "log1p"
+    return LOGS[node.value] if is_log and node.parts[0].kind == "name" else None
+
+
+def _plain_terms(fit: Fit) -> Iterator[tuple[str, Message, float]]:
+    """Each column that can change alone: its name, the change in words, and its size.
+
+    A predictor that is also in a power or an interaction has no one effect to put in words.
+    """
+    design = fit.design
+    uses = [name for term in design.formula.terms for factor in term for name in factor.names()]
+    for name, ((factor, choice), *others) in zip(design.names, design.keys, strict=True):
+        if others or any(uses.count(own) > 1 for own in factor.names()):
+            continue
+        x = written(bare(factor), quote=False)
+        if factor in design.levels:
+            reference = design.levels[factor][0]
+            # Without an intercept, a factor's coefficients may be its levels' own means.
+            if ((factor, reference),) not in design.keys:
+                yield name, Message("report.at_level", x=x, level=choice, reference=reference), 1.0
+        elif factor.kind == "name":
+            yield (
+                name,
+                Message("report.per_day" if x in design.dates else "report.per_unit", x=x),
+                1.0,
+            )
+        elif base := _logged(factor):
+            yield name, Message("report.per_doubling", x=factor.parts[0].value), math.log(2) / base
+
+
+def _effects(fit: Fit, level: float) -> Iterator[str]:
+    coef, response = fit.coef, fit.design.formula.responses[0]
+    terms = [term for term in islice(_plain_terms(fit), 500) if abs(coef[term[0]]) > 0]
+    low = high = p = dict.fromkeys(coef, math.nan)
+    if isinstance(fit, LeastSquares):
+        # Where a column stands in for an aliased one, its coefficient is not its own effect.
+        shared = {name for relation in fit.aliases.values() for name in relation}
+        terms, t = [term for term in terms if term[0] not in shared], fit.t
+        terms.sort(key=lambda term: -abs(t[term[0]]) if fit.df_resid else 0)
+        (low, high), p = fit.bounds(level), fit.p
+    elif len(terms) > MOST_EFFECTS:
+        return  # with no tests, nothing says which of them matter most
+    base = _logged(response)
+
+    def change(value: float) -> str:
+        if base is None:
+            return number(value, 3)
+        return number(100 * math.expm1(min(value * base, 700)), 3) + "%"
+
+    for name, step, size in terms[:MOST_EFFECTS]:
+        way = "higher" if coef[name] > 0 else "lower"
+        ends = [change(low[name] * size), change(high[name] * size)]
+        # The word "lower" carries the sign, for the interval too.
+        ends = ends if coef[name] > 0 else [_negated(end) for end in reversed(ends)]
+        bounds = dict(zip(("low", "high"), ends, strict=True))
+        evidence = Message("report.evidence", level=percent(level), p=p_clause(p[name]), **bounds)
+        tested = p[name] == p[name] and fit.rss > 0
+        yield say(
+            "report.unclear_effect" if low[name] < 0 < high[name] else "report.effect",
+            step=step,
+            change=Message(
+                f"report.{way}",
+                y=fit.response if base is None else response.parts[0].value,
+                size=change(coef[name] * size).removeprefix("-"),
+            ),
+            others=Message("report.others_fixed") if len(fit.design.predictors) > 1 else "",
+            evidence=evidence if tested else "",
+        )
+
+
+def _negated(value: str) -> str:
+    return value[1:] if value.startswith("-") else f"-{value}"
+
+
+def _of_groups(groups: Groups) -> Iterator[str]:
+    yield say("report.in_groups", count=len(groups), by=groups.by)
+    table = groups.table().filter(pl.col("estimate").is_not_nan())
+    terms = [term for term in table["term"].unique(maintain_order=True) if term != "Intercept"]
+    for term in terms[:MOST_GROUP_TERMS] if len(groups) > 1 else ():
+        own = table.filter(pl.col("term") == term).sort("estimate")
+        ends: dict[str, object] = {}
+        for side, at in (("low", 0), ("high", -1)):
+            ends[side] = number(own["estimate"][at], 4)
+            ends[f"{side}_group"] = list(map(str, own.row(at)[: len(groups.by)]))
+        yield say("report.group_range", term=term, **ends)

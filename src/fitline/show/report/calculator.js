@@ -1,0 +1,240 @@
+// The report's calculator. It walks the model that calculator.py wrote, in the library's own steps.
+(() => {
+  "use strict";
+
+  // Pairs [high, low] carry twice the digits of a float, so that ill-conditioned fits keep theirs.
+  const twoSum = (a, b) => {
+    const sum = a + b, part = sum - a;
+    return [sum, a - (sum - part) + (b - part)];
+  };
+  const halves = (a) => {
+    const big = 134217729 * a, high = big - (big - a);
+    return [high, a - high];
+  };
+  const plus = (a, b) => {
+    const [sum, lost] = twoSum(a[0], b[0]);
+    return twoSum(sum, lost + a[1] + b[1]);
+  };
+  const times = (a, b) => {
+    const product = a[0] * b[0], [ah, al] = halves(a[0]), [bh, bl] = halves(b[0]);
+    const lost = ah * bh - product + ah * bl + al * bh + al * bl + a[0] * b[1] + a[1] * b[0];
+    return [product, Number.isFinite(lost) ? lost : 0];
+  };
+  const dot = (pairs, high, low) =>
+    pairs.reduce((sum, pair, i) => plus(sum, times(pair, [high[i], low ? low[i] : 0])), [0, 0]);
+
+  const unpack = (text) => {
+    const view = new DataView(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
+    return Array.from({ length: view.byteLength / 8 }, (_, i) => view.getFloat64(8 * i, true));
+  };
+  // z M z', from the upper triangle of M.
+  const quadratic = (z, packed) => {
+    const upper = unpack(packed);
+    let sum = 0, at = 0;
+    for (let i = 0; i < z.length; i++)
+      for (let j = i; j < z.length; j++) sum += (i === j ? 1 : 2) * z[i] * upper[at++] * z[j];
+    return sum;
+  };
+
+  const FUNCTIONS = {
+    I: (x) => x, log: Math.log, ln: Math.log, log2: Math.log2, log10: Math.log10,
+    log1p: Math.log1p, exp: Math.exp, expm1: Math.expm1, sqrt: Math.sqrt, cbrt: Math.cbrt,
+    abs: Math.abs, sign: Math.sign, floor: Math.floor, ceiling: Math.ceil,
+    sin: Math.sin, cos: Math.cos, tan: Math.tan, asin: Math.asin, acos: Math.acos,
+    atan: Math.atan, sinh: Math.sinh, cosh: Math.cosh, tanh: Math.tanh, asinh: Math.asinh,
+  };
+  const OPERATORS = {
+    "*": (a, b) => a * b, "/": (a, b) => a / b, "^": Math.pow, negative: (a) => -a,
+    sum: (...parts) => parts.reduce((a, b) => a + b),
+    "<": (a, b) => +(a < b), "<=": (a, b) => +(a <= b), ">": (a, b) => +(a > b),
+    ">=": (a, b) => +(a >= b), "==": (a, b) => +(a === b), "!=": (a, b) => +(a !== b),
+  };
+
+  // What the reader must be told in place of a prediction.
+  class Refusal extends Error {
+    constructor(key, name) {
+      super(key);
+      this.key = key;
+      this.about = name;
+    }
+  }
+
+  const days = (text) => Date.parse(text.length > 10 ? `${text}Z` : text) / 86400000;
+  // Whether a value, which is a label or a number, is this level.
+  const isLevel = (value, level) => {
+    if (typeof value !== "number") return value === level;
+    if (level === "True" || level === "False") return value === +(level === "True");
+    return value === (/^\d{4}-\d\d-\d\d/.test(level) ? days(level) : Number(level));
+  };
+
+  function evaluate(node, row, name) {
+    if (node.kind === "name") return row.has(node.value) ? row.get(node.value) : 0;
+    if (node.kind === "number") return Number(node.value);
+    if (node.parts[1] && node.parts[1].kind === "text")
+      return +(isLevel(evaluate(node.parts[0], row, name), node.parts[1].value) === (node.kind === "=="));
+    const parts = node.parts.map((part) => evaluate(part, row, name));
+    let value;
+    if (node.basis) {
+      const { centre, offsets, norms } = node.basis;
+      value = parts[0] - centre - offsets[0];
+      if (node.value === "scale") value *= Math.sqrt(norms[0] ** 2 - 1) / (norms[0] * norms[1]);
+    } else {
+      value = (node.kind === "call" ? FUNCTIONS[node.value] : OPERATORS[node.kind])(...parts);
+    }
+    if (!Number.isFinite(value)) throw new Refusal("undefined", name);
+    return value;
+  }
+
+  // A function from a column's choice of level or degree to the factor's value.
+  function factorAt(factor, row) {
+    const value = evaluate(factor.of, row, factor.name);
+    if (factor.levels) {
+      const place = factor.levels.findIndex((level) => isLevel(value, level));
+      if (place < 0) throw new Refusal("unseen_level", factor.name);
+      return (choice) => +(choice === place);
+    }
+    if (!factor.powers) return () => value;
+    if (!factor.basis) return (degree) => value ** degree;
+    const { centre, offsets, norms } = factor.basis, found = [];
+    let before = 0, current = 1;
+    offsets.forEach((offset, j) => {
+      found.push((current /= norms[j]));
+      [before, current] = [current, (value - centre - offset) * current - norms[j] * before];
+    });
+    return (degree) => found[degree];
+  }
+
+  // The row of [1 X y] as it is, and in the fit's basis, with y taken to be its shift.
+  function designRow(model, row) {
+    const factors = model.factors.map((factor) => factorAt(factor, row));
+    const shift = unpack(model.shift), scale = model.scale && unpack(model.scale);
+    const raw = model.columns.map((column, j) => {
+      let product = [scale ? scale[j] : 1, 0];
+      for (const [factor, choice] of column) product = times(product, [factors[factor](choice), 0]);
+      // The library keeps the low part only of the plain products, which have the choice 0.
+      const isExact = model.exact && column.every(([f, choice]) => !choice && !model.factors[f].levels);
+      return isExact ? product : [product[0], 0];
+    });
+    const shifted = [[1, 0], ...raw.map((pair, j) => plus(pair, [-shift[j], 0])), [0, 0]];
+    const z = shifted.slice();
+    for (const { place, high, low } of model.hard || []) z[place] = dot(shifted, unpack(high), unpack(low));
+    return { raw: [1, ...raw.map((pair) => pair[0]), 0], z, level: shift[shift.length - 1] };
+  }
+
+  function checkRelations(model, row, raw, z) {
+    for (const { names, leftover, shares, slack } of model.relations || []) {
+      if (!names.every((name) => row.has(name))) continue;
+      const own = unpack(leftover), share = unpack(shares);
+      const rounding = z.reduce(
+        (sum, pair, i) => sum + Math.abs(raw[i]) * share[i] + 1e-9 * Math.abs(pair[0] * own[i]), 0);
+      if (Math.abs(dot(z, own)[0]) > slack + rounding) throw new Refusal("inestimable");
+    }
+  }
+
+  function predict(model, row, level) {
+    const { raw, z, level: shift } = designRow(model, row);
+    checkRelations(model, row, raw, z);
+    const value = -plus(dot(z, unpack(model.remainder)), [-shift, 0])[0] * model.unit;
+    if (!Number.isFinite(value)) throw new Refusal("undefined", "y");
+    const found = { value };
+    const high = z.map((pair) => pair[0]);
+    const isBlind = model.blind && quadratic(high, model.blind) > 1e-10 * quadratic(high, model.inverse);
+    if (model.covariance && !isBlind && model.quantiles[level]) {
+      const weight = row.has(model.weights) ? row.get(model.weights) : model.weight;
+      if (!(weight > 0)) throw new Refusal("bad_weight", model.weights);
+      const variance = Math.max(quadratic(high, model.covariance), 0);
+      const reach = model.quantiles[level] * model.unit;
+      found.confidence = reach * Math.sqrt(variance);
+      found.prediction = reach * Math.sqrt(variance + model.noise / weight);
+    }
+    return found;
+  }
+
+  function readNumber(text) {
+    let typed = text.normalize("NFKC").replace(/\u2212/g, "-").replace(/\u3002/g, ".").trim();
+    if (/^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(typed)) typed = typed.replace(/,/g, "");
+    return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(typed) ? Number(typed) : NaN;
+  }
+
+  function readRow(form, model) {
+    const row = new Map();
+    for (const field of form.querySelectorAll("[data-input]")) {
+      const name = field.dataset.input;
+      field.removeAttribute("aria-invalid");
+      if (field.tagName === "SELECT") {
+        row.set(name, "other" in field.selectedOptions[0].dataset ? null : field.value);
+      } else if (field.value.trim()) {
+        row.set(name, field.type === "text" ? readNumber(field.value) : days(field.value));
+        if (!Number.isFinite(row.get(name))) {
+          field.setAttribute("aria-invalid", "true");
+          throw new Refusal("not_a_number", name);
+        }
+      } else if (field.dataset.role !== "weight" && !model.optional.includes(name)) {
+        throw new Refusal("enter", name);
+      }
+    }
+    return row;
+  }
+
+  // Enough digits to tell the bounds from the prediction.
+  function written(value, half) {
+    const ratio = half > 0 ? Math.max(Math.abs(value) / half, 1) : 1;
+    const digits = Math.min(15, Math.max(6, 3 + Math.ceil(Math.log10(ratio))));
+    const isLong = Math.abs(value) >= 10 ** digits && Math.abs(value) < 1e15;
+    return isLong ? value.toFixed(0) : String(Number(value.toPrecision(digits)));
+  }
+
+  function start(form) {
+    const { words, models } = JSON.parse(form.querySelector("script").textContent);
+    const say = (key, values) => words[key].replace(/\{(\w+)\}/g, (_, name) => values[name]);
+    const message = form.querySelector(".message");
+
+    // `back` takes a value from the model's scale to the block's.
+    function show(block, found, level, back) {
+      block.hidden = !found;
+      if (!found) return;
+      const value = back(found.value, true), output = block.querySelector("output");
+      const half = found.confidence && Math.abs(back(found.value + found.confidence, true) - value);
+      output.textContent = written(value, half);
+      output.dataset.value = value;
+      for (const kind of ["confidence", "prediction"]) {
+        const line = block.querySelector(`.${kind}`);
+        line.hidden = found[kind] === undefined;
+        if (line.hidden) continue;
+        const [low, high] = [-1, 1].map((side) => back(found.value + side * found[kind], kind === "confidence"));
+        Object.assign(line.dataset, { low, high });
+        line.firstElementChild.textContent = say(kind, { level });
+        line.lastElementChild.textContent = say("between", { low: written(low, half), high: written(high, half) });
+      }
+    }
+
+    function update() {
+      const group = form.querySelector(".group"), levels = form.querySelector(".level");
+      const model = models[group ? group.selectedIndex : 0], level = levels && levels.value;
+      let found = null;
+      try {
+        const row = readRow(form, model);
+        found = predict(model, row, level);
+        const outside = Object.entries(model.ranges).find(([name, [low, high]]) =>
+          typeof row.get(name) === "number" && (row.get(name) < low || row.get(name) > high));
+        message.textContent = outside ? say("outside", { name: outside[0] }) : "";
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        message.textContent = say(error.key, { name: error.about });
+      }
+      show(form.querySelector(".result.model"), found, level, (value) => value);
+      // The mean of y itself, unlike its quantiles, needs Duan's smearing factor.
+      const log = model.original, block = form.querySelector(".result.original");
+      if (log) block.querySelector(".name").textContent = say("original", { name: log.name });
+      show(block, log && found, level, (value, isMean) =>
+        Math.exp(value * log.base) * (isMean ? log.smearing : 1) - log.less);
+    }
+
+    form.addEventListener("input", update);
+    form.addEventListener("change", update);
+    form.addEventListener("submit", (event) => event.preventDefault());
+    update();
+  }
+
+  document.querySelectorAll("form.calculator").forEach(start);
+})();

@@ -1,0 +1,241 @@
+"""Putting a report together and writing it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+import fitline
+from fitline.atomic import atomic_path, check_output
+from fitline.errors import FitlineError
+from fitline.fits.comparison import Comparison
+from fitline.fits.fit import Fit
+from fitline.fits.groups import Groups
+from fitline.fits.learning import LearningCurve
+from fitline.fits.options import check_options
+from fitline.fits.ways_out import Result
+from fitline.messages import plain, say
+from fitline.show import html, sections
+from fitline.show.document import Document, Heading, Paragraph
+from fitline.show.explain import working
+from fitline.show.members import fitted_groups, responses_of
+from fitline.show.plots.request import Request
+from fitline.show.report import answer, command, pictures
+from fitline.show.report.calculator import Calculator, calculator
+from fitline.show.report.fonts import font_face
+from fitline.show.report.paths import checked_page
+from fitline.show.symbols import closed_up
+
+OPTIONS = ("title", "predict", "level", "xlabel", "ylabel", "xlim", "ylim")
+# Characters of the page for each of its heavy parts. With the font, these keep it under 2 MB.
+PICTURES_ROOM, CALCULATOR_ROOM = 850_000, 600_000
+MOST_RESPONSES, MOST_IN_FULL = 12, 3
+MOST_GROUPS, MOST_CHECKED_GROUPS = 300, 12
+MOST_WORKED_COLUMNS = 40
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a report says of one response."""
+
+    response: str
+    equation: str
+    answer: list[str]
+    figures: list[tuple[str, str]]
+    findings: list[str]
+    all_clear: str
+    pictures: list[pictures.Picture]
+    calculator: Calculator | None
+    calculator_note: str
+    tables: Document
+    working: Document
+    data: Document
+
+
+def write(
+    result: Result,
+    path: str | os.PathLike[str],
+    options: Mapping[str, Any],
+    extras: Document | None = None,
+    flags: Mapping[str, Any] | None = None,
+) -> Path:
+    """From the command line, `extras` are further tables and `flags` are what asked for them."""
+    target = check_output(checked_page(path), result.paths)
+    simple = {name: value for name, value in options.items() if isinstance(value, str | float)}
+    flags = {name: v for name, v in simple.items() if name != "predict"} if flags is None else flags
+    typed = command.shell(responses_of(result)[0], target.name, flags)
+    content = page(result, target.name, options, extras, typed)
+    with atomic_path(path, result.paths) as scratch:
+        scratch.write_bytes(content)
+    return target
+
+
+def page(
+    result: Result,
+    name: str,
+    options: Mapping[str, Any],
+    extras: Document | None = None,
+    typed: str | None = None,
+) -> bytes:
+    """`name` is the file's, and `typed` is the command that makes it."""
+    check_options("report", options, OPTIONS)
+    request = Request.of(options)
+    members = responses_of(result)
+    shown = members[:MOST_RESPONSES]
+    parts = [_part(own, request, f"r{at}", len(shown)) for at, own in enumerate(shown)]
+    first, call = members[0], members[0].account.call
+    responses = [own.response for own in members]
+    text = _template().render(
+        lang=html.language_tag(),
+        title=request.title or closed_up(_title(responses, first.design.predictors)),
+        method=answer.method_of(first),
+        formula=sections.shortened(call.formula or str(first.design.formula), 300),
+        file=call.file,
+        parts=parts,
+        left_out=len(members) - len(shown),
+        extras=extras,
+        shell=typed,
+        python=command.python(first, name, options),
+        updated=any(note.text() == say("update.note") for note in first.account.notes),
+        untyped=command.untyped(first),
+        version=fitline.__version__,
+    )
+    return text.replace("/* font */", font_face(text), 1).encode("utf-8", "backslashreplace")
+
+
+@cache
+def _template() -> jinja2.Template:
+    def read(name: str) -> str:
+        return (_HERE / name).read_text("utf-8")
+
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {
+        "text": lambda text: Markup(html.inline(text)),
+        "plain": plain,
+        # A browser would turn a carriage return in an attribute into a line feed.
+        "exact": lambda text: Markup(str(escape(text)).replace("\r", "&#13;")),
+        "equation": lambda text: Markup(html.equation(text)),
+        "blocks": lambda document: Markup(html.render(document, top=2)),
+    }
+    own = {
+        "style": Markup(html.style() + read("page.css")),
+        "script": Markup(read("calculator.js")),
+    }
+    return environment.from_string(read("page.html"), {"say": say, **own})
+
+
+def _title(responses: list[str], predictors: tuple[str, ...]) -> str:
+    names = [*responses[:4], *["..."] * (len(responses) > 4)]
+    if not predictors:
+        return say("report.title_mean", y=names)
+    if len(predictors) > 3:
+        return say("report.title_many", y=names, count=len(predictors))
+    return say("report.title", y=names, x=predictors)
+
+
+def _part(result: Any, request: Request, prefix: str, count: int) -> Part:
+    fit = result.best if isinstance(result, Comparison) else result
+    tables, data = _sections(result.document())
+    if isinstance(result, Comparison):
+        own, data = _sections(fit.document())
+        tables += [Heading(say("report.recommended")), *own[1:]]
+    findings, all_clear = _findings(result)
+    plans = pictures.planned(result, _for_plot(result, request), count > MOST_IN_FULL)
+    return Part(
+        result.response,
+        sections.shortened(fit.equation, 700) if isinstance(fit, Fit) else "",
+        list(map(closed_up, answer.sentences(result, request.level))),
+        answer.key_figures(result),
+        findings,
+        all_clear,
+        pictures.drawn(plans, prefix, PICTURES_ROOM // count),
+        *_calculator(fit, request, CALCULATOR_ROOM // count),
+        tables,
+        _working(fit) if isinstance(fit, Fit) and count <= MOST_IN_FULL else [],
+        data,
+    )
+
+
+def _for_plot(result: Any, request: Request) -> Request:
+    """A report's options serve the whole page, so a plot that cannot use one does not refuse it."""
+    return replace(request, given=(), predict=request.predict if isinstance(result, Fit) else None)
+
+
+def _sections(document: Document) -> tuple[Document, Document]:
+    """A summary's tables, and its account of the data. Its opening and findings go elsewhere."""
+    tables: Document = []
+    data: Document = []
+    into: Document = []
+    for block in document:
+        if isinstance(block, Heading) and block.level == 2:
+            into = {say("summary.data"): data, say("summary.findings"): []}.get(block.text, tables)
+        into.append(block)
+    return tables, data[1:]
+
+
+def _findings(result: Any) -> tuple[list[str], str]:
+    """The findings, and what to say besides."""
+    if isinstance(result, LearningCurve):
+        return [], ""
+    if isinstance(result, Groups):
+        fits = fitted_groups(result, MOST_CHECKED_GROUPS)
+        found = [
+            say("summary.title", title=name, formula=finding.message)
+            for name, fit in fits.items()
+            for finding in fit.findings()
+        ]
+        if len(fits) < len(result):
+            return found, say("report.groups_checked", count=len(fits), total=len(result))
+        return found, "" if found else _all_clear(next(iter(fits.values())))
+    found = [finding.message.text() for finding in result.findings()]
+    return found, "" if found else _all_clear(result)
+
+
+def _all_clear(result: Any) -> str:
+    tests = getattr(result, "diagnostics", None)
+    if tests is None:
+        return say("report.no_findings")
+    checked = tests.durbin_watson == tests.durbin_watson
+    return say("summary.no_findings" if checked else "report.unchecked")
+
+
+def _calculator(model: Any, request: Request, room: int) -> tuple[Calculator | None, str]:
+    if isinstance(model, LearningCurve):
+        if request.predict is not None:
+            raise FitlineError("remedies.not_a_model")
+        return None, ""
+    fits = {"": model}
+    if isinstance(model, Groups):
+        fits = fitted_groups(model, MOST_CHECKED_GROUPS)
+        # Each group's ranges take a pass, which is a long one if the rows must be read again.
+        if all(fit.rows is None or fit.rows.source.is_at_hand for fit in fits.values()):
+            fits = fitted_groups(model, MOST_GROUPS)
+    if not fits:
+        return None, ""
+    start = None
+    if request.predict is not None:
+        start = next(model.new_chunks(model.open_new(request.predict, {})))
+    made = calculator(fits, model.design, request.level, start, room)
+    if made is None:
+        return None, say("report.calculator_too_large")
+    if made.groups and len(made.groups) < len(model):
+        return made, say("report.calculator_groups", count=len(made.groups), total=len(model))
+    return made, ""
+
+
+def _working(fit: Fit) -> Document:
+    if not fit.has_rows or not fit.design.width:
+        return []
+    if working.width_of(fit) > MOST_WORKED_COLUMNS:
+        return [Paragraph(say("report.working_too_wide", count=MOST_WORKED_COLUMNS), "note")]
+    has_coefficients = any(b == b for b in fit.coef.values())
+    return working.written(working.solution(fit)) if has_coefficients else []

@@ -1,0 +1,151 @@
+"""Which plots a report shows, and each as SVG that can stand in the page."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from html import escape
+from typing import Any, NamedTuple
+
+import matplotlib
+
+from fitline.fits.comparison import Comparison
+from fitline.fits.fit import Fit
+from fitline.fits.groups import Groups
+from fitline.fits.least_squares import LeastSquares
+from fitline.messages import say
+from fitline.show.members import fitted_groups
+from fitline.show.plots import coefficients, groups, kinds, residuals
+from fitline.show.plots.panel import SMALL, Panel, Scene, figure_of, fill
+from fitline.show.plots.request import Request
+
+WIDE, NARROW, MEDIUM = (6.2, 4.4), (4.1, 4.4), (4.3, 3.9)  # inches
+MOST_ADDED = 6
+MOST_GROUP_PANELS = 6
+
+
+class Planned(NamedTuple):
+    section: str  # "main", "more", "added" or "checks"
+    kind: str
+    panel: Panel
+    request: Request
+
+
+class Picture(NamedTuple):
+    section: str
+    svg: str
+    narrow: str  # the same again for a phone, if it is a wide one
+    caption: str
+
+
+def planned(result: Any, request: Request, brief: bool) -> list[Planned]:
+    """The main plot takes the user's labels and limits. A `brief` report has only that one."""
+    others = Request(level=request.level)
+    if isinstance(result, Fit):
+        found = list(_of_fit(result, request, others))
+    elif isinstance(result, Groups):
+        found = list(_of_groups(result, request, others))
+    else:
+        kind = "comparison" if isinstance(result, Comparison) else "learning"
+        found = [Planned("main", kind, kinds.panels_of(result, None, others)[0][0], request)]
+        if isinstance(result, Comparison):
+            best = _of_fit(result.best, others, others)
+            found += [own._replace(section=own.section.replace("main", "more")) for own in best]
+    return found[:1] if brief else found
+
+
+def _of_fit(fit: Fit, request: Request, others: Request) -> Iterator[Planned]:
+    possible, natural, scene = kinds.kinds_of(fit), kinds.natural(fit), Scene(fit, others)
+    if natural not in possible:
+        return
+    if natural != "fit":
+        request = replace(request, predict=None)
+
+    def plan(section: str, kind: str, asked: Request = others) -> Planned:
+        return Planned(section, kind, kinds.OF_FITS[kind].panels(scene.asking(asked))[0], asked)
+
+    yield plan("main", natural, request)
+    slopes = len(coefficients.chosen_terms(fit, (), MOST_ADDED)[0])
+    if natural == "fit" and fit.has_rows and fit.test is not None:
+        yield plan("more", "actual")
+    if natural != "coefficients" and slopes > 1:
+        standard = isinstance(fit, LeastSquares) and fit.design.intercept and fit.r2 > 0
+        yield plan("more", "coefficients", replace(others, standardized=bool(standard)))
+    for kind in ("cv", "path", "variance", "steps"):
+        # The path of a given penalty would be a further fit, and perhaps a long one.
+        if kind in possible and (kind != "path" or "cv" in possible):
+            yield plan("more", kind)
+    if fit.has_rows and residuals.has_spread(scene):
+        if "added" in possible and natural != "fit" and slopes > 1:
+            for panel in coefficients.added_panels(scene, MOST_ADDED):
+                yield Planned("added", "added", panel, others)
+        for kind in ("residuals", "qq", "scale_location", "leverage"):
+            if kind in possible:
+                yield plan("checks", kind)
+
+
+def _of_groups(result: Groups, request: Request, others: Request) -> Iterator[Planned]:
+    if not fitted_groups(result, 1):
+        return
+    if groups.share_axes(result):
+        yield Planned("main", "groups", groups.line_panels(result, request)[0], request)
+    for panel in groups.coefficient_panels(result, others)[:MOST_GROUP_PANELS]:
+        yield Planned("more", "by_group", panel, others)
+    if not groups.share_axes(result) and len(result) <= MOST_GROUP_PANELS:
+        for name, fit in fitted_groups(result, MOST_GROUP_PANELS).items():
+            if (kind := kinds.natural(fit)) != "coefficients":
+                [panel] = kinds.OF_FITS[kind].panels(Scene(fit, others))
+                yield Planned("more", "", replace(panel, title=name), others)
+
+
+def drawn(plans: list[Planned], prefix: str, room: int) -> list[Picture]:
+    """As many as fit in `room` characters. The added-variable plots are the first to go."""
+    fill([plan.panel for plan in plans])
+    made: dict[int, Picture] = {}
+    for at in sorted(range(len(plans)), key=lambda at: plans[at].section == "added"):
+        plan = plans[at]
+        sizes = {"main": [WIDE, NARROW], "more": [MEDIUM]}.get(plan.section, [SMALL])
+        own = [_svg(plan, size, f"{prefix}p{at}s{i}") for i, size in enumerate(sizes) if room > 0]
+        if own and len(own[0]) < room:
+            narrow = "".join(own[1:]) if sum(map(len, own)) < room else ""
+            made[at] = Picture(plan.section, own[0], narrow, _caption(plan))
+        room -= sum(map(len, own))
+    return [made[at] for at in sorted(made)]
+
+
+def _caption(plan: Planned) -> str:
+    kind = "standardized" if plan.request.standardized else plan.kind
+    words = [say(f"report.caption_{kind}")] if kind and kind != "added" else []
+    if plan.section == "main" and any(layer.cloud.density for layer in plan.panel.layers):
+        words.append(say("report.caption_density"))
+    return " ".join(words)
+
+
+def _svg(plan: Planned, size: tuple[float, float], prefix: str) -> str:
+    panel, size = plan.panel, (size[0], plan.panel.height or size[1])
+    figure = figure_of([panel], request=replace(plan.request, size=size, title=None))
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": prefix, "svg.image_inline": True}
+    buffer, nothing = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    with matplotlib.rc_context(settings | {"savefig.bbox": None}), warnings.catch_warnings():
+        # The text stays text, and the reader's browser finds the font for it.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(buffer, format="svg", dpi=130, transparent=True, metadata=nothing)
+    return _for_page(buffer.getvalue(), prefix, panel.title)
+
+
+def _for_page(svg: str, prefix: str, title: str) -> str:
+    """Without its prologue and fonts, and with ids that no other picture on the page has."""
+
+    def tidy(tag: re.Match[str]) -> str:
+        text = re.sub(r'^<g id="[^"]*"', "<g", tag[0])
+        text = re.sub(r'( id="|href="#|url\(#)', rf"\1{prefix}", text)
+        text = re.sub(r"font: ([\d.]+px) [^;\"]*", r"font-size: \1", text)
+        text = re.sub(r"font-family: [^;\"]*;? ?", "", text)
+        return text if "base64" in text else re.sub(r"(\.\d\d)\d+\b(?!e)", r"\1", text)
+
+    box = re.search(r'viewBox="[^"]*"', svg)
+    assert box is not None
+    body = re.sub(r"<style.*?</style>", "", svg[svg.index(">", box.end()) + 1 :], flags=re.DOTALL)
+    body = re.sub(r"<[^>]*>", tidy, re.sub(r">\s*\n\s*<", "><", body))
+    return f'<svg {box[0]} role="img" aria-label="{escape(title)}">{body}'
