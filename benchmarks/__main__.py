@@ -5,12 +5,15 @@ import platform
 import sys
 from importlib import import_module
 
-from benchmarks import harness
-
 SUITES = ("least_squares", "interfaces", "files", "inference", "remedies", "reports", "scale")
 
 
 def main(asked):
+    # These hold some OpenBLAS builds to an older kernel, which would slow the peers and flatter us.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(name, None)
+    from benchmarks import harness
+
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     for entry in asked or SUITES:
         suite, _, part = entry.partition(":")

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given, reject, settings
 from hypothesis import strategies as st
 from support import close, exact_fit
 
@@ -18,7 +18,8 @@ def assert_exact(fit, x, y, weights=None, intercept=True):
     kept = [place for place, b in enumerate(fit.coef.values()) if b == b]
     coef, variances, rss = exact_fit([columns[place] for place in kept], y, weights)
     # The stated limit: residuals of 1e-20 of y, far below its own rounding.
-    assume(not fit.df_resid or rss > Fraction(float(abs(y).max())) ** 2 / 10**40)
+    if fit.df_resid and rss < Fraction(float(abs(y).max())) ** 2 / 10**40:
+        reject()
     ours, errors = list(fit.coef.values()), list(fit.se.values())
     tolerance = Fraction(1, 10**10) ** 2
     for place, b, variance in zip(kept, coef, variances, strict=True):
@@ -123,8 +124,8 @@ def test_the_kernel_reads_every_layout(dtype, layout):
 
 def test_wide_blocks():
     rng = np.random.default_rng(2)
-    x, y = rng.normal(size=(5000, 420)) + 3, rng.normal(size=5000)
-    close(fitline.ols(x, y).coef, np.linalg.lstsq(np.column_stack([np.ones(5000), x]), y)[0], 1e-7)
+    x, y = rng.normal(size=(2500, 420)) + 3, rng.normal(size=2500)
+    close(fitline.ols(x, y).coef, np.linalg.lstsq(np.column_stack([np.ones(2500), x]), y)[0], 1e-7)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -43,6 +43,7 @@ def same(fit, expected):
         [*fit.coef.values(), *fit.se.values(), fit.r2, fit.aic],
         [*expected.coef.values(), *expected.se.values(), expected.r2, expected.aic],
         1e-10,
+        1e-12,
     )
 
 

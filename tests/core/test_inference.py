@@ -32,7 +32,7 @@ CHOICES = [
 @pytest.mark.parametrize(("ours", "theirs"), CHOICES)
 def test_the_choice_of_errors_carries_through(ours, theirs):
     fit = ols("y ~ a + b + g", DATA, weights="w", **ours)
-    peer = smf.wls("y ~ a + b + g", DATA, DATA.w).fit(use_t=True, **theirs)
+    peer = smf.wls("y ~ a + b + g", DATA, weights=DATA.w).fit(use_t=True, **theirs)
     order = [0, 3, 4, 1, 2]
     close(fit.table()["se", "low"].to_numpy(), np.c_[peer.bse, peer.conf_int()[0]][order], 1e-8)
     close(fit.f, peer.fvalue, 1e-8)

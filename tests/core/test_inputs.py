@@ -184,7 +184,7 @@ def test_a_fit_is_immutable_and_notices_changed_data():
         fit.n = 3
     with pytest.raises(ValueError, match="read-only"):
         fit.residuals[0] = 0
-    for size in (50, 60_000):
+    for size in (50, 200_000):
         x, y = np.random.default_rng(0).normal(size=(2, size))
         fit = ols(x, y)
         y[5] += 1

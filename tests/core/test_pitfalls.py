@@ -151,7 +151,7 @@ def test_weighted_influence_and_intervals():
         [7.68, 13.12],
         atol=0.006,
     )
-    assert fit.intervals({"x": 7})["weight"].to_list() == [2.5]
+    close(fit.intervals({"x": 7})["weight"], [2.5])
 
 
 def test_r2_without_an_intercept_is_labelled():

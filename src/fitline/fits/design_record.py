@@ -54,7 +54,7 @@ def design_from(record: Record) -> Design:
 
     design = Design(formula, levels, bases, frozenset(record["dates"].texts()))
     try:
-        record.require(design.width or design.intercept)
+        _ = design.width  # which may be past the limit; a selection may leave no term at all
     except FitlineError:
         raise Damaged(record.path) from None
     return design

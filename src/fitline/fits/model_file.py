@@ -40,8 +40,16 @@ KINDS = {
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     model = strict(_record(result))
     content = {"format": FORMAT, "version": VERSION, "sha256": checksum(model), "model": model}
-    with atomic_path(path, result.paths) as scratch:
+    # Loading a model, updating it and saving it under its own name loses nothing.
+    with atomic_path(path, [p for p in result.paths if not _is_model_file(p)]) as scratch:
         scratch.write_text(_laid_out(content, 0) + "\n", "utf-8", "backslashreplace")
+
+
+def _is_model_file(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return f'"{FORMAT}"'.encode() in file.read(100)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -173,6 +173,8 @@ class _Parser:
         parts = []
         while not parts or self.next.text == ",":
             self.take()
+            if self.next.text == ")" and name.endswith(("mean", "std")):
+                raise Misplaced(at, "formula.use_center")
             part = self.expression(0, depth)
             if self.next.text == "=" and part.kind == "name":
                 self.take()
@@ -189,7 +191,10 @@ def quoted(name: str) -> str:
     """A column's name as it is written in a formula."""
     found = _TOKEN.fullmatch(name)
     bare = found and found["word"] == name.translate(_NARROW) and name not in (".", "．", "。")
-    return name if bare else "`" + name.replace("`", "``") + "`"
+    if bare:
+        return name
+    # Shells run backticks inside double quotes, so single quotes are safer to copy.
+    return "`" + name.replace("`", "``") + "`" if "'" in name else f"'{name}'"
 
 
 def written(node: Node, quote: bool = True, power: int = 0) -> str:
@@ -216,5 +221,8 @@ def written(node: Node, quote: bool = True, power: int = 0) -> str:
     else:
         own, gap = _POWER[kind], "" if kind in "^:" else " "
         left = written(parts[0], quote, own - (kind != "^"))
-        text = f"{left}{gap}{kind}{gap}{written(parts[1], quote, own - (kind == '^'))}"
+        right = written(parts[1], quote, own - (kind == "^"))
+        if kind in ("==", "!=") and parts[1].kind == "name" and right.startswith("'"):
+            right = f"({right})"  # there, bare quotes would be text and not a column
+        text = f"{left}{gap}{kind}{gap}{right}"
     return f"({text})" if own <= power else text

@@ -107,8 +107,6 @@ def _resolved(node: Node, names: Sequence[str], known: set[str], hint: Message |
         return replace(node, value=resolve(node.value, names, hint))
     if node.kind == "number" and node.value in known and len(node.value) > 2:
         return replace(node, kind="name")  # a year, say; short numbers stay constants
-    if node.kind == "call" and node.value.endswith((".mean", ".std")):
-        return node
     return replace(node, parts=tuple(_resolved(part, names, known, hint) for part in node.parts))
 
 

@@ -55,8 +55,8 @@ def diagnose(solution: Solution, sums: ResidualSums, names: list[str]) -> Diagno
     original = explained / (2 * m2**2)
 
     gains, reset_gain, reset_df = probe_gains(solution, sums)
-    reset = _added_f(reset_gain, reset_df, df)
-    tests = [_added_f(gain, 1, df) for gain in gains.tolist()]
+    reset = added_f(reset_gain, reset_df, df)
+    tests = [added_f(gain, 1, df) for gain in gains[: len(sums.curvable)].tolist()]
     press = NAN if sums.exact_rows else sums.press * solution.variance
     return Diagnostics(
         *(skew, kurtosis, omnibus, chi2_p(omnibus, 2), jarque_bera, chi2_p(jarque_bera, 2)),
@@ -74,7 +74,7 @@ def diagnose(solution: Solution, sums: ResidualSums, names: list[str]) -> Diagno
 
 
 def probe_gains(solution: Solution, sums: ResidualSums) -> tuple[Floats, float, int]:
-    """The fall in RSS, over sigma², from adding each square; and from adding f² and f³, with its df."""
+    """The fall in RSS, over sigma², from each square and each cube; from f² and f³, with its df."""
     along = solution.whiten.T @ sums.probe_cross
     left = sums.probe_squares - (along * along).sum(axis=0)
     # The square of a two-valued column adds nothing.
@@ -93,7 +93,7 @@ def probe_gains(solution: Solution, sums: ResidualSums) -> tuple[Floats, float, 
     )
 
 
-def _added_f(gain: float, added: int, df: int) -> float:
+def added_f(gain: float, added: int, df: int) -> float:
     if not added or df <= added or gain != gain:
         return NAN
     return float(gain / added / (max(df - gain, 1e-14 * df) / (df - added)))

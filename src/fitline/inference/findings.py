@@ -7,17 +7,18 @@ and its effect must be large enough to matter. docs/findings.md has the rules an
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fitline.formula.design import Design
 from fitline.formula.functions import MAX_DEGREE, calls, degree_of
-from fitline.formula.syntax import Node
+from fitline.formula.syntax import Node, written
 from fitline.formula.terms import Term, term_label
 from fitline.inference.collinearity import families, inflation
 from fitline.inference.covariance import Covariance
-from fitline.inference.diagnostics import Diagnostics, probe_gains
-from fitline.inference.distributions import t_p
+from fitline.inference.diagnostics import Diagnostics, added_f, probe_gains
+from fitline.inference.distributions import f_p, t_p
 from fitline.inference.finding import Finding
 from fitline.inference.residual_sums import WATCHED, ResidualSums, dense_places
 from fitline.inference.residuals import studentized
@@ -53,6 +54,10 @@ def find(evidence: Evidence, lang: str | None) -> list[Finding]:
         for check in (_overfit, _curvature, _influential_rows, _autocorrelation, _unequal_variance):
             found += check(evidence, evidence.sums)
         found += _non_normal(evidence)
+        curve = _curve(evidence, evidence.sums)
+        if curve and curve.share > 0.45 and all(kind != "influential_rows" for _, kind, _ in found):
+            # The residuals are mostly the missed curve, so their spread and shape mean nothing yet.
+            found = [item for item in found if item[1] not in ("unequal_variance", "non_normal")]
     return [Finding(kind, words, lang) for _, kind, words in sorted(found, key=lambda f: -f[0])]
 
 
@@ -78,54 +83,54 @@ def _overfit(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
         )
 
 
-def _curve(evidence: Evidence, sums: ResidualSums) -> tuple[int | None, float, float] | None:
-    """The place of the predictor that curves (None for the fitted values), its p and its share."""
-    design, df, tests = evidence.design, evidence.solution.df_resid, evidence.diagnostics
+class _Curve(NamedTuple):
+    place: int | None  # of the predictor; None for the fitted values
+    degree: int
+    p: float
+    share: float  # of the RSS
+
+
+def _curve(evidence: Evidence, sums: ResidualSums) -> _Curve | None:
+    df, count = evidence.solution.df_resid, len(sums.curvable)
     gains, reset_gain, _ = probe_gains(evidence.solution, sums)
-    if tests.squares:
-        best = int(np.nanargmax(gains))
-        place = int(sums.curvable[best])
-        p = tests.squares[design.names[place - 1]][1]
-        if p * len(tests.squares) < LEVEL and gains[best] >= CURVE_SHARE * df:
-            return place, p, gains[best] / df
-    if tests.reset_p < LEVEL / 2 and reset_gain >= CURVE_SHARE * df:
-        return None, tests.reset_p, reset_gain / df
+    if df > 1 and np.isfinite(gains).any():
+        # A cube must win clearly, since a square is the simpler thing to try.
+        best = int(np.nanargmax(gains * np.repeat([1.0, 0.6], count)))
+        p = f_p(added_f(gains[best], 1, df), 1, df - 1)
+        if p * np.isfinite(gains).sum() < 1.5 * LEVEL and gains[best] >= CURVE_SHARE * df:
+            return _Curve(int(sums.curvable[best % count]), 2 + best // count, p, gains[best] / df)
+    if evidence.diagnostics.reset_p < LEVEL / 2 and reset_gain >= CURVE_SHARE * df:
+        return _Curve(None, 3, evidence.diagnostics.reset_p, reset_gain / df)
     return None
 
 
 def _curvature(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
     if (curve := _curve(evidence, sums)) is None:
         return
-    place, p, size = curve
-    design, formula = evidence.design, evidence.design.formula
-    numeric = [f for f in formula.factors() if f not in design.levels]
-    if place is not None:
-        factor, degree = formula.terms[design.term_of[place - 1]][0], 2
-        where: Message | str = design.names[place - 1]
-    else:
-        factor, degree = (numeric[0], 3) if len(numeric) == 1 else (None, 0)  # type: ignore[assignment]
-        where = Message("findings.fitted_values")
-    advice = Message("findings.try_interactions")
-    if factor is not None and degree_of(factor) < MAX_DEGREE:
-        inner, degree = (
-            (factor.parts[0], degree_of(factor) + 1) if calls(factor, "poly") else (factor, degree)
-        )
-        curved = Node("call", "poly", (inner, Node("number", str(degree))))
-        terms = tuple(tuple(curved if f == factor else f for f in term) for term in formula.terms)
-        better = str(replace(formula, terms=terms))
-        if not evidence.has_formula:
-            advice = Message("findings.try_powers", name=term_label((inner,)), degree=degree)
-        elif len(better) > 160:
-            advice = Message(
-                "findings.try_term", new=term_label((curved,)), old=term_label((factor,))
-            )
-        else:
-            advice = Message("findings.try_formula", formula=better)
-    yield (
-        7 + size,
-        "curvature",
-        Message("findings.curvature", name=where, p=p_clause(p), advice=advice),
-    )
+    design, advice = evidence.design, Message("findings.try_interactions")
+    where: Message | str = Message("findings.fitted_values")
+    suspects = [factor for factor in design.formula.factors() if factor not in design.levels]
+    if curve.place is not None:
+        where = design.names[curve.place - 1]
+        suspects = list(design.formula.terms[design.term_of[curve.place - 1]])
+    if len(suspects) == 1 and degree_of(suspects[0]) < MAX_DEGREE:
+        advice = _try_polynomial(evidence, suspects[0], curve.degree)
+    words = Message("findings.curvature", name=where, p=p_clause(curve.p), advice=advice)
+    yield 7 + curve.share, "curvature", words
+
+
+def _try_polynomial(evidence: Evidence, factor: Node, degree: int) -> Message:
+    inner, formula = factor, evidence.design.formula
+    if calls(factor, "poly"):
+        inner, degree = factor.parts[0], degree_of(factor) + 1
+    if not evidence.has_formula:
+        return Message("findings.try_powers", name=term_label((inner,)), degree=degree)
+    curved = Node("call", "poly", (inner, Node("number", str(degree))))
+    terms = tuple(tuple(curved if f == factor else f for f in term) for term in formula.terms)
+    better = str(replace(formula, terms=terms))
+    if len(better) > 160:
+        return Message("findings.try_term", new=written(curved), old=written(factor))
+    return Message("findings.try_formula", formula=better)
 
 
 def _influential_rows(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
@@ -135,7 +140,9 @@ def _influential_rows(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighe
     p = t_p(outlying, df - 1)
     # Far from the others and able to move the fit, or so far that it inflates sigma by itself.
     outlier = (p * n < LEVEL) & ((cooks_d > 0.1) | (standardized**2 > 0.02 * df))
-    chosen = np.flatnonzero(outlier | ((cooks_d > 1) & (p < LEVEL / 2)) | (cooks_d > 10))
+    chosen = np.flatnonzero(
+        outlier | ((cooks_d > 1) & (p < LEVEL / 2)) | ((cooks_d > 10) & (p < 0.02))
+    )
     if len(chosen) and df > 2:
         chosen = chosen[np.argsort(-cooks_d[chosen])][:5]
         worst = chosen[0]
@@ -165,14 +172,14 @@ def _autocorrelation(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed
     against, along = np.minimum(steps.ups, steps.downs), np.maximum(steps.ups, steps.downs)
     in_order = (against[2:] == 0) & (along[2:] > 0)
     has_clock = (in_order & (along[2:] > 0.9 * n)).any()
-    sorted_by_y = against[1] <= 0.15 * (against[1] + along[1]) and not (has_clock and against[1])
+    sorted_by_y = steps.y_is_sorted and not has_clock
     curve = _curve(evidence, sums)
     ordered = dense_places(evidence.design)[:WATCHED][in_order]
     # Rows sorted by a predictor that curves look alike too, and the curve is the cause.
     sorted_by_curve = (
         curve is not None
-        and curve[2] > 0.6 * lag
-        and (curve[0] in ordered or (curve[0] is None and len(ordered)))
+        and curve.share > 0.6 * lag
+        and (curve.place in ordered or (curve.place is None and len(ordered)))
     )
     if not sorted_by_y and not sorted_by_curve:
         key = "findings.autocorrelation" if lag > 0 else "findings.alternation"

@@ -1,6 +1,7 @@
 """The one pass over the residuals that feeds every residual test and finding."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -27,30 +28,36 @@ class Steps(NamedTuple):
     first: Floats
     last: Floats
     squares: float  # of the residual's differences
+    travel: float  # the sum of y's absolute differences
     ups: Ints
     downs: Ints
 
     @classmethod
-    def of(cls, series: Floats) -> "Steps":
-        """`series` has one row for each quantity."""
-        later, earlier = series[:, 1:], series[:, :-1]
-        change = later[0] - earlier[0]
-        ups, downs = (
-            np.array([np.count_nonzero(row) for row in m])
-            for m in (later > earlier, later < earlier)
-        )
-        return cls(series[:, 0].copy(), series[:, -1].copy(), float(change @ change), ups, downs)
+    def of(cls, series: Sequence[Floats]) -> "Steps":
+        change, travel = np.diff(series[0]), float(np.abs(np.diff(series[1])).sum())
+        ends = (np.array([values[at] for values in series]) for at in (0, -1))
+        ups = np.array([np.count_nonzero(values[1:] > values[:-1]) for values in series])
+        downs = np.array([np.count_nonzero(values[1:] < values[:-1]) for values in series])
+        return cls(next(ends), next(ends), float(change @ change), travel, ups, downs)
 
     def merge(self, later: "Steps") -> "Steps":
         step = later.first - self.last
-        squares = self.squares + later.squares + step[0] ** 2
         return Steps(
             self.first,
             later.last,
-            squares,
+            self.squares + later.squares + step[0] ** 2,
+            self.travel + later.travel + abs(step[1]),
             self.ups + later.ups + (step > 0),
             self.downs + later.downs + (step < 0),
         )
+
+    @property
+    def y_is_sorted(self) -> bool:
+        """Throughout or within groups: y moves one way, but for a few long jumps back."""
+        along, against = sorted((self.ups[1], self.downs[1]), reverse=True)
+        net = (self.last[1] - self.first[1]) * (1 if self.ups[1] >= self.downs[1] else -1)
+        forward, back = self.travel + net, self.travel - net
+        return bool(not against or (5 * against <= along and back * along > 3 * forward * against))
 
 
 class Notable(NamedTuple):
@@ -75,8 +82,8 @@ class Notable(NamedTuple):
 class ResidualSums:
     """e is the weighted residual over sigma, and f the standardised fitted value.
 
-    The probes are f², f³ and the square of each curvable predictor. The gauges are f, f², those
-    squares and the dense predictors: the directions in which the spread of e is looked at.
+    The probes are f², f³, and the squares and cubes of the curvable predictors. The gauges are
+    f, f², those squares and the dense predictors: the directions in which the spread of e is looked at.
     """
 
     curvable: Ints
@@ -138,21 +145,23 @@ def _sums(solution: Solution, dense: Ints, curvable: Ints, block: Block) -> tupl
     y = block.y / solution.y_unit - basis.shift[-1]
 
     count = len(curvable)
-    probes = np.empty((2 + count, block.size))
+    probes = np.empty((2 + 2 * count, block.size))
     spread = math.sqrt(max(solution.tss - solution.rss, 0.0) / plain.weight) or math.inf
     centre = plain.gram[0, -1] / plain.weight if solution.intercept else 0.0
     f = (y - at.residuals - centre) / spread
     np.multiply(f, f, out=probes[0])
     np.multiply(probes[0], f, out=probes[1])
-    probes[2:] = x if count == len(dense) else x[curvable]
-    probes[2:] *= np.sqrt(plain.weight / plain.gram.diagonal()[dense[curvable]])[:, None]
-    probes[2:] *= probes[2:]
+    squares, cubes = probes[2 : 2 + count], probes[2 + count :]
+    sizes = np.sqrt(plain.gram.diagonal()[dense[curvable]] / plain.weight)
+    np.multiply(x if count == len(dense) else x[curvable], 1 / sizes[:, None], out=cubes)
+    np.multiply(cubes, cubes, out=squares)
+    cubes *= squares
     weighted = probes if block.weights is None else probes * block.weights
 
     free = np.isfinite(at.free)
     size = np.nan_to_num(np.abs(at.standardized), nan=math.sqrt(2 / math.pi))
     against = np.stack([np.ones(block.size), size])
-    gauges = [f[None], probes[:1], probes[2:], x]
+    gauges = [f[None], probes[:1], squares, x]
     gauge_sums = np.vstack(
         [np.column_stack([g @ against.T, np.einsum("ij,ij->i", g, g)]) for g in gauges]
     )
@@ -162,7 +171,7 @@ def _sums(solution: Solution, dense: Ints, curvable: Ints, block: Block) -> tupl
         np.array([e.sum(), square.sum(), square @ e, square @ square]),
         float(held_out @ held_out),
         block.size - len(held_out),
-        Steps.of(np.vstack([e, y, x[:WATCHED]])),
+        Steps.of([e, y, *x[:WATCHED]]),
         Notable(block.chunk.row_numbers, at.cooks_d, at.standardized).best(),
         at.matrix.cross(weighted.T),
         np.einsum("ij,ij->i", weighted, probes),

@@ -75,7 +75,7 @@ class Distributed(Data):
     def responses_beside(self, y: Any, options: ReadOptions) -> dict[str, Column]:
         if not is_collection(y):
             return super().responses_beside(y, options)
-        if hasattr(y, "columns"):
+        if y.ndim == 2 and not hasattr(y, "rechunk"):
             return {str(name): y[name] for name in y.columns}
         if y.ndim == 2 and y.shape[1] > 1:
             return {name: y[:, place] for place, name in enumerate(numbered("y", y.shape[1])[0])}
