@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 from sklearn import linear_model
@@ -21,6 +22,7 @@ from benchmarks.harness import duration, race, row, seconds, shape
 from fitline.sources.selection import shuffled
 
 FOLDS = 10
+PATIENCE = 15  # seconds
 GLMNET = """
 suppressMessages(library(glmnet))
 given <- commandArgs(TRUE); n <- as.integer(given[2]); p <- as.integer(given[3])
@@ -63,12 +65,18 @@ def scikit_learn(x, y, fold, alphas):
 
 
 def skglm(x, y, fold, alphas):
+    """None if it runs out of patience, as it does on tall data."""
     from skglm import Lasso
 
-    errors = np.zeros(len(alphas))
+    errors, deadline = np.zeros(len(alphas)), perf_counter() + PATIENCE
     for test in (fold == k for k in range(FOLDS)):
-        coef = Lasso().path(np.asfortranarray(x[~test]), y[~test], alphas)[1]
-        errors += ((x[test] @ coef[:-1] + coef[-1] - y[test, None]) ** 2).sum(axis=0)
+        rows, start = np.asfortranarray(x[~test]), None
+        for part in np.split(np.arange(len(alphas)), 20):
+            coef = Lasso().path(rows, y[~test], alphas[part], start)[1]
+            errors[part] += ((x[test] @ coef[:-1] + coef[-1] - y[test, None]) ** 2).sum(axis=0)
+            start = coef[:, -1].copy()
+            if perf_counter() > deadline:
+                return None
     alpha = alphas[errors.argmin()]
     return errors.min() / len(y), alpha, Lasso(alpha).fit(x, y).coef_
 
@@ -99,17 +107,24 @@ def _lasso(n, p, target):
 
     own, answer = seconds(ours)
     peers = {"scikit-learn": seconds(lambda: scikit_learn(x, y, fold, alphas))}
-    if find_spec("skglm"):
-        peers["skglm"] = seconds(lambda: skglm(x, y, fold, alphas))
+    notes = []
+    if not find_spec("skglm"):
+        notes.append("skglm is not installed")
+    elif (timed := seconds(lambda: skglm(x, y, fold, alphas)))[1] is None:
+        notes.append(f"skglm over {PATIENCE} s")
+    else:
+        peers["skglm"] = timed
     if has_glmnet():
         peers["glmnet"] = glmnet(x, y, fold, alphas)
+    else:
+        notes.append("glmnet is not installed")
     listed = []
     for name, (time, (error, alpha, slopes)) in sorted(peers.items(), key=lambda item: item[1][0]):
         # Folds are standardised again here, and not by every peer.
         if abs(error / answer[0] - 1) > 0.05:
             raise AssertionError(f"{name} disagrees: {error} against {answer[0]}")
         listed.append(f"{name} {duration(time)} ({miss(x, y, alpha, slopes):.0e})")
-    listed += [f"{name} is not installed" for name in ("skglm", "glmnet") if name not in peers]
+    listed += notes
     ratio = min(time for time, _ in peers.values()) / own
     verdict = f"{target}x" + ("" if ratio >= target else ", missed")
     ours_shown = f"{duration(own)} ({miss(x, y, *answer[1:]):.0e})"

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from remedy_problems import correlated
+from scipy import sparse
 from support import ELEVEN, close, run
 
 import fitline
@@ -154,6 +155,8 @@ def test_work_past_a_limit_is_refused():
         fitline.select(x, y, method="best")
     with pytest.raises(FitlineError, match="limit of 2,000"):
         fitline.lasso(x, y, folds="loo")
+    with pytest.raises(FitlineError, match="sparse"):
+        fitline.lasso(sparse.eye_array(50_000, format="csr"), np.zeros(50_000))
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,19 @@ def test_a_nearly_perfect_fit_is_not_held_back(name):
     assert fit.train.rmse == pytest.approx((fit.rss / fit.n) ** 0.5, rel=1e-6)
 
 
+@pytest.mark.parametrize("name", ["ridge", "lasso", "elastic_net"])
+@pytest.mark.parametrize("hidden_by", ["units of y", "units of x", "collinearity"])
+def test_the_default_grid_reaches_the_signal(name, hidden_by):
+    x, y = correlated(200, 2, noise=0.1)
+    unit = 1e9 if hidden_by == "units of y" else 1.0
+    if hidden_by == "units of x":
+        x *= [1e4, 1e-4]
+    elif hidden_by == "collinearity":
+        x[:, 1] = x[:, 0] + 1e-5 * x[:, 1]
+    fit = getattr(fitline, name)(x, y * unit, standardize=hidden_by != "units of x")
+    assert fit.tuning.rmse < 0.12 * unit
+
+
 @pytest.mark.parametrize("call", [{"alpha": 0}, {"components": 7}])
 def test_no_shrinkage_is_least_squares_even_when_ill_conditioned(call):
     x, y = awkward("powers", 3000, 7)

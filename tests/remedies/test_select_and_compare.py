@@ -52,6 +52,12 @@ def test_the_chosen_terms_keep_the_rows_of_the_full_model():
     assert_allclose(fit.predict(x), fit.predict({"x1": x[:, 0]}))
 
 
+def test_a_selection_may_keep_nothing(tmp_path):
+    x, _ = correlated(50, 3)
+    fitline.select(x, np.linalg.svd(x)[0][:, -1], intercept=False).save(tmp_path / "model.json")
+    assert not fitline.load(tmp_path / "model.json").predict(x).any()
+
+
 def test_thirty_equally_useful_predictors(monkeypatch):
     x, _ = correlated(5000, 30)
     y = x.sum(axis=1) + np.random.default_rng(1).normal(size=5000)

@@ -47,7 +47,7 @@ def test_time_order_never_trains_on_the_future():
 
 
 def test_the_grid_grows_until_the_error_stops_falling():
-    parts = parts_of(*correlated(80, 6, noise=1e-4), folds=4)
+    parts = parts_of(*correlated(80, 6, noise=1e-4), "rows", folds=4)
     curve = tune(parts, parts.sample(ALL), ElasticNet(1.0), each_in_turn(ALL), None).curve
     assert curve.mse.min() < 2e-8 < curve.mse[99]
 

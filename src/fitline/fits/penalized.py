@@ -113,7 +113,10 @@ class Penalized(Remedy):
         """The penalties that were tried or, if one was given, a range that includes it."""
         scaling = Scaling(self.design.intercept, self.standardize)
         found = gather(
-            self.own_rows(), lambda rows: ONE_FOLD, scaling, None if self.l1_ratio else 0
+            self.own_rows(),
+            lambda rows: ONE_FOLD,
+            scaling,
+            None if self.l1_ratio * self.alpha else 0,
         )
         whole = found.whole
         unit = whole.unit * found.scale

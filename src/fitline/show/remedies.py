@@ -22,7 +22,7 @@ def penalized(fit: Penalized) -> Document:
     if fit.l1_ratio:
         pairs.append((say("remedies.not_zero"), f"{fit.used:,} / {fit.design.width:,}"))
     notes = [say("remedies.standardized" if fit.standardize else "remedies.not_standardized")]
-    if fit.optimality == fit.optimality:
+    if fit.l1_ratio * fit.alpha:
         notes.append(say("remedies.optimality", miss=number(fit.optimality, 1)))
     return _summary(fit, say(f"remedies.model_{fit.penalty}"), pairs, notes, [])
 

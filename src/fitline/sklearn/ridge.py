@@ -109,9 +109,11 @@ class RidgeCV(linear_model.RidgeCV):  # type: ignore[misc]
     def _left_out(self, training: Training, sample: Sample, alphas: Floats, scoring: Any) -> Floats:
         """Scores by leaving one row out: a row of them for each target, or one row for all."""
         x, y, w = training.x, training.y, training.w
-        if is_sparse(x) and x.shape[0] < x.shape[1]:
+        spread = sample.spread[sample.spread > 0]
+        if len(y) < len(spread) and (is_sparse(x) or spread.max() < 100 * spread.min()):
             # These errors depend on the rows only through their inner products.
-            values, vectors = np.linalg.eigh((x.astype(np.float64) @ x.T).toarray())
+            x = x.astype(np.float64) if is_sparse(x) else x - sample.centre[: sample.width]
+            values, vectors = np.linalg.eigh((x @ x.T).toarray() if is_sparse(x) else x @ x.T)
             x = vectors * np.sqrt(np.maximum(values, 0.0))
             sample = replace(training, x=x).sample(alphas.min())
         left_out = LeaveOneOut(sample, spectrum(sample), alphas / sample.weight)

@@ -9,14 +9,14 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.solvers.lasso import Path, largest_penalty, lasso_path
 from fitline.solvers.ridge import ridge_slopes, solve_if_sound
-from fitline.solvers.samples import Sample
+from fitline.solvers.samples import GramSample, Sample, solve_shifted
 from fitline.solvers.spectrum import spectrum
 from fitline.solvers.stepwise import Moves, by_size, criterion, descend
 from fitline.solvers.submodel import Submodel, Subset, Terms
 from fitline.solvers.subsets import best_subsets
 
 PENALTIES = 100
-_DEPTH = np.geomspace(1.0, 1e-3, PENALTIES)
+_STEPS = np.geomspace(1.0, 1e-3, PENALTIES)
 # With fewer columns, a fit is mostly Python, and threads would only queue for the interpreter.
 _THREADED_WIDTH = 48
 
@@ -88,7 +88,18 @@ class ElasticNet(Method):
     def candidates(self, sample: Sample) -> Floats:
         if self.l1_ratio == 0:
             return Ridge().candidates(sample) / sample.weight
-        return (largest_penalty(sample, self.positive) or 1.0) / self.l1_ratio * _DEPTH
+        top, live = largest_penalty(sample, self.positive), sample.spread > 0
+        if not top:
+            return _STEPS.copy()
+        # Three decades, and more until the column in the smallest units has had its turn and the
+        # ridge part, which does not scale with y as the lasso part does, has let go.
+        spread = sample.spread[live]
+        least = float(spread.min())
+        bottom = 1e-3 * min(top, float(np.abs(sample.xy[0, live] / spread).max()) * least)
+        bottom = min(bottom, max(_harmless_penalty(sample), 1e-3 * bottom))
+        if self.l1_ratio < 1:
+            bottom = min(bottom, 1e-2 * least**2 * self.l1_ratio / (1 - self.l1_ratio))
+        return np.asarray(top / self.l1_ratio * _STEPS ** (math.log10(top / bottom) / 3))
 
     def further(self, candidates: Floats) -> Floats:
         return _three_more_decades(candidates)
@@ -178,5 +189,21 @@ class Selection(Method):
         return min(subsets, key=lambda s: criterion(sample, s.rss, s.size, self.price(sample)))
 
 
+def _harmless_penalty(sample: Sample) -> float:
+    """An l1 that raises the RSS of least squares very little, if that is quick to find.
+
+    While no slope is zero, the rise is l1² sᵀG⁻¹s, with s their signs. Reaching that far at once
+    saves following the whole path again for a longer grid.
+    """
+    if not isinstance(sample, GramSample) or sample.width >= sample.freedom:
+        return math.inf
+    coef = solve_if_sound(sample.matrix.copy(), 0.0, sample.xy.T)
+    if coef is None:
+        return math.inf
+    signs = np.sign(coef)
+    steepness = float(np.vdot(signs, solve_shifted(sample.matrix.copy(), 0.0, signs)))
+    return math.sqrt(2e-4 * sample.rss(coef[:, 0]) / steepness)
+
+
 def _three_more_decades(candidates: Floats) -> Floats:
-    return np.asarray(candidates[-1] * np.geomspace(1.0, 1e-3, 31)[1:])
+    return np.asarray(candidates[-1] * _STEPS[3::3])

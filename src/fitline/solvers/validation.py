@@ -10,7 +10,8 @@ from fitline.arrays import Floats
 from fitline.solvers.lasso import Path
 from fitline.solvers.methods import Method
 from fitline.solvers.parts import Chosen, Parts
-from fitline.solvers.samples import Sample
+from fitline.solvers.ridge import ridge_slopes
+from fitline.solvers.samples import Sample, SparseSample
 from fitline.threads import in_threads, serial_blas
 
 Split: TypeAlias = tuple[Chosen, int]  # the parts to train on, and the part to test on
@@ -18,7 +19,7 @@ Splitter: TypeAlias = Callable[[Chosen], list[Split]]
 
 # The grid grows while its richest candidate is best and still gaining this much on its neighbours.
 _WORTH_MORE = 1e-3
-_MOST_EXTENSIONS = 3
+_MOST_EXTENSIONS = 4
 
 
 def each_in_turn(parts: Chosen) -> list[Split]:
@@ -97,13 +98,30 @@ def explore(
     """Try the `given` candidates, or the method's own and as many more as the data asks for."""
     tuned = attempt(method.candidates(whole) if given is None else given)
     for _ in range(_MOST_EXTENSIONS if given is None else 0):
-        if not tuned.curve.still_falling or not len(more := method.further(tuned.curve.candidates)):
+        more = method.further(tuned.curve.candidates)
+        if not len(more) or not (
+            tuned.curve.still_falling or _underfits(whole, tuned.path.coef[-1])
+        ):
             break
         richer = attempt(more)
         coef = np.vstack([tuned.path.coef, richer.path.coef])
         path = Path(coef, tuned.path.converged and richer.path.converged)
         tuned = Tuned(tuned.curve.joined(richer.curve), path)
     return tuned
+
+
+def _underfits(sample: Sample, coef: Floats) -> bool:
+    """Whether least squares explains more than these slopes by more than chance would.
+
+    Where the signal lies between nearly collinear columns, the error is flat for decades before it
+    falls, and the curve gives no sign of that.
+    """
+    p, spare = sample.width, sample.freedom - sample.width
+    if spare < 2 or p > 2000 or isinstance(sample, SparseSample):
+        return False
+    least = sample.rss(ridge_slopes(sample, 0.0).coef[0])
+    chance = max((p + 3 * (2 * p) ** 0.5) / spare, _WORTH_MORE)
+    return bool(sample.rss(coef) > least * (1 + chance) + 1e-24 * sample.yy[0])
 
 
 @dataclass(frozen=True)

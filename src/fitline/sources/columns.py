@@ -49,6 +49,9 @@ def as_array(values: Any, name: str) -> Any:
         kind = values.dtype if values.dtype.kind == "f" else np.dtype(object)
         return np.asarray(values.astype(kind).filled(np.nan))
     if hasattr(values, "toarray"):
+        rows, columns = (*values.shape, 1)[:2]
+        if rows * columns > 500_000_000:
+            raise FitlineError("remedies.sparse_too_large", name=name, rows=rows, columns=columns)
         return values.toarray()
     try:
         array = np.asarray(values)
@@ -83,6 +86,8 @@ def to_column(values: Any, name: str) -> Column:
 def from_polars(series: "pl.Series") -> Column:
     import polars as pl
 
+    # polars would take a name such as * for a pattern.
+    name, series = series.name, series.alias("")
     kind = series.dtype
     if kind.is_float() or (kind.is_integer() and kind not in (pl.Int128, pl.UInt128)):
         # Cast first, or polars would put short integers with nulls into float32.
@@ -93,11 +98,11 @@ def from_polars(series: "pl.Series") -> Column:
     if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
         return series.cast(pl.Float64).to_numpy()
     if kind in (pl.Date, pl.Datetime, pl.Duration):
-        return _from_array(series.to_numpy(), series.name)
+        return _from_array(series.to_numpy(), name)
     if kind == pl.Time:
         return series.to_physical().to_numpy() / 86_400e9
     if kind not in (pl.String, pl.Categorical, pl.Enum):
-        return _from_objects(series.to_list(), series.name)
+        return _from_objects(series.to_list(), name)
     if kind != pl.Enum:
         levels = series.unique().drop_nulls().cast(pl.String).sort()
         series = series.cast(pl.Enum(levels))
