@@ -59,15 +59,21 @@ def shuffled(ordinals: Ints, count: int, seed: int) -> Ints:
     half = np.uint64(max(2, ((count - 1).bit_length() + 1) // 2))
     mask = (np.uint64(1) << half) - np.uint64(1)
     keys = np.random.SeedSequence(seed).generate_state(8 if count < 4096 else 4, np.uint64)
-    values = ordinals.astype(np.uint64)
-    pending: Any = slice(None)
-    while len(part := values[pending]):
+
+    def permuted(part: Any) -> Any:
         left, right = part >> half, part & mask
         for key in keys:
             mixed = (right + key) * np.uint64(0x9E3779B97F4A7C15)
             mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
             left, right = right, left ^ (mixed >> (np.uint64(64) - half))
-        values[pending] = part = (left << half) | right
+        return (left << half) | right
+
+    # Few values are permuted all at once, so that going round again is only a look-up.
+    table = permuted(np.arange(4 ** int(half), dtype=np.uint64)) if count <= 4096 else None
+    values = ordinals.astype(np.uint64)
+    pending: Any = slice(None)
+    while len(part := values[pending]):
+        values[pending] = part = permuted(part) if table is None else table[part]
         outside = np.flatnonzero(part >= count)
         pending = outside if isinstance(pending, slice) else pending[outside]
     return values.astype(np.int64)
