@@ -57,13 +57,13 @@ def test_the_homotopy_needs_no_rescue_on_duplicates(monkeypatch):
 
 
 @pytest.mark.parametrize("remove", [packed.remove, packed.LOOPS[packed.remove]])
-@pytest.mark.parametrize("place", [0, 3, 5])
-def test_removal_leaves_the_factor_of_the_rest(remove, place):
-    x, _ = correlated(20, 6)
-    gram, factor = x.T @ x, np.empty(21)
-    packed.factorise(factor, gram, np.arange(6), 0.0)
-    remove(factor, 6, place)
-    upper, rest = lapack.dtpttr(5, factor[:15])[0], np.delete(x, place, axis=1)
+@pytest.mark.parametrize(("k", "place"), [(6, 0), (6, 3), (6, 5), (40, 7)])
+def test_removal_leaves_the_factor_of_the_rest(remove, k, place):
+    x, _ = correlated(60, k)
+    gram, factor = x.T @ x, np.empty(k * (k + 1) // 2)
+    packed.factorise(factor, gram, np.arange(k), 0.0)
+    remove(factor, k, place)
+    upper, rest = lapack.dtpttr(k - 1, factor[:-k])[0], np.delete(x, place, axis=1)
     assert_allclose(upper.T @ upper, rest.T @ rest, rtol=1e-12)
 
 

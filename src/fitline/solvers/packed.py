@@ -40,7 +40,11 @@ def remove(factor: Floats, k: int, place: int) -> None:
     """Take one of the k variables out of the factor."""
     if place < k - 1:
         upper = lapack.dtpttr(k, factor[: k * (k + 1) // 2])[0]
-        upper = qr_delete(np.eye(k), upper, place, 1, "col", True, False)[1]
+        if k < 32:  # factorising afresh takes less time than the checks of `qr_delete`
+            upper[:, place:-1] = upper[:, place + 1 :]
+            upper = lapack.dgeqrf(upper[:, :-1])[0]
+        else:
+            upper = qr_delete(np.eye(k), upper, place, 1, "col", True, False)[1]
         factor[: k * (k - 1) // 2] = lapack.dtrttp(upper[:-1])[0]
 
 
