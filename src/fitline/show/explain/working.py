@@ -1,5 +1,6 @@
 """`explain`: a result's worked solutions, as text that a notebook can also typeset."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -111,9 +112,9 @@ def _as_text(block: Block, before: Block | None) -> Document:
     (_, first), *rest = block.text.sides
     if len(block.text) + 2 <= text.WIDTH or not rest:
         return [Paragraph(f"  {block.text}", "note" if after_words else "plain")]
-    margins = [first, *[" " * len(first)] * len(rest)]
-    lines = (
-        f"  {margin} {sign} {side}" for margin, (sign, side) in zip(margins, rest, strict=False)
-    )
-    styles = ["note" if after_words else "plain", *["note"] * len(rest)]
+    lines = []
+    for margin, (sign, side) in zip([first, *[" " * len(first)] * len(rest)], rest, strict=False):
+        pieces = re.split(r"(?= / \(| [-+] (?![^(]*\)))", side)
+        lines += text.wrap(side, f"  {margin} {sign} ", " " * (len(first) + 7), pieces)
+    styles = ["note" if after_words else "plain", *["note"] * len(lines)]
     return list(map(Paragraph, lines, styles))

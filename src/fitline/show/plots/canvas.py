@@ -1,25 +1,22 @@
-"""Figures, colours and text. Every style is set on an artist, so no global setting changes."""
+"""Figures, colours, titles and legends. No global setting is left changed."""
 
 import io
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import matplotlib
-from matplotlib import dates, font_manager, ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Annotation
 from matplotlib.transforms import offset_copy
 
 from fitline.atomic import atomic_path
-from fitline.messages import plain
-from fitline.messages.numbers import number
+from fitline.show.plots import ticks
+from fitline.show.plots.lettering import clipped, fonts, lettering
 from fitline.show.plots.request import picture_format
 from fitline.show.text import width
 
@@ -50,20 +47,6 @@ class Picture(Figure):
         pyplot.show()
 
 
-@cache
-def fonts() -> list[str]:
-    """Matplotlib's own font, and behind it one that has the Chinese characters."""
-    from pylopdf_fonts_zh_cn import sans_path
-
-    font_manager.fontManager.addfont(sans_path())
-    return ["DejaVu Sans", "Noto Sans SC"]
-
-
-def lettering(size: float, **more: Any) -> dict[str, Any]:
-    """Text properties under which a name with $ or _ in it stays a name."""
-    return {"fontfamily": fonts(), "fontsize": size, "parse_math": False, "usetex": False, **more}
-
-
 @contextmanager
 def own_style() -> Iterator[None]:
     """For new figures, whatever style the user has set for their own."""
@@ -88,22 +71,9 @@ def new_axes(count: int, columns: int, size: tuple[float, float]) -> list[Axes]:
         ax.tick_params(length=0, pad=5, labelsize=9.5, labelcolor=SOFT, labelfontfamily=fonts())
         ax.grid(color=FAINT, linewidth=0.8)
         ax.set_axisbelow(True)
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(_Plain())
+        ticks.plain(ax.xaxis)
+        ticks.plain(ax.yaxis)
     return made
-
-
-class _Plain(ticker.ScalarFormatter):
-    """Ticks in full, unless they would be long."""
-
-    def __init__(self) -> None:
-        super().__init__(useOffset=False, useMathText=False)
-        self.set_powerlimits((-5, 8))
-
-    def set_locs(self, locs: Any) -> None:
-        self.set_useOffset(len(locs) > 1 and abs(locs[-1] - locs[0]) < 1e-5 * abs(locs[0]))
-        super().set_locs(locs)
 
 
 def is_own(ax: Axes) -> bool:
@@ -117,20 +87,9 @@ def room(ax: Axes, size: float) -> int:
     return max(12, int((ax.figure.bbox.width / ax.figure.dpi * share - 0.85) * 72 / (0.56 * size)))
 
 
-def clipped(text: str, most: int) -> str:
-    """Both ends are kept, since long names often differ only at the end."""
-    text = plain(text)
-    keep = most
-    while width(text) > most and keep > 4:
-        keep -= 1
-        if width(short := text[: keep - keep // 3] + "…" + text[-(keep // 3) :]) <= most:
-            return short
-    return text
-
-
 def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_xlabel(clipped(x, room(ax, 10.5)), **lettering(10.5), labelpad=6)
-    ax.set_ylabel(clipped(y, int(0.7 * room(ax, 10.5))), **lettering(10.5), labelpad=6)
+    ax.set_ylabel(clipped(y, int(0.55 * room(ax, 10.5)) + 12), **lettering(10.5), labelpad=6)
 
 
 def heading(ax: Axes, title: str, lines: Sequence[str]) -> None:
@@ -175,10 +134,16 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     place: dict[str, Any] = {"loc": "best", "framealpha": 0.85}
     if is_own(ax):
         columns = next(c for c in (5, 4, 3, 2, 1) if c == 1 or _across(labels, c) <= room(ax, 9))
+        # Names that are turned on end push the axis's label down, and the legend with it.
+        names = (
+            ax.xaxis.get_majorticklabels() if ax.xaxis.majorTicks[0].label1.get_rotation() else []
+        )
+        turned = (width(n.get_text()) * math.sin(math.radians(n.get_rotation())) for n in names)
+        drop = 37 + 5.2 * max(turned, default=0)
         place = {
             "loc": "upper center",
             "bbox_to_anchor": (0.5, 0),
-            "bbox_transform": offset_copy(ax.transAxes, ax.figure, y=-37, units="points"),  # type: ignore[arg-type]
+            "bbox_transform": offset_copy(ax.transAxes, ax.figure, y=-drop, units="points"),  # type: ignore[arg-type]
             "ncols": math.ceil(len(labels) / math.ceil(len(labels) / columns)),
             "frameon": False,
         }
@@ -192,35 +157,6 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
 def _across(labels: Sequence[str], columns: int) -> int:
     each = math.ceil(len(labels) / columns)
     return sum(max(map(width, labels[at : at + each])) + 6 for at in range(0, len(labels), each))
-
-
-def name_ticks(axis: Axis, names: Iterable[str], most: int, **more: Any) -> None:
-    shown = [clipped(name, most) for name in names]
-    axis.set_ticks(range(len(shown)), shown, **lettering(9.5, **more))
-    axis.grid(False)
-
-
-def whole_ticks(axis: Axis) -> None:
-    axis.set_major_locator(ticker.MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
-
-
-def log_ticks(ax: Axes) -> None:
-    ax.set_xscale("log")
-    low, high = ax.get_xlim()
-    if high < 100 * low:
-        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_major_formatter(lambda value, _: number(value))
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
-
-
-def date_ticks(axis: Axis) -> None:
-    """In digits, which read alike in every language. Matplotlib too counts days from 1970."""
-    locator = dates.AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
-    formatter = dates.AutoDateFormatter(locator)  # type: ignore[no-untyped-call]
-    formatter.scaled = {365.0: "%Y", 30.0: "%Y-%m", 1.0: "%Y-%m-%d", 1 / 24: "%m-%d %H:%M"}
-    formatter.scaled |= {1 / 1440: "%H:%M", 1 / 86_400: "%H:%M:%S"}
-    axis.set_major_locator(locator)
-    axis.set_major_formatter(formatter)
 
 
 def save(figure: Figure, path: str | os.PathLike[str], inputs: Iterable[Path]) -> None:

@@ -11,7 +11,7 @@ from fitline.fits.fit import Fit
 from fitline.fits.least_squares import LeastSquares
 from fitline.messages import say
 from fitline.messages.numbers import number, p_clause
-from fitline.show.plots import canvas, marks
+from fitline.show.plots import canvas, marks, ticks
 from fitline.show.plots.canvas import BLUE
 from fitline.show.plots.clouds import View
 from fitline.show.plots.line import Entries
@@ -21,6 +21,7 @@ from fitline.show.plots.request import percent
 from fitline.show.sections import term_name
 
 MOST_BARS = 25
+MOST_NAMED = 32
 
 
 def chosen_terms(fit: Fit, asked: Sequence[str], most: int) -> tuple[list[str], int]:
@@ -30,6 +31,8 @@ def chosen_terms(fit: Fit, asked: Sequence[str], most: int) -> tuple[list[str], 
         if name not in coef or coef[name] != coef[name]:
             known = [term for term, b in coef.items() if b == b]
             raise FitlineError("plots.unknown_term", name=name, terms=known[:20])
+    if len(asked) > MOST_NAMED:
+        raise FitlineError("plots.too_many_terms", count=len(asked), limit=MOST_NAMED)
     if asked:
         return list(asked), len(asked)
     names = [name for name, b in coef.items() if fit.terms[name] and b == b]
@@ -42,7 +45,7 @@ def draw_intervals(
     ax: Axes, names: Sequence[str], values: Floats, low: Floats, high: Floats, zero: bool = True
 ) -> None:
     """A row for each name, the first at the top. A hollow point's interval includes zero."""
-    places, few = np.arange(len(names)), len(names) <= 2 * MOST_BARS
+    places, few = np.arange(len(names)), len(names) <= MOST_NAMED
     if zero:
         ax.axvline(0, color=canvas.SOFT, linewidth=0.9, linestyle=(0, (4, 3)))
     many = len(names) > marks.MOST_VECTOR_POINTS
@@ -50,15 +53,14 @@ def draw_intervals(
     unclear = zero & (((low <= 0) & (high >= 0)) | (values == 0))
     faces = ["white" if hollow and few else BLUE for hollow in unclear]
     ax.scatter(values, places, 38 if few else 3, faces, edgecolors=BLUE, zorder=3, rasterized=many)
-    canvas.name_ticks(ax.yaxis, names if few else [], canvas.room(ax, 9.5) // 3 + 4)
+    ticks.named(ax.yaxis, names if few else [], canvas.room(ax, 9.5) // 3 + 4)
     ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.locator_params(axis="x", nbins=7)
     for place, value in enumerate(values.tolist() if few else []):
         canvas.margin_note(ax, number(value, 4), place)
 
 
 def height_for(count: int) -> float:
-    return 1.9 + 0.27 * count if count <= 2 * MOST_BARS else 4.5
+    return 1.9 + 0.27 * count if count <= MOST_NAMED else 4.5
 
 
 def coefficient_panels(scene: Scene) -> list[Panel]:

@@ -10,7 +10,7 @@ from fitline.messages import say
 from fitline.show.members import fitted_groups
 from fitline.show.plots import marks
 from fitline.show.plots.canvas import COLOURS
-from fitline.show.plots.coefficients import MOST_BARS, draw_intervals, height_for
+from fitline.show.plots.coefficients import MOST_NAMED, draw_intervals, height_for
 from fitline.show.plots.line import (
     Entries,
     against,
@@ -75,7 +75,7 @@ def coefficient_panels(groups: Groups, request: Request) -> list[Panel]:
         own, lines = table.filter(pl.col("term") == term), []
         if own["low"].is_not_nan().any():
             lines.append(say("plots.intervals", level=percent(request.level)))
-        if len(own) > 2 * MOST_BARS:
+        if len(own) > MOST_NAMED:
             lines.append(say("plots.sorted_groups", count=len(own)))
             own = own.sort("estimate").gather_every(-(-len(own) // MOST_GROUPS))
 

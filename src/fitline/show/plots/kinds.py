@@ -91,7 +91,9 @@ def _has_rows_for(fit: Fit, kind: str) -> bool:
 
 def natural(fit: Fit) -> str:
     possible = kinds_of(fit)
-    return next((name for name in ("fit", "actual") if name in possible), "coefficients")
+    if "fit" in possible:
+        return "fit"
+    return "actual" if "actual" in possible and fit.line.slopes.any() else "coefficients"
 
 
 def options_of(result: Any, kind: str | None) -> set[str]:

@@ -17,7 +17,7 @@ from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.moments.block import Block
 from fitline.show.inputs import Input, bare
-from fitline.show.plots import canvas, marks
+from fitline.show.plots import canvas, marks, ticks
 from fitline.show.plots.canvas import COLOURS, DASHES, GAP, GREEN, MARKERS, RED
 from fitline.show.plots.clouds import View
 from fitline.show.plots.measures import ACTUAL, Measure, Measured, Model, split_inputs
@@ -58,17 +58,17 @@ def view_of(x: Input | None, labels: tuple[Input, ...]) -> View:
 def mark_axis(ax: Axes, design: Design, x: Input | None, labels: Sequence[Input]) -> None:
     """Dates as dates, and levels by name."""
     if design.response in design.dates:
-        canvas.date_ticks(ax.yaxis)
+        ticks.dated(ax.yaxis)
     if x is None:
         names = level_names(labels)
         turned = max(map(width, names)) * len(names) > 0.85 * canvas.room(ax, 9.5)
         slant = {"rotation": 90 if len(names) > 15 else 35, "ha": "right", "va": "center"}
         style = slant | {"rotation_mode": "anchor"} if turned else {}
         if len(names) <= MOST_LINES:
-            canvas.name_ticks(ax.xaxis, names, 16 if turned else 40, **style)
+            ticks.named(ax.xaxis, names, 16 if turned else 40, **style)
         ax.set_xlim(-0.6, len(names) - 0.4)
     elif x.kind == "date":
-        canvas.date_ticks(ax.xaxis)
+        ticks.dated(ax.xaxis)
 
 
 def fit_panels(scene: Scene) -> list[Panel]:
@@ -95,6 +95,8 @@ def fit_panels(scene: Scene) -> list[Panel]:
         else:
             along = span(fit, x, layers[1:], [] if wanted is None else wanted["x"])
             entries += _draw_lines(ax, fit, request, x, labels, along)
+            if layers and wanted is None:
+                _keep_data_in_view(ax, layers)
         if wanted is not None:
             entries.append(_draw_predictions(ax, wanted, fit, x, request))
         mark_axis(ax, fit.design, x, labels)
@@ -128,6 +130,15 @@ def span(fit: Fit, x: Input, others: Sequence[Layer] = (), wanted: Sequence[floa
     if not ends:
         raise FitlineError("predict.no_rows_kept")
     return np.linspace(min(ends), max(ends), STEPS)
+
+
+def _keep_data_in_view(ax: Axes, layers: Sequence[Layer]) -> None:
+    """A curve with a pole, or one that swings between far points, must not flatten the data."""
+    low = min(layer.cloud.low[1] for layer in layers)
+    high = max(layer.cloud.high[1] for layer in layers)
+    bottom, top = ax.get_ylim()
+    if top - bottom > 12 * (high - low) > 0:
+        ax.set_ylim(max(bottom, 3 * low - 2 * high), min(top, 3 * high - 2 * low))
 
 
 def _predicted(fit: Fit, columns: dict[str, Any], size: int, level: float) -> dict[str, Floats]:

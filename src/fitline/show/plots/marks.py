@@ -15,6 +15,7 @@ from fitline.messages import say
 from fitline.show.plots import canvas
 from fitline.show.plots.canvas import BLUE, COLOURS, MARKERS, RED
 from fitline.show.plots.clouds import Cloud, Density, Points
+from fitline.show.plots.lettering import lettering
 
 # More points than this go into a PDF or an SVG as an image, which keeps the file small.
 MOST_VECTOR_POINTS = 250
@@ -26,8 +27,14 @@ GREYS = LinearSegmentedColormap.from_list("rows", ["#8b93a133", "#8b93a1a0"])
 
 def dots(ax: Axes, x: Floats, y: Floats, crowd: int, colour: str = BLUE, marker: str = "o") -> Any:
     """Smaller and fainter the more crowded the plot is."""
-    size = float(np.clip(150 / max(crowd, 1) ** 0.42, 5, 46))
-    alpha = float(np.clip(2.6 / max(crowd, 1) ** 0.25, 0.35, 0.92))
+    size: Any = float(np.clip(150 / max(crowd, 1) ** 0.42, 5, 46))
+    alpha: Any = float(np.clip(2.6 / max(crowd, 1) ** 0.25, 0.35, 0.92))
+    if len(x) > MOST_VECTOR_POINTS and np.ptp(x) > 0 and np.ptp(y) > 0:
+        # A point that stands alone has no others to darken it.
+        across, up = (((v - v.min()) / np.ptp(v) * 39).astype(int) for v in (x, y))
+        counts = np.bincount(across * 40 + up, minlength=1600).reshape(40, 40)
+        alone = _around(counts)[across, up] <= 3
+        size, alpha = np.where(alone, max(size, 12), size), np.where(alone, 0.95, alpha)
     edge: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.6 * (crowd <= 200)}
     rasterized = crowd > MOST_VECTOR_POINTS
     return ax.scatter(
@@ -37,7 +44,7 @@ def dots(ax: Axes, x: Floats, y: Floats, crowd: int, colour: str = BLUE, marker:
         color=colour,
         marker=marker,
         alpha=alpha,
-        zorder=3,
+        zorder=3 if rasterized else 4.2,
         rasterized=rasterized,
         **edge,
     )
@@ -95,7 +102,7 @@ def draw_test(ax: Axes, cloud: Cloud) -> tuple[Line2D, str]:
         y = np.append(density.sample.y, density.y[apart])
         label = say("plots.test_sample", count=cloud.n)
     drawn = dots(ax, x, y, len(x), canvas.AMBER, "^")
-    drawn.set(zorder=3.5, alpha=0.9, sizes=1.3 * drawn.get_sizes())
+    drawn.set(zorder=4.3, alpha=0.9, sizes=1.3 * drawn.get_sizes())
     return key(canvas.AMBER, "^"), label
 
 
@@ -127,15 +134,19 @@ def draw_density(ax: Axes, density: Density, shades: Any, colour: str, scale: bo
         bar.ax.minorticks_off()
         bar.ax.tick_params(length=0, labelsize=8, labelcolor=canvas.SOFT)
         bar.ax.set_frame_on(False)
-        bar.set_label(say("plots.rows_per_cell"), **canvas.lettering(8, color=canvas.SOFT))
+        bar.set_label(say("plots.rows_per_cell"), **lettering(8, color=canvas.SOFT))
 
 
 def _apart(density: Density) -> Bools:
     """The cells that have rows, while most of the cells around them have none."""
     filled = density.counts.reshape(density.grid.shape) > 0
-    around = sliding_window_view(np.pad(filled, 2), (5, 5)).sum(axis=(2, 3))
-    apart: Bools = (filled & (around <= 7)).ravel()
+    apart: Bools = (filled & (_around(filled) <= 7)).ravel()
     return apart
+
+
+def _around(cells: Any) -> Any:
+    """The sum over the five by five cells around each."""
+    return sliding_window_view(np.pad(cells, 2), (5, 5)).sum(axis=(2, 3))
 
 
 def draw_trend(ax: Axes, cloud: Cloud) -> None:

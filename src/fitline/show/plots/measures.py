@@ -77,8 +77,6 @@ class Measured:
         return self.block.y
 
     def fitted(self) -> Floats:
-        if self.model.solution is not None:
-            return self[ACTUAL] - self[RESIDUAL]
         assert self.model.predictor is not None
         return self.model.predictor(self.block)
 

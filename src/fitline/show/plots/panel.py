@@ -14,6 +14,7 @@ from fitline.fits.options import bad_option
 from fitline.messages import Message, say
 from fitline.show.plots import canvas
 from fitline.show.plots.clouds import Cloud, View, gather
+from fitline.show.plots.lettering import clipped, lettering
 from fitline.show.plots.measures import Subject
 from fitline.show.plots.request import Request
 
@@ -123,7 +124,7 @@ def _drawn(axes: list[Axes], panels: Sequence[Panel], request: Request, footnote
     for ax, panel in zip(axes, panels, strict=True):
         entries = panel.draw(ax)
         canvas.label_axes(ax, panel.xlabel, panel.ylabel)
-        title = canvas.clipped(panel.title, canvas.room(ax, 12))
+        title = clipped(panel.title, canvas.room(ax, 12))
         if request.title is not None and len(panels) == 1:
             title = request.title
         canvas.heading(ax, title, panel.lines)
@@ -136,7 +137,7 @@ def _drawn(axes: list[Axes], panels: Sequence[Panel], request: Request, footnote
             ax.set_ylim(*request.ylim)
         canvas.legend(ax, entries)
     if request.title and len(panels) > 1:
-        figure.suptitle(request.title, **canvas.lettering(14))
+        figure.suptitle(request.title, **lettering(14))
     if footnote:
-        figure.supxlabel(footnote, **canvas.lettering(9.5, color=canvas.SOFT))
+        figure.supxlabel(footnote, **lettering(9.5, color=canvas.SOFT))
     return figure

@@ -34,16 +34,20 @@ def actual_panels(scene: Scene) -> list[Panel]:
         sign = marks.draw_cloud(ax, layers[0].cloud, scale=True)
         label = say("plots.training", count=fit.n) if layers[1:] else say("plots.observed")
         entries = [(sign, label), *(marks.draw_test(ax, own.cloud) for own in layers[1:])]
+        if not fit.line.slopes.any():
+            ax.set_xlim(ax.get_ylim())
         return [*entries, (marks.diagonal(ax), say("plots.perfect"))]
 
     scores = {"summary.training": fit.train, "summary.test": fit.test}
     lines = [
-        say("plots.scores", r2=share(score.r2), rmse=number(score.rmse, 4), n=score.n)
+        say("plots.scores", r2=share(round(score.r2, 14)), rmse=number(score.rmse, 4))
         for score in filter(None, scores.values())
     ]
     if fit.test is not None:
         named = zip(scores, lines, strict=True)
         lines = [say("summary.title", title=say(name), formula=line) for name, line in named]
+    else:
+        lines[0] += f"{canvas.GAP}n = {fit.n:,}"
     names = (say(f"plots.{name}", y=fit.response) for name in ("predicted_y", "actual_y"))
     return [Panel(say("plots.actual"), next(names), next(names), draw, layers, lines)]
 
@@ -126,7 +130,6 @@ def leverage_panels(scene: Scene) -> list[Panel]:
         marks.baseline(ax)
         right = 1.08 * cloud.high[0] if cloud.n and cloud.high[0] > 0 else 1.0
         ax.set_xlim(0, right)
-        ax.locator_params(axis="x", nbins=6)
         bottom, top = ax.get_ylim()
         leverage = np.linspace(right / 500, min(right, 1.0), 200)
         for distance in (0.5, 1.0):

@@ -16,7 +16,7 @@ from fitline.fits.selected import Selected
 from fitline.messages import say
 from fitline.messages.numbers import number
 from fitline.show.comparison import model_title, short_title
-from fitline.show.plots import canvas
+from fitline.show.plots import canvas, ticks
 from fitline.show.plots.canvas import BLUE, COLOURS, DASHES, GREY, RED
 from fitline.show.plots.coefficients import height_for
 from fitline.show.plots.line import Entries
@@ -35,7 +35,7 @@ def _upright(ax: Axes, at: float, colour: str = canvas.SOFT, dashes: Any = (0, (
 def _on_log_axis(ax: Axes, alphas: Floats) -> None:
     """A penalty of zero has no logarithm, so then the axis stays plain."""
     if alphas.min() > 0:
-        canvas.log_ticks(ax)
+        ticks.logarithmic(ax)
 
 
 def path_panels(scene: Scene) -> list[Panel]:
@@ -85,7 +85,7 @@ def cv_panels(scene: Scene) -> list[Panel]:
         if tuning.setting == "alpha":
             _on_log_axis(ax, at)
         else:
-            canvas.whole_ticks(ax.xaxis)
+            ticks.whole(ax.xaxis)
         # One wild candidate must not flatten the part of the curve where the choice is made.
         if ax.get_ylim()[1] > (top := 2 * max(tuning.variance**0.5, tuning.rmse)) > 0:
             ax.set_ylim(0, top)
@@ -110,7 +110,7 @@ def variance_panels(scene: Scene) -> list[Panel]:
         ax.set_ylim(0, 1.04)
         ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, 0))
         ax.xaxis.grid(False)
-        canvas.whole_ticks(ax.xaxis)
+        ticks.whole(ax.xaxis)
         words = (say(f"plots.{name}") for name in ("each_component", "of_x", "of_y"))
         return list(zip((bars, total, of_y), words, strict=True))
 
@@ -131,7 +131,7 @@ def step_panels(scene: Scene) -> list[Panel]:
     def draw(ax: Axes) -> Entries:
         ax.plot(at, values, "o-", color=BLUE, ms=4.5)
         [chosen] = ax.plot(at[fit.chosen], values[fit.chosen], "D", color=RED, mec="white", ms=9)
-        canvas.whole_ticks(ax.xaxis)
+        ticks.whole(ax.xaxis)
         return [(chosen, say("plots.chosen_terms", count=len(fit.selected), total=fit.offered))]
 
     up = say("summary.adj_r2") if measure == "adj_r2" else measure.upper()
@@ -152,10 +152,9 @@ def comparison_panels(result: Comparison, request: Request) -> list[Panel]:
             [dot] = ax.plot(row["rmse"], place, marker, color=colour, mec="white", ms=8)
             signs[row["recommended"]] = dot, bar
             canvas.margin_note(ax, number(row["rmse"], 4), place)
-        canvas.name_ticks(ax.yaxis, [short_title(row["model"]) for row in rows], 24)
+        ticks.named(ax.yaxis, [short_title(row["model"]) for row in rows], 24)
         ax.set_ylim(len(rows) - 0.4, -0.6)
         ax.use_sticky_edges = False
-        ax.locator_params(axis="x", nbins=7)
         interval = say("plots.confidence_interval", level=percent(request.level))
         return [
             (signs[True][0], say("plots.recommended")),
@@ -175,7 +174,7 @@ def learning_panels(curve: LearningCurve, request: Request) -> list[Panel]:
         low = np.maximum(errors - curve.se, 0)
         band = ax.fill_between(sizes, low, errors + curve.se, color=RED, alpha=0.14, linewidth=0)
         [train] = ax.plot(sizes, curve.train_rmse, "s--", color=BLUE, ms=4.5)
-        canvas.whole_ticks(ax.xaxis)
+        ticks.whole(ax.xaxis)
         if ax.get_ylim()[1] > (top := 4 * max(curve.spread, errors[-1])) > 0:
             ax.set_ylim(-0.02 * top, top)
         words = ("remedies.test_rmse", "plots.one_se", "remedies.train_rmse")

@@ -1,4 +1,4 @@
-// The report's calculator. It walks the model that calculator.py wrote, in the library's own steps.
+// The report's calculator. It walks the model that model_data.py wrote, in the library's own steps.
 (() => {
   "use strict";
 
@@ -152,6 +152,7 @@
 
   function readNumber(text) {
     let typed = text.normalize("NFKC").replace(/\u2212/g, "-").replace(/\u3002/g, ".").trim();
+    if (/^(true|false)$/i.test(typed)) return +/^t/i.test(typed);
     if (/^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(typed)) typed = typed.replace(/,/g, "");
     return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(typed) ? Number(typed) : NaN;
   }

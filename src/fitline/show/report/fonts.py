@@ -22,6 +22,8 @@ def font_face(page: str) -> str:
     with TTFont(sans_path(), lazy=True) as source:
         known, outlines = source.getBestCmap(), source.getGlyphSet()
         names = {ord(char): f"u{ord(char):04X}" for char in wanted if ord(char) in known}
+        if not names:
+            return ""
         shapes, metrics = {}, {}
         for name, own in [(".notdef", ".notdef"), *((n, known[code]) for code, n in names.items())]:
             pen = T2CharStringPen(outlines[own].width, None)

@@ -32,8 +32,9 @@ from fitline.show.report.paths import checked_page
 from fitline.show.symbols import closed_up
 
 OPTIONS = ("title", "predict", "level", "xlabel", "ylabel", "xlim", "ylim")
-# Characters of the page for each of its heavy parts. With the font, these keep it under 2 MB.
-PICTURES_ROOM, CALCULATOR_ROOM = 850_000, 600_000
+# Characters for the calculator, and for it and the pictures together. With the text and the font,
+# these keep a page under 2 MB.
+CALCULATOR_ROOM, HEAVY_ROOM = 600_000, 1_400_000
 MOST_RESPONSES, MOST_IN_FULL = 12, 3
 MOST_GROUPS, MOST_CHECKED_GROUPS = 300, 12
 MOST_WORKED_COLUMNS = 40
@@ -150,6 +151,8 @@ def _part(result: Any, request: Request, prefix: str, count: int) -> Part:
         tables += [Heading(say("report.recommended")), *own[1:]]
     findings, all_clear = _findings(result)
     plans = pictures.planned(result, _for_plot(result, request), count > MOST_IN_FULL)
+    made, note = _calculator(fit, request, CALCULATOR_ROOM // count)
+    room = HEAVY_ROOM // count - (0 if made is None else made.size)
     return Part(
         result.response,
         sections.shortened(fit.equation, 700) if isinstance(fit, Fit) else "",
@@ -157,8 +160,9 @@ def _part(result: Any, request: Request, prefix: str, count: int) -> Part:
         answer.key_figures(result),
         findings,
         all_clear,
-        pictures.drawn(plans, prefix, PICTURES_ROOM // count),
-        *_calculator(fit, request, CALCULATOR_ROOM // count),
+        pictures.drawn(plans, prefix, room),
+        made,
+        note,
         tables,
         _working(fit) if isinstance(fit, Fit) and count <= MOST_IN_FULL else [],
         data,

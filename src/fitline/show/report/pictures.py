@@ -49,7 +49,7 @@ def planned(result: Any, request: Request, brief: bool) -> list[Planned]:
     else:
         kind = "comparison" if isinstance(result, Comparison) else "learning"
         found = [Planned("main", kind, kinds.panels_of(result, None, others)[0][0], request)]
-        if isinstance(result, Comparison):
+        if isinstance(result, Comparison) and result.recommended != "mean":
             best = _of_fit(result.best, others, others)
             found += [own._replace(section=own.section.replace("main", "more")) for own in best]
     return found[:1] if brief else found
@@ -65,7 +65,9 @@ def _of_fit(fit: Fit, request: Request, others: Request) -> Iterator[Planned]:
     def plan(section: str, kind: str, asked: Request = others) -> Planned:
         return Planned(section, kind, kinds.OF_FITS[kind].panels(scene.asking(asked))[0], asked)
 
-    yield plan("main", natural, request)
+    main = plan("main", natural, request)
+    has_bands = isinstance(fit, LeastSquares) and fit.df_resid and not fit.design.levels
+    yield main._replace(kind="bands") if natural == "fit" and has_bands else main
     slopes = len(coefficients.chosen_terms(fit, (), MOST_ADDED)[0])
     if natural == "fit" and fit.has_rows and fit.test is not None:
         yield plan("more", "actual")
@@ -81,7 +83,7 @@ def _of_fit(fit: Fit, request: Request, others: Request) -> Iterator[Planned]:
             for panel in coefficients.added_panels(scene, MOST_ADDED):
                 yield Planned("added", "added", panel, others)
         for kind in ("residuals", "qq", "scale_location", "leverage"):
-            if kind in possible:
+            if kind in possible and (kind == "qq" or fit.line.slopes.any()):
                 yield plan("checks", kind)
 
 

@@ -1,0 +1,135 @@
+"""A model as data for the page's calculator, which walks it as a tree and never runs it.
+
+The calculator repeats the library's own steps, in the fit's own basis, so it keeps the digits that
+the library keeps. `calculator.js` is the other half.
+"""
+
+import base64
+import math
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.fits.fit import Fit
+from fitline.fits.least_squares import LeastSquares
+from fitline.fits.survey import LOGS
+from fitline.formula.design import Design
+from fitline.formula.functions import calls, is_raw_poly
+from fitline.formula.syntax import Node, written
+from fitline.inference.distributions import t_quantile
+from fitline.inference.prediction import relation_tolerance
+from fitline.show.inputs import bare
+from fitline.show.plots.request import percent
+
+
+def number_count(fit: LeastSquares) -> int:
+    """How many numbers it takes to give intervals too."""
+    solution, size = fit.solution, fit.design.width + 2
+    squares = size * (size + 1) // 2 * (1 if fit.covariance.blind is None else 3)
+    return squares + size * (6 + 2 * len(solution.basis.hard) + 2 * len(solution.aliased))
+
+
+def _packed(values: Floats) -> str:
+    """Exact, and half the size of decimals."""
+    return base64.b64encode(np.asarray(values, "<f8").tobytes()).decode()
+
+
+def model_data(fit: Fit, levels: list[float], is_full: bool) -> dict[str, Any]:
+    """Places run over [1 X y], as a solution's do, but for columns that a line makes no use of."""
+    line, design = fit.line, fit.design
+    used = np.arange(design.width) if is_full else np.flatnonzero(line.slopes)
+    model = _columns(design, used.tolist()) | {
+        "ranges": fit.ranges,
+        "optional": list(fit.unneeded) if is_full else [],
+        "shift": _packed(np.append(line.centre[used], 0.0)),
+        "remainder": _packed(-np.concatenate([[line.level], line.slopes[used], [0.0]])),
+        "unit": 1.0,
+    }
+    response = design.formula.responses[0]
+    if response.kind == "call" and response.value in LOGS and math.isfinite(fit.smearing):
+        model["original"] = {
+            "name": written(response.parts[0], quote=False),
+            "base": LOGS[response.value],
+            "less": float(response.value == "log1p"),
+            "smearing": fit.smearing,
+        }
+    return model | _solution(fit, levels) if is_full and isinstance(fit, LeastSquares) else model
+
+
+def _solution(fit: LeastSquares, levels: list[float]) -> dict[str, Any]:
+    solution, covariance, basis = fit.solution, fit.covariance, fit.solution.basis
+    whiten, upper = solution.whiten, np.triu_indices(len(solution.remainder))
+    own: dict[str, Any] = {
+        "shift": _packed(basis.shift),
+        "scale": None if basis.scale is None else _packed(basis.scale),
+        "remainder": _packed(solution.remainder),
+        "unit": solution.y_unit,
+        "exact": bool(basis.depth),
+        "hard": [
+            {"place": place, "high": _packed(high), "low": _packed(low)}
+            for place, high, low in zip(
+                basis.hard.tolist(), *(part.T for part in basis.columns(basis.hard)), strict=True
+            )
+        ],
+    }
+    terms, owners = fit.design.formula.terms, fit.design.term_of[solution.aliased - 1]
+    slack, shares = relation_tolerance(solution)
+    own["relations"] = [
+        {
+            "names": [name for factor in terms[owner] for name in factor.names()],
+            "leftover": _packed(solution.leftovers[:, at]),
+            "shares": _packed(shares[:, at]),
+            "slack": slack[at],
+        }
+        for at, owner in enumerate(owners)
+    ]
+    if math.isnan(solution.variance):
+        return own
+    spread = solution.inverse * covariance.variance
+    if covariance.middle is not None:
+        spread = whiten @ covariance.middle @ whiten.T
+    if covariance.blind is not None:
+        own["blind"] = _packed((whiten @ covariance.blind @ whiten.T)[upper])
+        own["inverse"] = _packed(solution.inverse[upper])
+    return own | {
+        "covariance": _packed(spread[upper]),
+        "noise": solution.variance,
+        "weights": fit.account.weights,
+        "weight": solution.plain.weight / fit.n if fit.account.weights else 1.0,
+        "quantiles": {percent(level): t_quantile(level, covariance.df) for level in levels},
+    }
+
+
+def _columns(design: Design, used: list[int]) -> dict[str, Any]:
+    """Each column as a product of factors: pairs of a factor's place and its level or degree."""
+    places: dict[Node, int] = {}
+    levels = {f: {level: at for at, level in enumerate(own)} for f, own in design.levels.items()}
+    columns = []
+    for at in used:
+        exact = design.rounded.get(at + 1)
+        key = design.keys[at] if exact is None else [(factor, 0) for factor in exact]
+        columns.append(
+            [
+                [places.setdefault(f, len(places)), levels[f][c] if isinstance(c, str) else c]
+                for f, c in key
+            ]
+        )
+    return {"columns": columns, "factors": [_factor(design, factor) for factor in places]}
+
+
+def _factor(design: Design, factor: Node) -> dict[str, Any]:
+    own: dict[str, Any] = {"name": written(factor, quote=False)}
+    if factor in design.levels:
+        return own | {"of": _tree(design, bare(factor)), "levels": design.levels[factor]}
+    if not calls(factor, "poly"):
+        return own | {"of": _tree(design, factor)}
+    basis = None if is_raw_poly(factor) else vars(design.bases[factor])
+    return own | {"of": _tree(design, factor.parts[0]), "powers": True, "basis": basis}
+
+
+def _tree(design: Design, node: Node) -> dict[str, Any]:
+    tree: dict[str, Any] = {"kind": node.kind, "value": node.value}
+    if node.parts:
+        tree["parts"] = [_tree(design, part) for part in node.parts]
+    return tree | ({"basis": vars(design.bases[node])} if node in design.bases else {})

@@ -1,0 +1,146 @@
+"""The report's calculator, in a browser, against the library."""
+
+import numpy as np
+import pytest
+from support import STUDENTS, close
+
+import fitline
+from fitline.formula.functions import ELEMENTWISE
+from fitline.show.report import pictures
+
+BOUNDS = ["confidence_low", "confidence_high", "prediction_low", "prediction_high"]
+READ = """([values, block]) => {
+  const form = document.querySelector("form");
+  for (const field of form.querySelectorAll("[data-input]"))
+    if (field.dataset.input in values) field.value = values[field.dataset.input];
+  form.dispatchEvent(new Event("input"));
+  const result = form.querySelector(block);
+  if (result.hidden) return [null, null, null, null, null];
+  const ends = [...result.querySelectorAll(".confidence, .prediction")].flatMap((line) =>
+    line.hidden ? [null, null] : [+line.dataset.low, +line.dataset.high]);
+  return [+result.querySelector("output").dataset.value, ...ends];
+}"""
+
+
+@pytest.fixture(autouse=True)
+def without_plots(monkeypatch):
+    monkeypatch.setattr(pictures, "planned", lambda *_: [])
+
+
+def calculated(page, new, block=".result.model"):
+    rows = [dict(zip(new, map(str, row), strict=True)) for row in zip(*new.values(), strict=True)]
+    return np.array([page.evaluate(READ, [row, block]) for row in rows], float)
+
+
+def expected(fit, new, level=0.95, **options):
+    return fit.intervals(new, level, **options).select("prediction", *BOUNDS).to_numpy()
+
+
+def test_typing_a_height_gives_the_textbook_answer(opened):
+    page = opened(fitline.ols("weight ~ height", STUDENTS))
+    page.fill("[data-input]", "１７２")
+    shown = page.inner_text(".results")
+    assert all(text in shown for text in ("60.2273", "54.3441 to 66.1105", "47.474 to 72.9805"))
+    for typed, words in (("1,000", "extrapolation"), ("abc", "needs a number"), ("", "Enter")):
+        page.fill("[data-input]", typed)
+        assert words in page.inner_text(".message")
+    assert page.is_hidden(".result.model")
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x * g + z:C(k)", {}),
+        ("y ~ 0 + g + g:poly(x, 3) + day", {"se": "hc3"}),
+        ("y ~ poly(z, 4, raw=True) + scale(x) + center(log(x)):w", {"se": "hac", "lags": 3}),
+        ("y ~ I(x^2 * z / (1 + w) - 3) + I(g == 'east') + C(x > 50) + C(g, ref='south')", {}),
+        ("sqrt(y) ~ (x + z + k)^2 + poly(day, 2)", {"cluster": "k"}),
+        ("y ~ x + z", {"weights": "w"}),
+        ("y ~ w + x^2:g", {"weights": "w", "se": "hc1"}),
+        ("y ~ 1", {}),
+    ],
+)
+def test_formulas_agree(opened, table, table_of, formula, options):
+    fit, new = fitline.ols(formula, table, **options), table_of(4, seed=1)
+    page = opened(fit)
+    close(calculated(page, new), expected(fit, new), rtol=1e-10)
+    page.select_option(".level", "99%")
+    close(calculated(page, new), expected(fit, new, 0.99), rtol=1e-10)
+
+
+def test_every_function_of_the_formula_language(opened):
+    rng = np.random.default_rng(0)
+    data = {f"v{at}": rng.uniform(-0.9, 0.9, 90) for at in range(len(ELEMENTWISE))}
+    inside = {"log", "ln", "log2", "log10", "sqrt"}
+    terms = [f"{f}(v{at}{' + 1' * (f in inside)})" for at, f in enumerate(ELEMENTWISE)]
+    fit = fitline.ols("y ~ " + " + ".join(terms), data | {"y": rng.normal(size=90)})
+    new = {name: values[:3] for name, values in data.items()}
+    page = opened(fit)
+    close(calculated(page, new), expected(fit, new), rtol=1e-9)
+    page.fill('[data-input="v1"]', "-2")
+    assert "log(v1 + 1) is not defined" in page.inner_text(".message")
+
+
+def test_ill_conditioned_fits_keep_their_digits(opened):
+    rng = np.random.default_rng(0)
+    x, clock = rng.uniform(-9, -3, 80), 1.7e9 + rng.uniform(0, 3600, 80)
+    y = np.sin(x) + 1e-3 * rng.normal(size=80)
+    for formula, values in (
+        ("y ~ poly(x, 10, raw=True)", x),
+        ("y ~ x + x^2", clock),
+        ("y ~ x", x * 1e-200),
+    ):
+        fit, new = fitline.ols(formula, {"x": values, "y": y}), {"x": values[:4] * (1 + 1e-9)}
+        close(calculated(opened(fit), new), expected(fit, new), rtol=1e-9, atol=1e-12)
+
+
+def test_aliased_terms_are_checked(opened, table):
+    table["total"] = table["x"] + table["z"]
+    fit = fitline.ols("y ~ x + z + total", table)
+    page = opened(fit)
+    new = {"x": [40.0], "z": [1.0]}
+    close(calculated(page, new), expected(fit, new))
+    new = {"x": [40.0, 40.0], "z": [1.0, 1.0], "total": [41.0, 42.0]}
+    close(calculated(page, new), expected(fit, new))
+    assert "Not estimable" in page.inner_text(".message")
+
+
+def test_a_row_of_full_leverage_has_no_robust_interval(opened, table):
+    table["g"] = ["alone", *table["g"][1:]]
+    fit = fitline.ols("y ~ x + g", table, se="hc3")
+    new = {"x": [50.0, 50.0], "g": ["alone", "east"]}
+    found = calculated(opened(fit), new)
+    close(found, expected(fit, new))
+    assert np.isnan(found[0, 1]) and not np.isnan(found[1, 1])
+
+
+def test_a_log_response_is_also_given_on_its_own_scale(opened, table, tmp_path):
+    fitline.ols("log10(y) ~ x", table, weights="w").save(tmp_path / "model.json")
+    fit, new = fitline.load(tmp_path / "model.json"), {"x": [35.0, 61.5]}
+    found = calculated(opened(fit), new, ".result.original")
+    close(found, expected(fit, new, scale="original"))
+
+
+def test_many_levels_and_too_many_for_intervals(opened, table_of):
+    for count, has_intervals in ((60, True), (500, False)):
+        data = table_of(2000) | {"shop": [f"s{at % count}" for at in range(2000)]}
+        fit, new = fitline.ols("y ~ x + shop", data), {"x": [41.0, 60.0], "shop": ["s0", "s37"]}
+        page = opened(fit)
+        wanted = expected(fit, new).copy()
+        wanted[:, 1:] *= 1 if has_intervals else np.nan
+        close(calculated(page, new), wanted)
+        assert ("too large" in page.inner_text(".predict")) != has_intervals
+
+
+@pytest.mark.parametrize("method", ["ridge", "lasso", "pcr", "select", "compare"])
+def test_remedies_predict(opened, table, table_of, method):
+    fit, new = getattr(fitline, method)("y ~ x * g + z + k", table), table_of(3, seed=1)
+    close(calculated(opened(fit), new)[:, 0], fit.predict(new))
+
+
+def test_each_group_has_its_own_model(opened, table):
+    fit = fitline.ols("y ~ poly(x, 2)", table, by="g")
+    page, new = opened(fit), {"x": [45.0]}
+    for label in fit:
+        page.select_option(".group", f"g = {label}")
+        close(calculated(page, new), expected(fit[label], new))
