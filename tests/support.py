@@ -61,18 +61,18 @@ def close(actual, expected, rtol=1e-9, atol=0.0):
     np.testing.assert_allclose(actual, expected, rtol=rtol, atol=atol)
 
 
-def run(*arguments, cwd=None, env=None, stdin=None):
-    """The command line, in a process of its own."""
-    return subprocess.run(
+def run(*arguments, cwd=None, env=None, stdin=None, encoding="utf-8"):
+    """The command line, in a process of its own. `encoding` is that of its output."""
+    done = subprocess.run(
         [sys.executable, "-m", "fitline", *map(str, arguments)],
         capture_output=True,
-        encoding="utf-8",
-        errors="replace",
         cwd=cwd,
-        env={**os.environ, "PYTHONIOENCODING": "utf-8", **(env or {})},
-        input=stdin,
+        env={**os.environ, "PYTHONIOENCODING": encoding, **(env or {})},
+        input=stdin and stdin.encode(),
         check=False,
     )
+    done.stdout, done.stderr = (text.decode(encoding) for text in (done.stdout, done.stderr))
+    return done
 
 
 def exact_fit(columns, y, weights=None):

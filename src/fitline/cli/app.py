@@ -99,9 +99,7 @@ def command(
 
 LANG = option("lang", str, "The output's language. The default is the locale's.", metavar="en|zh")
 JSON = flag("json", "Print one JSON object instead of text.")
-LEVEL = option(
-    "level", float, "The level of prediction intervals (0.95).", default=0.95, metavar="SHARE"
-)
+LEVEL = option("level", float, "The level of intervals (0.95).", default=0.95, metavar="SHARE")
 SCALE = option(
     "scale",
     str,

@@ -50,23 +50,19 @@ def typed_rows(
     texts: Sequence[str], names: list[str], optional: list[str], labels: set[str]
 ) -> list[dict[str, str]]:
     """A new row starts whenever a name comes again, so flags may give one value or one row each."""
+    known = [*names, *optional]
+    # Known names are tried first, since they may hold spaces and commas themselves.
+    listed = "|".join(map(re.escape, sorted(known, key=len, reverse=True))) or "(?!)"
+    start = re.compile(
+        rf"""(?:^|[,，;；\s]+)['"`]?({listed}|[^,，;；=＝\s'"`]+)['"`]?\s*[=＝]""", re.I
+    )
     rows: list[dict[str, str]] = [{}]
-    known = "|".join(re.escape(name) for name in sorted([*names, *optional], key=len, reverse=True))
-    between = rf"[,，;；\s]\s*(?=['\"`]?(?:{known})['\"`]?\s*=)|[,，;；]\s*(?=[^,，;；=]+=)"
     for text in texts:
-        pieces = re.split(between, text.replace("＝", "=").strip())
-        # A name with a space or a comma in it may have been cut, so join up to each "=".
-        pairs = [pair for pair in re.findall(r"[^=]*=[^\0]*\0?|[^=]+", "\0".join(pieces))]
-        for pair in pairs:
-            name, equals, value = pair.strip("\0").replace("\0", " ").partition("=")
-            if not equals and len(names) != 1:
-                raise FitlineError("cli.bad_values", text=text)
-            name, value = (
-                (resolve(name.strip(" '\"`"), [*names, *optional]), value)
-                if equals
-                else (names[0], name)
-            )
-            value = value.strip(" ,'\"")
+        before, *pieces = start.split(text.strip())
+        if before and (pieces or len(names) != 1):
+            raise FitlineError("cli.bad_values", text=text)
+        for typed, value in zip(pieces[::2] or names, pieces[1::2] or [before], strict=False):
+            name, value = resolve(typed, known), value.strip(" ,'\"")
             if name not in labels and re.search("[,，]", value):
                 raise FitlineError("cli.comma_value", name=name, value=value)
             rows += [{}] if name in rows[-1] else []

@@ -54,12 +54,18 @@ EXTRAS = (
 def _add_extras(run: Run) -> None:
     from fitline.fits.least_squares import LeastSquares
     from fitline.show.document import Heading
+    from fitline.show.sections import frame_table
 
     asked = [
         f"--{p.name.replace('_', '-')}"
         for p in EXTRAS
         if run.given[p.name] not in (None, False, [])
     ]
+    if isinstance(run.result, LeastSquares) and run.given["level"] != 0.95:
+        table = run.result.table(run.given["level"])["term", "estimate", "low", "high"]
+        heading = Heading(say("cli.intervals", level=f"{100 * run.given['level']:g}%"))
+        run.document += [heading, *frame_table(table)]
+        run.members["low"], run.members["high"] = run.result.bounds(run.given["level"])
     if not asked:
         return
     if isinstance(run.result, LeastSquares):

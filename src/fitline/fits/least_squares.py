@@ -34,6 +34,7 @@ from fitline.inference.residual_sums import ResidualSums, residual_sums
 from fitline.inference.residuals import AtRows, add, check_totals, fitted_values, influence_columns
 from fitline.messages import Message
 from fitline.moments.block import Block
+from fitline.moments.rows import row_values
 from fitline.solvers.solution import Solution
 from fitline.sources.chunk import Chunk
 
@@ -341,8 +342,8 @@ class LeastSquares(Fit):
 
     def _residuals(self, block: Block, predicted: Floats) -> Floats:
         # y less its fitted value would keep only the digits in which the two differ.
-        with np.errstate(invalid="ignore"):
-            return AtRows(self.solution, block).residuals * self.solution.y_unit
+        residuals: Floats = row_values(block, lambda tile: AtRows(self.solution, tile).residuals)
+        return residuals * self.solution.y_unit
 
     @cached_property
     def unneeded(self) -> Sequence[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
-from fitline.moments.rows import over_tiles
+from fitline.moments.rows import row_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +40,17 @@ class Line:
             values: Floats = first @ self.slopes
             values += self.intercept
             return values
-        return np.concatenate(over_tiles(block, self._tile, list.__iadd__, 8192))
+        return self._by_tiles(block.without_responses())
 
-    def _tile(self, block: Block) -> list[Floats]:
-        shift = np.append(self.centre, np.zeros(len(block.design.formula.responses)))
-        coef = np.concatenate([[self.level], self.slopes, 0 * shift[len(self.centre) :]])
+    def _by_tiles(self, block: Block) -> Floats:
+        unused = np.zeros(len(block.design.formula.responses))
+        shift, coef = (
+            np.append(self.centre, unused),
+            np.concatenate([[self.level], self.slopes, unused]),
+        )
         for part in block.design.sparse:
             own = slice(part.first - 1, part.first - 1 + part.width)
             coef[0] -= shift[own] @ self.slopes[own]
             shift[own] = 0.0
-        with np.errstate(invalid="ignore"):
-            return [block.without_responses().matrix(Basis(shift)).times(coef)]
+        basis = Basis(shift)
+        return row_values(block, lambda tile: tile.matrix(basis).times(coef))

@@ -25,7 +25,7 @@ from fitline.formula.learn import column_kinds, learn
 from fitline.formula.syntax import Node
 from fitline.formula.terms import Formula, mentioned, read_formula, resolve
 from fitline.messages import Message
-from fitline.moments.rows import CHUNK_CELLS, UNCOPIED_CELLS, Rows, Selected
+from fitline.moments.rows import CHUNK_CELLS, UNCOPIED_CELLS, Rows, Selected, chunk_rows
 from fitline.sources.chunk import Column, Labels, as_labels
 from fitline.sources.data import Array, Data
 from fitline.sources.opening import open_data, open_source
@@ -155,14 +155,19 @@ def _rows(
     if design is not None and not selection.screened and test is None:
         return Rows(Selected(source, selection, UNCOPIED_CELLS // len(selection.needed)), design)
     width = len(selection.needed) + len(formula.terms) * (design is None)
-    selected = Selected(source, replace(selection, screened=True), max(1024, CHUNK_CELLS // width))
+    selected = Selected(source, replace(selection, screened=True), chunk_rows(width))
     if test is not None:
         census = selected.census()
         seed = (options.get("seed") or 0) if options.get("shuffle") is not False else None
         selected = selected.choosing(
             hold_out=HoldOut(census, held_out_count(test, census.count), seed)
         )
-    return Rows(selected, design or learn(formula, kinds, selected.reduce))
+    design = design or learn(formula, kinds, selected.reduce)
+    if design.sparse and test is None:
+        # Each chunk returns the square of all the levels' cross-products, so there should be few.
+        longer = max(selected.chunk_rows, min(design.width**2 // 8, 4 * CHUNK_CELLS // width))
+        selected = replace(selected, chunk_rows=longer)
+    return Rows(selected, design)
 
 
 def array_rows(x: Any, y: Any, weights: Any, intercept: bool, names: Sequence[str] = ()) -> Rows:

@@ -1,11 +1,12 @@
 """Joining a fit's rows to the least squares solver."""
 
 from contextlib import nullcontext
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from fitline.arrays import EPS
+from fitline.arrays import EPS, Floats
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
 from fitline.formula.terms import term_label
@@ -41,22 +42,39 @@ def solve(rows: Rows) -> tuple[Rows, list[Solution]]:
         def take(basis: Basis) -> Moments:
             return take_moments(rows, basis, polish=layout.small and basis.depth > 0)
 
-        def rehearse(basis: Basis) -> Moments | None:
-            return rows.peek(partial(_sample_moments, basis))
+        sample = _Sample(rows) if first.moments.n > 8 * _sample_size(rows.width) else None
+        return rows, least_squares(take, first.basis, first.moments, first.plain, layout, sample)
 
-        long = first.moments.n > 8 * _sample_size(rows.width)
-        return rows, least_squares(
-            take, first.basis, first.moments, first.plain, layout, rehearse if long else None
-        )
+
+@dataclass(frozen=True)
+class _Sample:
+    """Evenly spaced rows of the first block."""
+
+    rows: Rows
+
+    def moments(self, basis: Basis) -> Moments | None:
+        return self.rows.peek(lambda block: block_moments(_spaced(block), basis, compiled=False))
+
+    def repeats(self) -> Floats:
+        found = self.rows.peek(_repeats)
+        return np.ones(self.rows.width + 1) if found is None else found
 
 
 def _sample_size(width: int) -> int:
     return 2000 + 20 * width
 
 
-def _sample_moments(basis: Basis, block: Block) -> Moments:
-    step = max(1, block.size // _sample_size(len(basis.shift)))
-    return block_moments(block.take(np.arange(0, block.size, step)), basis, compiled=False)
+def _spaced(block: Block) -> Block:
+    step = max(1, block.size // _sample_size(block.design.width))
+    return block.take(np.arange(0, block.size, step))
+
+
+def _repeats(block: Block) -> Floats:
+    sample = _spaced(block).every(1)
+    shares = [np.unique(v, return_counts=True)[1].max() / sample.size for v in sample.vectors()]
+    repeats = np.ones(1 + block.design.width + len(block.design.formula.responses))
+    repeats[slice(1, None) if block.columns.places is None else block.columns.places] = shares
+    return repeats
 
 
 def check_width(design: Design) -> None:

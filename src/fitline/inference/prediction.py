@@ -1,6 +1,7 @@
 """The uncertainty of a prediction, and whether an aliased model can make it at all."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -8,23 +9,20 @@ from fitline.arrays import Bools, Floats
 from fitline.inference.covariance import Covariance
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
-from fitline.moments.rows import over_tiles
+from fitline.moments.rows import row_values
 from fitline.solvers.solution import Solution
 
 
 def mean_variances(solution: Solution, covariance: Covariance, block: Block) -> Floats:
     """The variance of the fitted mean at each row, in the solution's scale."""
-    return np.concatenate(
-        over_tiles(block, partial(_variances, solution, covariance), list.__iadd__)
-    )
+    return row_values(block, partial(_variances, solution, covariance))  # type: ignore[no-any-return]
 
 
-def _variances(solution: Solution, covariance: Covariance, block: Block) -> list[Floats]:
-    with np.errstate(invalid="ignore"):
-        matrix = block.matrix(solution.basis)
-        if covariance.middle is None:
-            return [np.maximum(matrix.quadratic(solution.inverse), 0.0) * covariance.variance]
-        return [covariance.variances(matrix.times(solution.whiten))]
+def _variances(solution: Solution, covariance: Covariance, block: Block) -> Floats:
+    matrix = block.matrix(solution.basis)
+    if covariance.middle is None:
+        return np.maximum(matrix.quadratic(solution.inverse), 0.0) * covariance.variance
+    return covariance.variances(matrix.times(solution.whiten))
 
 
 def relation_tolerance(solution: Solution) -> tuple[Floats, Floats]:
@@ -49,11 +47,10 @@ def estimable(solution: Solution, block: Block, stated: Bools) -> Bools:
     leftovers, basis = solution.leftovers[:, stated], solution.basis
     slack, terms = (part[..., stated] for part in relation_tolerance(solution))
 
-    def tile(part: Block) -> list[Bools]:
-        with np.errstate(invalid="ignore"):
-            matrix, raw = part.matrix(basis), part.matrix(Basis(0 * basis.shift, scale=basis.scale))
-            reach = matrix.multiply(np.abs(matrix.values), np.abs(leftovers))
-            rounding = raw.multiply(np.abs(raw.values), terms) + 1e-9 * reach
-            return [~(np.abs(matrix.times(leftovers)) > slack + rounding).any(axis=1)]
+    def tile(part: Block) -> Any:
+        matrix, raw = part.matrix(basis), part.matrix(Basis(0 * basis.shift, scale=basis.scale))
+        reach = matrix.multiply(np.abs(matrix.values), np.abs(leftovers))
+        rounding = raw.multiply(np.abs(raw.values), terms) + 1e-9 * reach
+        return ~(np.abs(matrix.times(leftovers)) > slack + rounding).any(axis=1)
 
-    return np.concatenate(over_tiles(block, tile, list.__iadd__))
+    return row_values(block, tile, bool)  # type: ignore[no-any-return]

@@ -11,6 +11,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.moments.block import Block
 from fitline.moments.matrix import Matrix
+from fitline.moments.rows import row_values
 from fitline.solvers.solution import Solution
 
 # A row whose leverage is this close to 1 is fitted exactly, whatever its y.
@@ -85,8 +86,9 @@ def check_totals(solution: Solution, totals: Floats) -> None:
 def fitted_values(solution: Solution, block: Block) -> Floats:
     """In the user's units. It keeps its digits however ill conditioned the fit is."""
     basis = solution.basis
-    with np.errstate(invalid="ignore"):
-        below: Floats = block.without_responses().matrix(basis).times(solution.remainder)
+    below = row_values(
+        block.without_responses(), lambda tile: tile.matrix(basis).times(solution.remainder)
+    )
     return (basis.shift[-1] - below) * solution.y_unit  # type: ignore[no-any-return]
 
 

@@ -19,6 +19,7 @@ class Block:
     chunk: Chunk
     columns: Columns
     weights: Any = None
+    first: int = 0  # for a cut, where it starts in the block that it was cut from
 
     @property
     def size(self) -> int:
@@ -31,7 +32,9 @@ class Block:
     def cut(self, first: int, stop: int) -> "Block":
         if first == 0 and stop >= self.size:
             return self
-        return self._part(self.chunk.cut(first, stop), slice(first, min(stop, self.size)))
+        part = self._part(self.chunk.cut(first, stop), slice(first, min(stop, self.size)))
+        part.first = self.first + first
+        return part
 
     def take(self, offsets: Ints) -> "Block":
         return self._part(self.chunk.take(offsets), offsets)

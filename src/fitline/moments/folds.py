@@ -12,7 +12,9 @@ from fitline.errors import FitlineError
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
 from fitline.sources.chunk import Chunk, as_labels, recoded
-from fitline.sources.selection import shuffled
+from fitline.sources.selection import dealt, shuffled
+
+SHUFFLED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ def shuffled_folds(rows: Rows, count: int, seed: int) -> Folds:
     """Sizes differ by at most one, and there are no more folds than rows."""
     census = rows.selected.census()
     count = min(count, census.count)
+    if census.count > SHUFFLED_ROWS:
+        return Folds(count, lambda block: dealt(census.ordinals(block.chunk), count, seed))
     return Folds(
         count, lambda block: shuffled(census.ordinals(block.chunk), census.count, seed) % count
     )

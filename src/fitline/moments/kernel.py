@@ -14,8 +14,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from fitline import accurate
 from fitline.arrays import Floats, Ints
 from fitline.compiled import jit
+from fitline.moments.basis import Basis
 from fitline.threads import in_threads, thread_count
 
 TILE = 512
@@ -52,10 +54,19 @@ def _fetch(_context: Any, address: Any) -> Any:
     return types.void(types.int64), emit
 
 
+def _fuse(_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """A compiled `fma(a, b, c)`: a b + c with one rounding."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.fma(*arguments)
+
+    return types.float64(types.float64, types.float64, types.float64), emit
+
+
 f8, f4, i8, i4, u1 = map(
     _reader, (types.float64, types.float32, types.int64, types.int32, types.uint8)
 )
-prefetch = intrinsic(_fetch)
+prefetch, fma = intrinsic(_fetch), intrinsic(_fuse)
 
 
 def _read(address: int, kind: int, at: int) -> Any:
@@ -114,29 +125,48 @@ def _multiply(tile: Floats, count: int, sums: Floats, columns: Ints, ahead: int)
                 sums[i + cell // 4, j + cell % 4] += block[cell]
 
 
-def _prepare(
-    tile: Floats, columns: Ints, order: Ints, first: int, count: int, shift: Floats, pilot: Floats
+def _mix(tile: Floats, count: int, hard: Ints, high: Floats) -> None:
+    """Replace the hard columns by their combinations, last first, as each needs the earlier ones."""
+    for number in range(len(hard) - 1, -1, -1):
+        to = hard[number]
+        for at in range(to):
+            factor = high[number, at]
+            for i in range(count if factor else 0):
+                tile[to, i] = fma(factor, tile[at, i], tile[to, i])
+
+
+def _mix_accurately(
+    tile: Floats, lows: Floats, count: int, shift: Floats, hard: Ints, high: Floats, low: Floats
 ) -> None:
-    """Fill the tile with sqrt(w) [1, X - shift, y - shift - pilot fit]."""
-    size = len(columns)
-    for at in range(1, size):
-        load(tile, at, columns, order, first, count, shift[at - 1])
-    predictors, responses = pilot.shape
-    for response in range(responses):
-        to = size - responses + response
+    """Shift and mix with every rounding error kept, as `accurate.product` does for NumPy."""
+    for at in range(1, len(shift) + 1):
+        step = -shift[at - 1]
         for i in range(count):
-            tile[to, i] -= pilot[0, response]
-        for at in range(1, predictors):
-            slope = pilot[at, response]
-            for i in range(count):
-                tile[to, i] -= slope * tile[at, i]
-    if columns[0, 0]:
-        load(tile, 0, columns, order, first, count, 0.0)
+            tile[at, i], lows[at, i] = two_sum(tile[at, i], step)
+    total, rest = len(lows) - 2, len(lows) - 1
+    for number in range(len(hard) - 1, -1, -1):
+        to = hard[number]
         for i in range(count):
-            tile[0, i] = np.sqrt(tile[0, i])
-        for at in range(1, size):
-            for i in range(count):
-                tile[at, i] *= tile[0, i]
+            lows[total, i], lows[rest, i] = tile[to, i], lows[to, i]
+        for at in range(to):
+            factor, tail = high[number, at], low[number, at]
+            for i in range(count if factor else 0):
+                value = tile[at, i]
+                term = value * factor
+                small = fma(value, tail, fma(lows[at, i], factor, fma(value, factor, -term)))
+                lows[total, i], lost = two_sum(lows[total, i], term)
+                lows[rest, i] += lost + small
+        for i in range(count):
+            tile[to, i] = lows[total, i] + lows[rest, i]
+
+
+def _weigh(tile: Floats, columns: Ints, order: Ints, first: int, count: int) -> None:
+    load(tile, 0, columns, order, first, count, 0.0)
+    for i in range(count):
+        tile[0, i] = np.sqrt(tile[0, i])
+    for at in range(1, len(columns)):
+        for i in range(count):
+            tile[at, i] *= tile[0, i]
 
 
 def _accumulate(
@@ -144,21 +174,32 @@ def _accumulate(
     order: Ints,
     spans: Ints,
     shifts: Floats,
-    pilot: Floats,
+    hard: Ints,
+    high: Floats,
+    low: Floats,
     tile: Floats,
+    lows: Floats,
     work: Floats,
     grams: Floats,
 ) -> None:
-    """For each span of rows, write the cross-products of its prepared tiles to `grams`."""
-    size = len(columns)
+    """For each span of rows, write the cross-products of its columns in the basis to `grams`."""
+    size, is_deep, is_weighted = len(columns), len(low) > 0, columns[0, 0] != 0
     sums, lost = work[0], work[1]
     for span in range(len(spans)):
-        start, stop = spans[span, 0], spans[span, 1]
-        gram = grams[span]
+        start, stop, shift, gram = spans[span, 0], spans[span, 1], shifts[span], grams[span]
         for run in range(start, stop, RUN):
             for first in range(run, min(run + RUN, stop), TILE):
                 count = min(TILE, stop - first)
-                prepare(tile, columns, order, first, count, shifts[span], pilot)
+                for i in range(count if is_weighted else 0):
+                    tile[0, i] = 1.0
+                for at in range(1, size):
+                    load(tile, at, columns, order, first, count, 0.0 if is_deep else shift[at - 1])
+                if is_deep:
+                    mix_accurately(tile, lows, count, shift, hard, high, low)
+                else:
+                    mix(tile, count, hard, high)
+                if is_weighted:
+                    weigh(tile, columns, order, first, count)
                 multiply(tile, count, sums, columns, -1 if len(order) else first + TILE)
             for i in range(size):
                 for j in range(i + 1):
@@ -186,7 +227,10 @@ read = jit(_read, _nrt=False)
 load = jit(_load, _nrt=False)
 # Only the sums of products may be reordered. Shifts and compensation must run as written.
 multiply = jit(_multiply, _nrt=False, fastmath={"reassoc", "contract"})
-prepare = jit(_prepare, _nrt=False, fastmath={"contract"})
+two_sum = jit(accurate.two_sum, _nrt=False)
+mix = jit(_mix, _nrt=False)
+mix_accurately = jit(_mix_accurately, _nrt=False)
+weigh = jit(_weigh, _nrt=False)
 accumulate = jit(_accumulate, _nrt=False)
 sort_rows = jit(_sort_rows, _nrt=False)
 
@@ -194,31 +238,38 @@ IN_ORDER = np.zeros(0, np.int64)
 
 
 def span_grams(
-    columns: Sequence[Any],
-    weights: Any,
-    spans: Ints,
-    shifts: Floats,
-    pilot: Floats,
-    order: Ints = IN_ORDER,
+    columns: Sequence[Any], weights: Any, spans: Ints, basis: Basis, order: Ints = IN_ORDER
 ) -> Floats:
-    """Cross-products of [1, columns - shift] over each (start, stop) span of rows, or of `order`."""
+    """Cross-products in `basis` over each (start, stop) span of the rows, or of `order`.
+
+    The basis may have a shift for each span.
+    """
     held = [c if c is None else _readable(c) for c in (weights, *columns)]
     table = np.array([(0, 0, 0, 0) if c is None else _describe(c) for c in held], np.int64)
     size, padded = len(table), -(-len(table) // 4) * 4
     grams = np.zeros((len(spans), size, size))
-    shifts, pilot = np.array(shifts, order="C"), np.array(pilot, order="C")
+    shifts = np.array(np.broadcast_to(basis.shift, (len(spans), size - 1)), order="C")
+    low = basis.low if basis.depth else basis.low[:, :0]
+    mixing = basis.hard.astype(np.int64), basis.high.T.copy(), low.T.copy()
 
     def run(part: slice) -> None:
-        # Rows of the tile start on cache lines, and the padding keeps them in different cache sets.
-        raw = np.zeros(padded * (TILE + 8) + 8)
-        tile = raw[-raw.ctypes.data % 64 // 8 :][: padded * (TILE + 8)].reshape(padded, -1)
+        tile, lows = _buffer(padded), _buffer(size + 2 if basis.depth else 1)
         tile[0] = 1.0
         work = np.zeros((2, padded, padded))
-        accumulate(table, order, spans[part], shifts[part], pilot, tile, work, grams[part])
+        accumulate(table, order, spans[part], shifts[part], *mixing, tile, lows, work, grams[part])
 
-    cuts = np.linspace(0, len(spans), min(len(spans), 4 * thread_count()) + 1).astype(int)
-    in_threads(run, list(map(slice, cuts, cuts[1:])))
+    pieces = min(len(spans), 4 * thread_count() if thread_count() > 1 else 1)
+    in_threads(
+        run,
+        [slice(len(spans) * i // pieces, len(spans) * (i + 1) // pieces) for i in range(pieces)],
+    )
     return grams
+
+
+def _buffer(rows: int) -> Floats:
+    """Rows that start on cache lines, padded so that they fall in different cache sets."""
+    raw = np.zeros(rows * (TILE + 8) + 8)
+    return raw[-raw.ctypes.data % 64 // 8 :][: rows * (TILE + 8)].reshape(rows, -1)
 
 
 def _readable(column: Any) -> Any:

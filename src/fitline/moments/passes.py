@@ -13,23 +13,24 @@ from fitline.moments.record import Moments
 from fitline.moments.rows import over_tiles
 
 # Smaller blocks never wait for the compiler; wider ones are faster in BLAS.
-KERNEL_CELLS = 400_000
+KERNEL_CELLS = 250_000
 KERNEL_WIDTH = 400
 DEVICE_CELLS = 1 << 28
-_NO_PILOT = np.zeros((1, 0))
 
 
 def block_moments(block: Block, basis: Basis, compiled: bool = True) -> Moments:
     """The moments of the block's columns in `basis`. `compiled=False` rules out the kernel."""
-    if compiled and _suits_kernel(block) and (pilot := _pilot(block, basis)) is not None:
+    is_simple = basis.scale is None and not (basis.depth and block.design.rounded)
+    if compiled and is_simple and _suits_kernel(block):
         from fitline.moments.kernel import span_grams
 
         count = min(
             64, max(2, block.size * len(basis.shift) // 2_000_000 * 2), block.size // 1024 + 1
         )
         cuts = np.arange(count + 1) * block.size // count
-        spans, shifts = np.column_stack([cuts[:-1], cuts[1:]]), np.tile(basis.shift, (count, 1))
-        grams = span_grams(block.vectors(), block.weights, spans, shifts, pilot)
+        grams = span_grams(
+            block.vectors(), block.weights, np.column_stack([cuts[:-1], cuts[1:]]), basis
+        )
         # Along the last axis NumPy sums pairwise.
         gram = np.ascontiguousarray(grams.T).sum(axis=-1)
     elif block.on_device:
@@ -85,7 +86,7 @@ def group_moments(block: Block, codes: Ints, count: int, compiled: bool = True) 
     shifts = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
     spans = np.column_stack([starts, ends])
     return Moments(
-        sizes, shifts, span_grams(block.vectors(), block.weights, spans, shifts, _NO_PILOT, order)
+        sizes, shifts, span_grams(block.vectors(), block.weights, spans, Basis(shifts), order)
     )
 
 
@@ -133,13 +134,3 @@ def _suits_kernel(block: Block, groups: int = 1) -> bool:
     width = block.design.width + 1
     large = block.size * width + 200 * groups >= KERNEL_CELLS
     return large and width <= KERNEL_WIDTH and not block.columns.index and not block.on_device
-
-
-def _pilot(block: Block, basis: Basis) -> Floats | None:
-    """What the kernel subtracts from the responses, if the basis asks no more than that."""
-    first = block.design.width + 1
-    if basis.depth or basis.scale is not None or (len(basis.hard) and basis.hard[0] < first):
-        return None
-    if not len(basis.hard):
-        return _NO_PILOT
-    return -basis.columns(np.arange(first, len(basis.shift) + 1))[0][:first]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
 from fitline.moments.block import Block
@@ -58,7 +60,17 @@ class Selected:
         return Census(count, before)
 
     def choosing(self, **changes: Any) -> "Selected":
-        return Selected(self.source, replace(self.selection, **changes), self.chunk_rows)
+        selection = replace(self.selection, **changes)
+        copies = selection.screened and not self.selection.screened
+        return Selected(
+            self.source, selection, chunk_rows(len(selection.needed)) if copies else self.chunk_rows
+        )
+
+
+def chunk_rows(width: int) -> int:
+    """For rows that get copied: what fits in the cache, unless Python's work on each column would
+    then dominate."""
+    return max(CHUNK_CELLS // 4 // width, min(50_000, CHUNK_CELLS // width), 1024)
 
 
 def no_rows_left(tally: Tally) -> FitlineError:
@@ -172,3 +184,15 @@ def over_tiles(
 
     with serial_blas():
         return reduce(merge, in_threads(run, range(0, len(firsts), each)))
+
+
+def row_values(block: Block, work: Callable[[Block], Any], dtype: type = float) -> Any:
+    """One value for each row, from `work` on tiles."""
+    values: Any = np.empty(block.size, dtype)
+
+    def fill(tile: Block) -> None:
+        with np.errstate(invalid="ignore"):
+            values[tile.first : tile.first + tile.size] = work(tile)
+
+    over_tiles(replace(block, first=0), fill, lambda a, b: None)
+    return values

@@ -7,7 +7,7 @@ either stops or orthogonalises Z further. docs/accuracy.md gives the reasoning.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from fitline.moments.record import Moments
 from fitline.solvers.rank import sweep
 from fitline.solvers.solution import EXACT, Solution, column_sizes
 
-TOLERANCE = 1e-11
+TOLERANCE = 2e-11
 # Small problems can afford all the digits that their data hold.
 SMALL_TOLERANCE = 5e-13
 MAX_ROUNDS = 12
@@ -35,58 +35,69 @@ class Layout:
     small: bool = False
 
 
+class Sample(Protocol):
+    """Cheap looks at some of the rows of a long input, which can save whole passes."""
+
+    def moments(self, basis: Basis) -> Moments | None: ...
+
+    def repeats(self) -> Floats:
+        """For each column, the share of rows that have its commonest value."""
+
+
 def least_squares(
     take: Callable[[Basis], Moments],
     basis: Basis,
     moments: Moments,
     plain: Moments,
     layout: Layout,
-    rehearse: Callable[[Basis], Moments | None] | None = None,
+    sample: Sample | None = None,
 ) -> list[Solution]:
-    """One solution for each response. `take` makes a pass; `moments` is the one made in `basis`.
-
-    `rehearse` takes the moments of a sample of the rows. Where one round cannot even see how ill
-    conditioned the columns are, the further rounds are run on that, to save passes.
-    """
-    attempt = _Attempt(basis, moments, plain, layout)
+    """One solution for each response. `take` makes a pass; `moments` is the one made in `basis`."""
+    attempt = _Attempt(basis, moments, plain, layout, sample)
     for number in range(MAX_ROUNDS):
         if attempt.trusted:
             break
         basis = attempt.better_basis(thorough=number > 1)
-        for _ in range(
-            3 if rehearse and number == 0 and not attempt.resolved[: attempt.dropped].all() else 0
-        ):
-            sample = rehearse(basis) if rehearse else None
-            if sample is None or sample.n < 2 * len(sample.gram):
-                break
-            trial = _Attempt(
-                basis,
-                Moments(plain.n, basis.shift, sample.gram * (plain.weight / sample.weight)),
-                plain,
-                layout,
-            )
-            if trial.trusted or trial.dropped > attempt.dropped:
-                break
-            basis = trial.better_basis(thorough=False)
-        attempt = _Attempt(basis, take(basis), plain, layout)
+        if sample is not None and number == 0 and not attempt.resolved.all():
+            basis = _rehearsed(attempt, basis, sample)
+        attempt = _Attempt(basis, take(basis), plain, layout, sample)
     return attempt.solutions()
 
 
-def rounding_errors(whiten: Floats, slopes: Floats, left: Floats, n: Any) -> Any:
+def _rehearsed(first: "_Attempt", basis: Basis, sample: Sample) -> Basis:
+    """Where one round cannot even see how ill conditioned X is, run the next ones on the sample."""
+    plain = first.plain
+    for _ in range(3):
+        taken = sample.moments(basis)
+        if taken is None or taken.n < 2 * len(taken.gram):
+            break
+        moments = Moments(plain.n, basis.shift, taken.gram * (plain.weight / taken.weight))
+        trial = _Attempt(basis, moments, plain, first.layout, sample)
+        if trial.trusted or trial.dropped > first.dropped:
+            break
+        basis = trial.better_basis(thorough=False)
+    return basis
+
+
+def conditioning(whiten: Floats) -> Any:
+    """Roughly the norm of the inverse of the unit-scaled cross-products, from its root."""
+    rows, columns = np.vecdot(whiten, whiten), np.vecdot(whiten, whiten, axis=-2)
+    return 2 * np.maximum(rows.max(-1), columns.max(-1, initial=0.0))[..., None]
+
+
+def rounding_errors(condition: Any, slopes: Floats, left: Floats, n: Any, pull: Any = None) -> Any:
     """The relative error that rounding in unit-scaled cross-products leaves in the answers.
 
     It covers the standard errors, the RSS, and each coefficient relative to its standard error.
     `slopes` regress the responses on the columns and `left` is the share of each that remains.
+    `pull` is the largest sum of squared terms in one normal equation, if it has been worked out.
     """
-    squares = np.maximum(
-        np.vecdot(whiten, whiten).max(-1), np.vecdot(whiten, whiten, axis=-2).max(-1, initial=0.0)
-    )
-    condition = 2 * squares[..., None]
     size = np.vecdot(slopes, slopes, axis=-2)
     # Rounding in a long sum averages out; only that of the finished sum grows with n.
-    noise = np.sqrt(np.minimum(n, 10_000)) + np.sqrt(size * n)
-    rss = 2 * (1 + size) / left
-    return EPS * np.maximum(np.maximum(condition, rss), np.sqrt(condition / left) * noise / 2)
+    noise = np.minimum(n, 10_000) ** 0.5 + np.sqrt((size if pull is None else pull) * n)
+    return EPS * np.maximum(
+        np.maximum(condition, (2 + 2 * size) / left), np.sqrt(condition / left) * noise / 2
+    )
 
 
 def trusted_groups(moments: Moments, layout: Layout) -> tuple[Bools, Floats, Floats, Floats]:
@@ -111,7 +122,7 @@ def trusted_groups(moments: Moments, layout: Layout) -> tuple[Bools, Floats, Flo
         left = unit[rank, rank]
         stack = combos.transpose(2, 0, 1)
         errors = rounding_errors(
-            stack[:, :-1, :-1], stack[:, :-1, -1:], left[:, None], moments.n[:, None]
+            conditioning(stack[:, :-1, :-1]), stack[:, :-1, -1:], left[:, None], moments.n[:, None]
         )
         raw = np.zeros((len(sizes), rank + 1 + first, rank + 1))
         raw[:, first:] = stack / sizes[:, first:, None]
@@ -133,7 +144,10 @@ def _noise(plain: Moments, layout: Layout) -> Floats:
 class _Attempt:
     """The factorisation of one pass, and the verdict on it."""
 
-    def __init__(self, basis: Basis, moments: Moments, plain: Moments, layout: Layout) -> None:
+    def __init__(
+        self, basis: Basis, moments: Moments, plain: Moments, layout: Layout, sample: Sample | None
+    ) -> None:
+        self.sample = sample
         self.basis, self.moments, self.plain, self.layout = basis, moments, plain, layout
         self.sizes = sizes = column_sizes(moments.gram)
         self.noise = _noise(plain, layout)
@@ -166,7 +180,7 @@ class _Attempt:
         self.left = np.maximum(self.whole - np.vecdot(along, along, axis=0), 1e-100)
         self.remainders = self.slopes * -sizes[self.rest] / sizes[:, None]
         self.remainders[self.rest, np.arange(len(self.rest))] = 1.0
-        self._judge(root)
+        self._judge(unit, root)
 
     def _thresholds(self, combinations: Floats) -> Floats:
         """For combinations of the shifted columns, the norm below which they count as zero."""
@@ -176,7 +190,8 @@ class _Attempt:
         )
         return thresholds
 
-    def _judge(self, root: Floats) -> None:
+    def _judge(self, unit: Floats, root: Floats) -> None:
+        """Set `trusted`, and what `better_basis` needs to know if it is false."""
         basis, n, dropped = self.basis, self.moments.n, self.dropped
         reach = self.norms
         if len(self.layout.rounded) and not basis.depth:
@@ -185,51 +200,49 @@ class _Attempt:
         mixed = basis.mix(self.remainders)
         terms = reach @ np.abs(mixed)
         residuals = np.sqrt(self.left) * self.sizes[self.rest]
-        # How much larger the terms of a column are than what is left of it. Rounding in y can be
-        # the same in many rows, so it does not all average out.
-        self.cancellation = max(
-            2 * float((reach @ np.abs(root)).max(initial=0.0)),
-            max(2, math.sqrt(n) / 30) * float((terms / residuals)[dropped:].max()),
-        )
+        # Cancellation: how much larger the terms of a column are than what is left of it. Rounding
+        # in y's terms can be the same in many rows, so it need not average out.
+        in_x = 2 * float((reach @ np.abs(root)).max(initial=0.0))
+        in_y = max(2, math.sqrt(n) / 30) * (terms / residuals)[dropped:]
         rounding = accurate.rounding(basis.depth, len(reach))
-        errors = rounding_errors(self.unit_whiten, self.slopes[:, dropped:], self.left[dropped:], n)
+        condition, slopes, left = (
+            conditioning(self.unit_whiten),
+            self.slopes[:, dropped:],
+            self.left[dropped:],
+        )
+        errors = rounding_errors(condition, slopes, left, n)
         self.exact = np.zeros(len(errors), bool)
-        self.trusted = max(errors.max(), rounding * self.cancellation) <= self.tolerance
+        self.trusted = max(errors.max(), rounding * in_x, rounding * in_y.max()) <= self.tolerance
         if self.trusted and not dropped and not basis.depth:
             return
 
+        # Those were quick, pessimistic estimates. Before paying for a pass, look closer.
+        errors = rounding_errors(condition, slopes, left, n, (unit * unit @ slopes**2).max(axis=0))
+        if self.sample is not None and rounding * in_y.max() > self.tolerance:
+            alike = np.maximum(2, np.sqrt(n * self.sample.repeats()) / 30)
+            in_y = (np.linalg.norm((reach * alike)[:, None] * mixed, axis=0) / residuals)[dropped:]
         doubt = 8 * EPS * math.sqrt(len(reach)) * (self.whole + (self.slopes**2).sum(0))
-        at_most = (
-            np.sqrt(self.left * (self.whole > 0) + doubt) * self.sizes[self.rest] + rounding * terms
-        )
-        self.resolved = at_most <= self._thresholds(mixed)
+        at_most = np.sqrt(self.left * (self.whole > 0) + doubt) * self.sizes[self.rest]
+        at_most += rounding * terms
+        self.resolved = (at_most <= self._thresholds(mixed))[:dropped]
         self.exact = (at_most <= EXACT * terms)[dropped:]
-        open_ = ~self.exact
-        self.y_unknown = bool((self.left < 100 * doubt)[dropped:][open_].any())
-        self.cancellation = max(
-            2 * float((reach @ np.abs(root)).max(initial=0.0)),
-            max(2, math.sqrt(n) / 30)
-            * float((terms / residuals)[dropped:][open_].max(initial=0.0)),
-        )
-        alone = rounding_errors(self.unit_whiten, 0 * self.slopes[:, -1:], np.ones(1), 1)
-        error = max(alone[0], errors[open_].max(initial=0.0), rounding * self.cancellation)
+        inexact = ~self.exact
+        self.cancellation = max(in_x, in_y[inexact].max(initial=0.0))
+        # The error that would be left if only y's column were made again.
+        self.x_error = float(rounding_errors(condition, 0 * slopes[:, :1], np.ones(1), n)[0])
+        error = max(self.x_error, errors[inexact].max(initial=0.0), rounding * self.cancellation)
+        if (left < 100 * doubt[dropped:])[inexact].any():
+            self.cancellation = max(self.cancellation, 1e16)  # the residual is too small to see yet
         # Small problems go on until the last correction is too small to need rounding.
-        settled = not (self.layout.small and basis.depth) or bool(
-            ((self.slopes**2).sum(0) <= 1e-16 * self.left)[dropped:][open_].all()
-        )
+        is_polished = self.layout.small and basis.depth
+        settled = not is_polished or ((slopes**2).sum(0) <= 1e-16 * left)[inexact].all()
         aliased = self.rest[:dropped]
         leans = len(basis.hard) and (basis.high[aliased] * (aliased[:, None] != basis.hard)).any()
-        self.trusted = (
-            error <= self.tolerance and settled and self.resolved[:dropped].all() and not leans
-        )
+        self.trusted = error <= self.tolerance and settled and self.resolved.all() and not leans
 
     def better_basis(self, thorough: bool) -> Basis:
         basis, layout, dropped = self.basis, self.layout, self.dropped
-        need = (
-            min(self.cancellation, 1e18)
-            if not self.y_unknown
-            else max(1e16, min(self.cancellation, 1e18))
-        )
+        need = min(self.cancellation, 1e18)
         depth = basis.depth
         while (
             depth < accurate.MAX_DEPTH
@@ -240,8 +253,9 @@ class _Attempt:
         if layout.small and (depth or dropped):
             depth, thorough = accurate.MAX_DEPTH, True
 
+        most = 1.5 if thorough else 30 if 4 * self.x_error > self.tolerance else math.inf
         squares = np.einsum("ij,ij->j", self.unit_whiten, self.unit_whiten)
-        redo = (squares > (1.5 if thorough else 30)) | np.isin(self.kept, basis.hard)
+        redo = (squares > most) | np.isin(self.kept, basis.hard)
         rest = (self.whole > 0) | np.isin(self.rest, basis.hard)
         rest[dropped:] = True
         steps = np.hstack(
@@ -257,7 +271,7 @@ class _Attempt:
         high[hard, np.arange(len(hard))], low[hard, np.arange(len(hard))] = 1.0, 0.0
 
         # No column may lean on an aliased one: put that one's relation in its place.
-        for place in self.rest[:dropped][self.resolved[:dropped]][::-1]:
+        for place in self.rest[:dropped][self.resolved][::-1]:
             later = np.flatnonzero((hard > place) & (high[place] != 0))
             if place in hard:
                 high[:, later] -= np.outer(

@@ -90,9 +90,10 @@ def from_polars(series: "pl.Series") -> Column:
     name, series = series.name, series.alias("")
     kind = series.dtype
     if kind.is_float() or (kind.is_integer() and kind not in (pl.Int128, pl.UInt128)):
-        # Cast first, or polars would put short integers with nulls into float32.
-        gaps = kind.is_integer() and series.has_nulls()
-        return (series.cast(pl.Float64) if gaps else series).to_numpy()
+        if series.has_nulls():
+            # Cast first, or polars would put short integers into float32.
+            series = (series if kind.is_float() else series.cast(pl.Float64)).fill_null(np.nan)
+        return series.to_numpy()
     if kind == pl.Boolean and not series.has_nulls():
         return series.to_numpy()
     if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
@@ -104,8 +105,14 @@ def from_polars(series: "pl.Series") -> Column:
     if kind not in (pl.String, pl.Categorical, pl.Enum):
         return _from_objects(series.to_list(), name)
     if kind != pl.Enum:
-        levels = series.unique().drop_nulls().cast(pl.String).sort()
-        series = series.cast(pl.Enum(levels))
+        # The first rows usually show every level, which spares hashing the column twice.
+        for rows in (series.head(10_000), series):
+            coded = series.cast(
+                pl.Enum(rows.unique().drop_nulls().cast(pl.String).sort()), strict=False
+            )
+            if coded.null_count() == series.null_count():
+                break
+        series = coded
     codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     return text_labels(codes, series.dtype.categories.to_list(), kind == pl.Enum)  # type: ignore[attr-defined]
 

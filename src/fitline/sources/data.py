@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,12 @@ class Data:
     ) -> Iterator[Chunk]:
         """The columns `names`. Those in `text` are never taken for numbers or dates."""
         raise NotImplementedError
+
+    def pieces(
+        self, names: Sequence[str], text: Collection[str], head: int | None
+    ) -> Iterator[Chunk]:
+        """Like `read`, but a table in memory may come in the pieces that it is stored in."""
+        return self.read(names, text, head)
 
     def preview(self, names: Sequence[str], head: int | None) -> Chunk | None:
         """The first rows, to judge what each column holds. A messy column comes as labels."""
@@ -120,6 +127,22 @@ class Frame(Data):
         columns = {name: self._column(name, name in text, size) for name in names}
         yield Chunk(columns, size, start=self.start)
 
+    def pieces(
+        self, names: Sequence[str], text: Collection[str], head: int | None
+    ) -> Iterator[Chunk]:
+        sizes = [self.size]
+        if self.size > LEAST_PIECE and is_from(self.table, "polars", "DataFrame") and not head:
+            columns = [self.table[name] for name in names]
+            sizes = (
+                columns[0].chunk_lengths() if all(c.dtype.is_numeric() for c in columns) else sizes
+            )
+        if len(sizes) == 1 or self.size < LEAST_PIECE * len(sizes):
+            yield from self.read(names, text, head)
+            return
+        # Joining a polars frame's pieces would copy all of it.
+        for start, size in zip(accumulate(sizes, initial=0), sizes, strict=False):
+            yield Chunk({c.name: to_column(c.slice(start, size), c.name) for c in columns}, size)
+
     def preview(self, names: Sequence[str], head: int | None) -> Chunk | None:
         size = min(self.size, head or self.size, PREVIEW_ROWS)
         columns = {}
@@ -179,6 +202,7 @@ class Held(Data):
 
 
 PREVIEW_ROWS = 10_000
+LEAST_PIECE = 20_000
 
 
 @lru_cache(maxsize=16)

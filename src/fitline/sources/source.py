@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from fitline.sources.chunk import Chunk, Column, length, rows_of
 from fitline.sources.data import Data
 from fitline.sources.progress import with_progress
 from fitline.sources.spool import Spool, bytes_of
+from fitline.threads import in_threads, serial_blas
 
 Result = TypeVar("Result")
 
@@ -18,6 +20,8 @@ Result = TypeVar("Result")
 KEPT_BYTES = 128 << 20
 # Inputs up to this many cells are copied, so that changing them later cannot disturb a fit.
 COPIED_CELLS = 100_000
+# Chunks in memory are shared among threads in this many runs, whatever the number of threads.
+RUNS = 16
 
 
 class Source:
@@ -37,6 +41,7 @@ class Source:
         self.gone = False
         self._kept: list[Chunk] | Spool | None = None
         self._first: Chunk | None = None
+        self._begun: Iterator[Chunk] | None = None  # a read that the first pass goes on with
         for name, column in self.beside.items():
             if data.size is not None and length(column) not in (data.size, self.size):
                 raise _lengths_differ(name, column, data.size)
@@ -55,7 +60,8 @@ class Source:
         """Chunks of at most `rows` rows, the same ones on every pass."""
         if self.gone:
             raise FitlineError("data.read_once")
-        for chunk in self._read() if self._kept is None else self._kept:
+        whole, self._begun = self._kept or self._begun or self._read(), None
+        for chunk in whole:
             for first in range(0, chunk.size, rows):
                 yield chunk.cut(first, first + rows)
 
@@ -63,7 +69,22 @@ class Source:
         self, rows: int, work: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         """`work` on each chunk, merged in order. Both may run in other processes."""
-        return reduce(merge, map(work, self.chunks(rows)))
+        chunks = self.chunks(rows)
+        if not isinstance(self._kept, list) or self.data.on_device or self._is_short(rows):
+            return reduce(merge, map(work, chunks))
+        listed = list(chunks)
+        each = -(-len(listed) // RUNS)
+
+        def run(first: int) -> Result:
+            return reduce(merge, map(work, listed[first : first + each]))
+
+        with serial_blas():
+            return reduce(merge, in_threads(run, range(0, len(listed), each)))
+
+    def _is_short(self, rows: int) -> bool:
+        """With few chunks, threads do better within each one."""
+        assert isinstance(self._kept, list)
+        return sum(-(-chunk.size // rows) for chunk in self._kept) < 6
 
     def peek(self, work: Callable[[Chunk], Result]) -> Result:
         """`work` on the first rows."""
@@ -72,6 +93,7 @@ class Source:
 
     def release(self) -> None:
         """Let go of the rows of an input that could be read only once."""
+        self._begun = None
         if isinstance(self._kept, Spool):
             self._kept.close()
             self.gone, self._first = True, None
@@ -85,11 +107,11 @@ class Source:
         else:
             kept: list[Chunk] = []
             room = KEPT_BYTES if self.data.bytes <= 2 * KEPT_BYTES else 0
-            for chunk in self._read():
+            for chunk in (reading := self._read()):
                 kept.append(chunk)
                 room -= bytes_of(chunk)
                 if room < 0:
-                    self._first = kept[0]
+                    self._first, self._begun = kept[0], chain(kept, reading)
                     return
             self._kept = kept
         self._first = next(iter(self._kept), None)
@@ -101,7 +123,7 @@ class Source:
 
     def _numbered(self) -> Iterator[Chunk]:
         start = 0
-        for chunk in self.data.read(self.names, self.text, self.head):
+        for chunk in self.data.pieces(self.names, self.text, self.head):
             chunk.start, start = start, start + chunk.size
             if chunk.size and all(length(column) >= start for column in self.beside.values()):
                 for name, column in self.beside.items():
