@@ -99,7 +99,7 @@ def glmnet(x, y, fold, alphas):
 
 def _lasso(n, p, target):
     (x, y), fold = problem(n, p), folds_of(n)
-    alphas = fitline.lasso(x, y).path.alphas[:100]
+    alphas = np.abs(x.T @ y).max() / n * np.geomspace(1, 1e-3, 100)
 
     def ours():
         fit = fitline.lasso(x, y, alpha=alphas)

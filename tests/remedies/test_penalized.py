@@ -130,6 +130,13 @@ def test_no_shrinkage_is_least_squares_even_when_ill_conditioned(call):
     close(fit.coef, exact_fit([np.ones(3000), *x.T], y)[0], rtol=1e-8)
 
 
+def test_hundreds_of_columns_in_threads():
+    x, y = correlated(2400, 450)
+    fit = fitline.ridge(x, y, alpha=5.0, folds=4, shuffle=False, standardize=False)
+    other = RidgeCV([5.0], cv=4, scoring="neg_mean_squared_error").fit(x, y)
+    assert fit.tuning.mse[0] == pytest.approx(-other.best_score_, rel=1e-10)
+
+
 def test_fifty_thousand_columns():
     x, y = correlated(200, 50_000)
     assert kkt_miss(x, y, slopes(fitline.lasso(x, y, alpha=0.05)), 0.05) < 1e-7

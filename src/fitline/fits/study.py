@@ -23,7 +23,7 @@ from fitline.fits.tuning import RULES, Tuning
 from fitline.formula.design import Design
 from fitline.messages import Message, say
 from fitline.moments.block import Block
-from fitline.moments.passes import KERNEL_CELLS, KERNEL_WIDTH
+from fitline.moments.passes import KERNEL_CELLS
 from fitline.moments.rows import Rows
 from fitline.solvers.lasso import Path
 from fitline.solvers.methods import Method, Ridge
@@ -35,6 +35,8 @@ from fitline.threads import serial_blas
 
 # Decomposing a dense square of this order takes about ten seconds, and each fold needs one.
 MOST_ORDER = 5000
+# Up to this order, one decomposition gains little from BLAS's threads.
+_SERIAL_ORDER = 800
 _UNSAID = {"standardize": True, "ordered": False}
 
 
@@ -204,7 +206,7 @@ class Request:
 def calm_blas(rows: Rows) -> AbstractContextManager[None]:
     """Once woken, BLAS's threads spin for a while on the cores that ours are about to use."""
     large = (rows.source.size or KERNEL_CELLS) * rows.width >= KERNEL_CELLS
-    narrow = min(rows.width, rows.source.size or rows.width) <= KERNEL_WIDTH
+    narrow = min(rows.width, rows.source.size or rows.width) <= _SERIAL_ORDER
     return serial_blas() if large and narrow else nullcontext()
 
 
