@@ -22,7 +22,8 @@ print(peak_megabytes())
 LEVELS = """
 import numpy as np, pandas as pd
 from benchmarks.harness import columns, regression
-data = pd.DataFrame(columns(*regression(10**6, 10)) | {"g": np.random.default_rng(1).integers(0, 2000, 10**6)})
+levels = np.random.default_rng(1).integers(0, 2000, 10**6)
+data = pd.DataFrame(columns(*regression(10**6, 10)) | {"g": levels})
 fitline.ols("y ~ . - g + C(g)", data).se
 """
 

@@ -44,7 +44,7 @@ def dataset(name):
 
 
 def cases(name):
-    """Parametrises a test's `case` over one file of R's answers. `dataset` skips if it is absent."""
+    """Runs a test on each `case` in a file of R's answers. `dataset` skips if it is absent."""
     path = REFERENCE / "expected" / f"{name}.json"
     found = (
         json.loads(path.read_text())["cases"] if path.exists() else [{"id": "absent", "file": ""}]

@@ -15,7 +15,7 @@ INPUTS = ROOT / "tests" / "tables" / "inputs"
 
 @pytest.fixture
 def folder(tmp_path):
-    names = ["=1+1", "王芳", *(f"00{i}" for i in range(9))]
+    names = ["=1+1", "王芳", *(f"row {chr(65 + i)}" for i in range(9))]
     pl.DataFrame({"name": names, **ELEVEN}, strict=False).rename({"x1": "floor area"}).write_csv(
         tmp_path / "data.csv"
     )
@@ -48,13 +48,14 @@ def test_from_a_workbook_to_a_prediction():
 
 
 def test_json_has_the_members_and_all_that_was_asked(folder):
-    asked = "--anova --vif --squares --influence --box-cox --hypothesis x2=x3 --se hc1 --test 2 --json --lang zh"
+    asked = "--anova --vif --squares --influence --box-cox --hypothesis x3=1"
+    asked += " --se hc1 --test 2 --json --lang zh"
     formula = "y ~ 'floor area' + x2 + x3 + I(2 * x2)"
     done = run(
         "ols",
         "data.csv",
         formula,
-        *asked.replace("x2=x3", "x3=1").split(),
+        *asked.split(),
         "--against",
         "y ~ x2",
         "--predict",
@@ -141,7 +142,7 @@ def test_predict_adds_columns_row_for_row(folder, suffix):
         ("ols data.csv y~x2 --predict x2=tall", "tall"),
         ("ols data.csv y~x2 --lags 3", "only with"),
         ("ols data.csv y~x2 --level 95", "between 0 and 1"),
-        ("ols data.csv y~x2 --scale original --predict 1", "log"),
+        ("ols data.csv sqrt(y)~x2 --scale original --predict 1", "log"),
         ("ols data.csv y~x9 --lang zh", "没有列"),
         ("predict data.csv data.csv", "not a fitline model"),
         ("predict m.json data.csv -o data.csv", "one of the inputs"),

@@ -122,7 +122,8 @@ fitline.ols("y ~ x1", data)
 with open("/proc/self/statm") as pages:
     room = int(pages.read().split()[0]) * resource.getpagesize() + 2**30
 resource.setrlimit(resource.RLIMIT_AS, (room, room))
-for right in (".^9", ".^3", "C(y)", "C(y):C(x59)", "+".join([".^2"] * 9000), "poly(y, 30)*" * 3 + "C(x9)*C(y)"):
+repeated = "+".join([".^2"] * 9000)
+for right in (".^9", ".^3", "C(y)", "C(y):C(x59)", repeated, "poly(y, 30)*C(x9)*C(y)"):
     try:
         fitline.ols("x0 ~ " + right, data)
     except fitline.FitlineError as error:

@@ -18,6 +18,9 @@ Examples:
   fitline predict model.json new.xlsx -o predicted.csv
 """
 
+# Options are put together at run time, from types that are values.
+_ANNOTATED: Any = Annotated
+
 app = typer.Typer(
     help="Linear regression that is right on any data, fast, and explains itself.",
     epilog=EXAMPLES,
@@ -54,7 +57,7 @@ def option(
     described = typer.Option(
         *(flags or ["--" + name.replace("_", "-")]), help=text, metavar=metavar, show_default=False
     )
-    annotation = Annotated[kind if default is not None else kind | None, described]
+    annotation = _ANNOTATED[kind if default is not None else kind | None, described]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )
@@ -65,10 +68,10 @@ def flag(name: str, text: str, *flags: str) -> inspect.Parameter:
 
 
 def argument(name: str, text: str, required: bool = True) -> inspect.Parameter:
-    annotation = Annotated[
+    annotation = _ANNOTATED[
         str if required else str | None,
         typer.Argument(help=text, metavar=name.upper(), show_default=False),
-    ]  # type: ignore[valid-type]
+    ]
     default = inspect.Parameter.empty if required else None
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation

@@ -88,7 +88,7 @@ def _tests(run: Run, fit: Any) -> dict[str, Any]:
     from fitline.show.document import Heading, Paragraph
     from fitline.show.sections import frame_table
 
-    given, members = run.given, {}
+    given, members = run.given, dict[str, Any]()
 
     def add(
         name: str, heading: str, table: pl.DataFrame, shown: pl.DataFrame | None = None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
@@ -12,16 +12,19 @@ import numpy as np
 from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
 from fitline.fits.account import Account
+from fitline.fits.held_out import held_out_columns, held_out_score
 from fitline.fits.line import Line
-from fitline.fits.new_rows import new_chunks, open_new
+from fitline.fits.new_rows import new_chunks, open_new, weights_of
 from fitline.fits.options import READING, Reading, check_options, one_of, read_options
-from fitline.fits.record import Record, strict
-from fitline.fits.scores import Errors, Score
+from fitline.fits.record import Record, strict_members
+from fitline.fits.row_values import fitted_and_residuals
+from fitline.fits.scores import NO_ERRORS, Errors, Score
 from fitline.fits.survey import LOGS, Predictor, Survey, survey
+from fitline.fits.tables import frame
 from fitline.fits.ways_out import Result
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
-from fitline.formula.syntax import Node, written
+from fitline.formula.syntax import written
 from fitline.inference.finding import Finding
 from fitline.messages.numbers import number
 from fitline.moments.block import Block
@@ -168,35 +171,11 @@ class Fit(Result):
 
     @cached_property
     def _row_values(self) -> tuple[Floats, Floats]:
-        rows, fitted, residuals, errors = self.own_rows(), [], [], []
-        selection = rows.selected.selection
-        for chunk in rows.source.chunks(rows.selected.chunk_rows):
-            chunk = selection.in_group(chunk.on_host())
-            used, _ = selection.apply(chunk, zero_weights=True)
-            values, rest = np.full(chunk.size, np.nan), np.full(chunk.size, np.nan)
-            if used.size:
-                block = Block(self.design, used, self.design.columns(used, strict=False))
-                at = (
-                    slice(None)
-                    if used.size == chunk.size
-                    else np.searchsorted(chunk.positions, used.positions)
-                )
-                values[at] = predicted = self.predictor(block)
-                rest[at] = self._residuals(block, predicted)
-                weights = None if selection.weights is None else used[selection.weights]
-                counted = slice(None) if weights is None else weights > 0
-                errors.append(
-                    Errors.of(
-                        block.y[counted],
-                        predicted[counted],
-                        None if weights is None else weights[counted],
-                    )
-                )
-            fitted.append(values)
-            residuals.append(rest)
-        total = reduce(Errors.merge, errors, Errors.of(np.zeros(0), np.zeros(0), None))
-        self.check_unchanged(total)
-        return _frozen(fitted), _frozen(residuals)
+        fitted, residuals, errors = fitted_and_residuals(
+            self.own_rows(), self.predictor, self._residuals
+        )
+        self.check_unchanged(errors)
+        return fitted, residuals
 
     def _residuals(self, block: Block, predicted: Floats) -> Floats:
         residuals: Floats = block.y - predicted
@@ -220,29 +199,15 @@ class Fit(Result):
     @cached_property
     def test(self) -> Score | None:
         """The errors on the rows that `test=` held out, or None if there are none."""
-        if not self.account.tally.held_out:
-            return None
-        work = partial(_errors, self.design, self.predictor, self.account.weights)
-        return self.held_out().reduce(work, Errors.merge).score()  # type: ignore[no-any-return]
+        return (
+            held_out_score(self.own_rows(), self.predictor) if self.account.tally.held_out else None
+        )
 
     def test_rows(self) -> "pl.DataFrame":
         """The held-out rows: `row`, `actual`, `predicted` and `error`."""
-        import polars as pl
-
         if not self.account.tally.held_out:
             raise FitlineError("predict.no_test")
-        work = partial(_compared, self.design, self.predictor)
-        row, actual, predicted = map(
-            np.concatenate, zip(*self.held_out().reduce(work, list.__iadd__), strict=True)
-        )
-        return pl.DataFrame(
-            {"row": row, "actual": actual, "predicted": predicted, "error": actual - predicted}
-        )
-
-    def held_out(self) -> Any:
-        selected = self.own_rows().selected
-        assert selected.selection.hold_out is not None
-        return selected.choosing(hold_out=replace(selected.selection.hold_out, testing=True))
+        return frame(held_out_columns(self.own_rows(), self.predictor))
 
     def settle(self) -> None:
         """Compute now what the summary and a model file need from the rows."""
@@ -288,19 +253,20 @@ class Fit(Result):
         """RMSE, MAE and R² on other rows: a table that has the response, or `(X, y)`."""
         data, weights = self.open_new(new, reading), self.account.weights
         if y is not None:
-            predicted = self.predict(new, **reading)
+            predicted = np.concatenate(
+                [self.predict_chunk(c, "model") for c in self.new_chunks(data)]
+            )
             actual = data.column_beside(y, "y")
             if isinstance(actual, tuple) or len(actual) != len(predicted):
                 raise FitlineError(
                     "data.length_differs", name="y", other=len(y), size=len(predicted)
                 )
             return Errors.of(actual, predicted, None).score()
-        total = Errors.of(np.zeros(0), np.zeros(0), None)
+        total = NO_ERRORS
         for chunk in self.new_chunks(data, self.design.outcomes, [weights] if weights else []):
             find_gaps(chunk, self.design.outcomes)
             actual = Evaluator(chunk, self.design.bases).numbers(self.design.formula.responses[0])
-            given = self.new_weights(chunk) if weights and weights in chunk else None
-            actual = actual if given is None else np.where(given > 0, actual, np.nan)
+            given = weights_of(chunk, weights) if weights and weights in chunk else None
             total = total.merge(Errors.of(actual, self.predict_chunk(chunk, "model"), given))
         return total.score()
 
@@ -327,18 +293,6 @@ class Fit(Result):
             find_gaps(chunk, self.design.predictors)
         return Block(self.design, chunk, self.design.columns(chunk, responses=False))
 
-    def new_weights(self, chunk: Chunk) -> Floats:
-        name = str(self.account.weights)
-        weights = Evaluator(chunk, {}).numbers(Node("name", name))
-        for at in np.flatnonzero(weights < 0)[:1]:
-            raise FitlineError(
-                "data.negative_weight",
-                name=name,
-                row=chunk.row_number(at),
-                value=number(weights[at]),
-            )
-        return weights  # type: ignore[no-any-return]
-
     def predict_chunk(self, chunk: Chunk, scale: str) -> Floats:
         block = self.new_block(chunk)
         values = self._estimable_values(block, chunk)
@@ -350,7 +304,7 @@ class Fit(Result):
         return self.predictor(block)
 
     def rescaled(self, values: Floats, scale: str, mean: bool) -> Floats:
-        """Values of log(y) as values of y. A mean, unlike a quantile, needs Duan's smearing factor."""
+        """Values of log(y) as values of y. A mean, unlike a quantile, needs Duan's smearing."""
         response = self.design.formula.responses[0]
         if scale == "model" or one_of("scale", scale, SCALES) == "model" or response.kind == "name":
             return values
@@ -414,7 +368,7 @@ class Fit(Result):
         }
         if self.test is not None:
             members |= {"train": self.train, "test": self.test}
-        return strict(members)  # type: ignore[no-any-return]
+        return strict_members(members)
 
     def to_record(self) -> dict[str, Any]:
         """This kind's own part of a model file."""
@@ -433,22 +387,3 @@ class Fit(Result):
         if self.has_rows:
             self.settle()
         return self.__dict__ | {"rows": None}
-
-
-def _frozen(parts: list[Floats]) -> Floats:
-    values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    values.flags.writeable = False
-    return values
-
-
-def _compared(
-    design: Design, predictor: Predictor, chunk: Chunk
-) -> list[tuple[Any, Floats, Floats]]:
-    chunk = chunk.on_host()
-    block = Block(design, chunk, design.columns(chunk, strict=False))
-    return [(chunk.row_numbers, block.y, predictor(block))]
-
-
-def _errors(design: Design, predictor: Predictor, weights: str | None, chunk: Chunk) -> Errors:
-    [(_, actual, predicted)] = _compared(design, predictor, chunk)
-    return Errors.of(actual, predicted, None if weights is None else chunk.on_host()[weights])

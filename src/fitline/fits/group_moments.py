@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def _merge(total: Keyed, more: Keyed) -> Keyed:
     return total
 
 
-def _in_order(keyed: Keyed) -> tuple[list[Key], list[np.ndarray]]:  # type: ignore[type-arg]
+def _in_order(keyed: Keyed) -> tuple[list[Key], list[Any]]:
     """Without empty groups, and sorted: by value where a column's labels are all numbers."""
     ranks = []
     for labels in zip(*keyed.keys, strict=True):

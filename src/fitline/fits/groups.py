@@ -17,7 +17,7 @@ from fitline.fits.group_moments import QuickFits, survey_groups
 from fitline.fits.new_rows import new_chunks, open_new, with_weights
 from fitline.fits.options import READING, Reading, check_options, checked_level, read_options
 from fitline.fits.problem import Problem
-from fitline.fits.record import strict
+from fitline.fits.record import strict_members
 from fitline.fits.tables import frame
 from fitline.fits.ways_out import Result
 from fitline.formula.design import Design
@@ -276,8 +276,8 @@ class Groups(Result, Mapping[Any, Any]):
                     "ij,ij->i", x - means[:, :-1], self.quick.estimates[own, 1:]
                 )
                 groups[rows] = -1
-            for fit, rows in self._fitted_parts(chunk, groups):
-                values[rows] = fit.predict_chunk(chunk.take(rows), scale)
+            for fit, places in self._fitted_parts(chunk, groups):
+                values[places] = fit.predict_chunk(chunk.take(places), scale)
             found.append(values)
         return np.concatenate(found)
 
@@ -332,9 +332,9 @@ class Groups(Result, Mapping[Any, Any]):
             "formula": str(self.design.formula),
             "by": self.by,
         }
-        return strict(
+        return strict_members(
             members | {"statistics": self.statistics().to_dicts(), "table": self.table().to_dicts()}
-        )  # type: ignore[no-any-return]
+        )
 
 
 _NUMBERS = ("estimate", "se", "t", "p", "low", "high")

@@ -8,28 +8,26 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.fits.account import Account
+from fitline.fits.bounds import bounded_predictions, estimable_rows, unneeded_columns
 from fitline.fits.fit import Fit
 from fitline.fits.line import Line
 from fitline.fits.new_rows import with_weights
 from fitline.fits.options import Reading, bad_option, checked_language, checked_level
-from fitline.fits.record import Record, strict
+from fitline.fits.record import Record, strict_members
 from fitline.fits.survey import Predictor
 from fitline.fits.tables import frame
 from fitline.formula.design import Design
-from fitline.formula.syntax import Node
-from fitline.formula.terms import term_label
 from fitline.inference import hypotheses
 from fitline.inference.box_cox import BoxCox, box_cox
-from fitline.inference.collinearity import condition_number, inflation
+from fitline.inference.collinearity import condition_number, vif_columns
 from fitline.inference.covariance import Covariance
 from fitline.inference.diagnostics import Diagnostics, diagnose
 from fitline.inference.distributions import f_p, t_p, t_quantile
 from fitline.inference.finding import Finding
 from fitline.inference.findings import Evidence, find
-from fitline.inference.prediction import estimable, mean_variances
 from fitline.inference.residual_sums import ResidualSums, residual_sums
 from fitline.inference.residuals import AtRows, add, check_totals, fitted_values, influence_columns
 from fitline.messages import Message
@@ -257,15 +255,7 @@ class LeastSquares(Fit):
 
     def vif(self) -> "pl.DataFrame":
         """Each term's variance inflation, generalised where `df` > 1. `per_df` is vif^(1/df)."""
-        terms = self.design.formula.terms
-        found = [
-            inflation(self.solution, np.flatnonzero(self.design.term_of == i) + 1)
-            for i in range(len(terms))
-        ]
-        logs, df = np.array(found).reshape(-1, 2).T
-        with np.errstate(over="ignore", invalid="ignore"):
-            columns = {"vif": np.exp(logs), "df": df.astype(int), "per_df": np.exp(logs / df)}
-        return frame({"term": list(map(term_label, terms)), **columns})
+        return frame(vif_columns(self.design, self.solution))
 
     def influence(self) -> "pl.DataFrame":
         """For each row used: `row`, `fitted`, `residual`, `leverage`, `studentized`, `cooks_d`,
@@ -290,21 +280,7 @@ class LeastSquares(Fit):
         """The power of the response that suits the model best, and the plainest one near it."""
         if not self.solution.variance > 0:
             raise FitlineError("inference.no_residuals")
-        found, formula = box_cox(self.solution, self.own_rows()), self.design.formula
-        power = Node("number", f"{abs(found.suggested):g}")
-        power = Node("negative", parts=(power,)) if found.suggested < 0 else power
-        named = {0.0: "log", 0.5: "sqrt"}.get(found.suggested)
-        response = (
-            Node("call", named, formula.responses)
-            if named
-            else Node("^", parts=(*formula.responses, power))
-        )
-        return replace(
-            found,
-            formula=str(
-                formula if found.suggested == 1 else replace(formula, responses=(response,))
-            ),
-        )
+        return box_cox(self.solution, self.own_rows())
 
     @cached_property
     def _findings(self) -> list[Finding]:
@@ -347,54 +323,16 @@ class LeastSquares(Fit):
 
     @cached_property
     def unneeded(self) -> Sequence[str]:
-        if not len(self.solution.aliased):
-            return ()
-        kept = {int(self.design.term_of[at - 1]) for at in self.solution.kept if at}
-        needed = {
-            name
-            for number, term in enumerate(self.design.formula.terms)
-            for factor in term
-            for name in factor.names()
-            if number in kept or factor.kind != "name" or factor in self.design.levels
-        }
-        return [name for name in self.design.predictors if name not in needed]
-
-    def _estimable(self, block: Block, given: Chunk) -> Bools:
-        terms, owners = self.design.formula.terms, self.design.term_of[self.solution.aliased - 1]
-        stated = [
-            all(name in given for f in terms[owner] for name in f.names()) for owner in owners
-        ]
-        return estimable(self.solution, block, np.array(stated, bool))
+        return unneeded_columns(self.design, self.solution)
 
     def _estimable_values(self, block: Block, given: Chunk) -> Floats:
         values = self.predictor(block)
-        return (
-            np.where(self._estimable(block, given), values, np.nan)
-            if len(self.solution.aliased)
-            else values
-        )
+        if len(self.solution.aliased):
+            values[~estimable_rows(self.solution, block, given)] = np.nan
+        return values
 
     def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
-        block, values = self.new_block(chunk), self.predict_chunk(chunk, "model")
-        variance, noise = (
-            mean_variances(self.solution, self.covariance, block),
-            self.solution.variance,
-        )
-        columns: dict[str, Any] = {"prediction": self.rescaled(values, scale, mean=True)}
-        extra: dict[str, Any] = {}
-        if self.account.weights is not None:
-            typical = np.full(chunk.size, self.solution.plain.weight / self.n)
-            extra["weight"] = self.new_weights(chunk) if self.account.weights in chunk else typical
-            with np.errstate(divide="ignore"):
-                noise = noise / extra["weight"]
-        reach = t_quantile(checked_level(level), self.covariance.df) * self.solution.y_unit
-        for name, spread in (("confidence", variance), ("prediction", variance + noise)):
-            half = reach * np.sqrt(spread)
-            columns[f"{name}_low"] = self.rescaled(values - half, scale, name == "confidence")
-            columns[f"{name}_high"] = self.rescaled(values + half, scale, name == "confidence")
-        columns["se"] = np.where(np.isnan(values), np.nan, np.sqrt(variance) * self.solution.y_unit)
-        columns |= {"outside": self.outside(chunk), "estimable": self._estimable(block, chunk)}
-        return columns | extra | self.scale_column(chunk, scale)
+        return bounded_predictions(self, chunk, level, scale)
 
     def intervals(
         self,
@@ -446,7 +384,7 @@ class LeastSquares(Fit):
             "clusters": self.covariance.clusters,
         }
         own["diagnostics"] = asdict(self.diagnostics)
-        return members | strict(own)  # type: ignore[no-any-return]
+        return members | strict_members(own)
 
     def to_record(self) -> dict[str, Any]:
         from fitline.fits.least_squares_record import to_record

@@ -135,7 +135,8 @@ def _covariance(record: Record, solution: Solution) -> Covariance:
 
 
 def _lower(matrix: Floats) -> Floats:
-    return matrix[np.tri(len(matrix), dtype=bool)]
+    lower: Floats = matrix[np.tri(len(matrix), dtype=bool)]
+    return lower
 
 
 def _symmetric(record: Record, size: int) -> Floats:

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
+from fitline.formula.evaluate import Evaluator
 from fitline.formula.functions import calls
+from fitline.formula.syntax import Node
 from fitline.formula.terms import resolve
 from fitline.moments.rows import CHUNK_CELLS
 from fitline.sources.chunk import Chunk, Days, Labels
@@ -16,6 +19,7 @@ from fitline.sources.columns import aligned, as_array, is_device_array, is_from,
 from fitline.sources.data import Array, Data, Frame, is_table, numbered
 from fitline.sources.opening import open_data
 from fitline.sources.progress import with_progress
+from fitline.sources.selection import check_weights
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
 
@@ -54,7 +58,7 @@ def open_new(new: Any, inputs: Sequence[str], options: ReadOptions) -> Data:
 
 
 def _numbered_alike(names: Sequence[str], inputs: Sequence[str]) -> bool:
-    """Whether a model fitted on a plain array is given a table of as many, otherwise named, columns."""
+    """Whether a model of x1, x2, ... is given a table of as many columns with other names."""
     unnamed = tuple(inputs) == numbered("x", len(inputs))[0]
     return unnamed and len(names) == len(inputs) and set(names).isdisjoint(inputs)
 
@@ -117,6 +121,12 @@ def with_weights(
         yield chunk
     if given is not None and len(given) not in (1, size):
         raise FitlineError("data.length_differs", name="weights", other=len(given), size=size)
+
+
+def weights_of(chunk: Chunk, name: str) -> Floats:
+    weights: Floats = Evaluator(chunk, {}).numbers(Node("name", name))
+    check_weights(weights, chunk, name)
+    return weights
 
 
 def label_columns(design: Design) -> set[str]:

@@ -34,7 +34,8 @@ from fitline.sources.source import Source
 from fitline.tables.options import ReadOptions
 
 _ID_NAME = re.compile(
-    r"(?i:^(id|index|idx|no\.?|nr|#|key|obs|row(.?(id|names?|number))?|unnamed: 0|__index_level_0__)$"
+    r"(?i:^(id|index|idx|no\.?|nr|#|key|obs|row(.?(id|names?|number))?"
+    r"|unnamed: 0|__index_level_0__)$"
     r"|[ _.-](id|no\.?)$|^id[ _.-])|[a-z]I[dD]$|[序编編学學工行单單]号$|[序编編学學]號$"
 )
 
@@ -111,7 +112,8 @@ def prepared(
     named = {role: _columns(role, value, data, beside) for role, value in labels.items()}
     others = (*weights, *_flat(named))
     notes: list[Message] = []
-    inputs, ones = (), None
+    inputs: tuple[str, ...] = ()
+    ones = None
     if typed is None:
         formula, inputs, ones = _array_formula(data, second, beside, others, options, reading)
     else:
@@ -237,7 +239,7 @@ def _columns(role: str, value: Any, data: Data, beside: dict[str, Column]) -> tu
             return tuple(name for item in value for name in _columns(role, item, data, beside))
         if all(isinstance(item, str) for item in value) and len(value) != data.size:
             return tuple(resolve(item, data.names, data.hint()) for item in value)
-    shape = getattr(value, "shape", ())
+    shape: tuple[int, ...] = getattr(value, "shape", ())
     if len(shape) == 2 and shape[1] > 1 and shape[0] != 1:
         parts = (
             value.T if isinstance(value, np.ndarray) else [value[name] for name in value.columns]
@@ -298,7 +300,7 @@ def _dot(
 
 
 def is_identifier(name: str, column: Column) -> bool:
-    """Text that is different in nearly every row, or whole numbers that are and are named as an ID."""
+    """Text that differs in nearly every row, or whole numbers that do and are named as an ID."""
     if not isinstance(column, Labels) and not _ID_NAME.search(name):
         return False
     codes, levels, _ = as_labels(column)

@@ -25,6 +25,10 @@ def strict(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
+def strict_members(members: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: strict(value) for name, value in members.items()}
+
+
 class Damaged(Exception):
     """A model file's value is absent or of the wrong kind. The argument is its path."""
 

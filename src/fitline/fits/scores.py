@@ -39,12 +39,12 @@ class Errors(NamedTuple):
 
     @classmethod
     def of(cls, actual: Floats, predicted: Floats, weights: Floats | None) -> "Errors":
-        """Rows that have no prediction are passed over."""
+        """Rows that have no prediction or no weight are passed over."""
         errors = actual - predicted
         weights = (
             np.ones(len(errors)) if weights is None else weights.astype(np.float64, copy=False)
         )
-        known = ~np.isnan(errors)
+        known = ~np.isnan(errors) & (weights > 0)
         if not known.all():
             actual, errors, weights = actual[known], errors[known], weights[known]
         shift = actual[:1].astype(np.float64) if len(actual) else np.zeros(1)
@@ -76,3 +76,6 @@ class Errors(NamedTuple):
         return Score(
             int(self.actual.n), math.sqrt(self.squares / weight), self.absolute / weight, r2
         )
+
+
+NO_ERRORS = Errors.of(np.zeros(0), np.zeros(0), None)

@@ -28,7 +28,7 @@ def side_by_side(
         names, given = names or list(map(str, given)), list(given.values())
     listed = [fit for fit in given if isinstance(fit, Fit)] if isinstance(given, Sequence) else []
     names = names or [f"({place + 1})" for place in range(len(listed))]
-    if not listed or not len(listed) == len(given) == len(set(names)):  # type: ignore[arg-type]
+    if not listed or not len(listed) == len(given) == len(set(names)):
         raise FitlineError("nested.needs_fits")
     return SideBySide(dict(zip(names, listed, strict=True)))
 

@@ -170,7 +170,7 @@ def _old_to_new(old: Design, new: Design) -> Floats:
                 rest = key[:at] + key[at + 1 :]
                 return express(rest) - sum(
                     express((*rest, (factor, other))) for other in old.levels[factor][1:]
-                )  # type: ignore[no-any-return]
+                )
         raise FitlineError("update.coding")
 
     return np.column_stack([express(()), *map(express, new.keys), np.eye(old.width + 2)[-1]])

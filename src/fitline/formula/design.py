@@ -48,8 +48,8 @@ class Columns(NamedTuple):
 
     dense: list[Any]  # columns, or a matrix of them
     places: Ints | None = None  # of the dense columns, if others are sparse
-    index: tuple[Ints, ...] = ()  # for each sparse entry of a row, its place
-    value: tuple[Floats, ...] = ()
+    sparse_places: tuple[Ints, ...] = ()  # for each sparse entry of a row, its place
+    sparse_values: tuple[Floats, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

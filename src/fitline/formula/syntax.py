@@ -170,7 +170,7 @@ class _Parser:
         )
 
     def _call(self, name: str, at: int, depth: int) -> Node:
-        parts = []
+        parts: list[Node] = []
         while not parts or self.next.text == ",":
             self.take()
             if self.next.text == ")" and name.endswith(("mean", "std")):

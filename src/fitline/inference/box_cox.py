@@ -1,7 +1,7 @@
 """The Box-Cox power of the response that best suits a linear model with normal errors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.polynomial import Chebyshev
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.formula.syntax import Node
+from fitline.formula.terms import Formula
 from fitline.inference.residuals import AtRows, add, check_totals
 from fitline.messages.numbers import number
 from fitline.moments.block import Block
@@ -25,7 +27,7 @@ class BoxCox:
     low: float  # its 95% interval, from the curvature of the likelihood
     high: float
     suggested: float  # the plainest power in the interval; 0 is the logarithm
-    formula: str = ""  # the model with that power
+    formula: str  # the model with that power
 
 
 def box_cox(solution: Solution, rows: Rows) -> BoxCox:
@@ -41,20 +43,35 @@ def box_cox(solution: Solution, rows: Rows) -> BoxCox:
     def rss(powers: Floats) -> Floats:
         cross, squares = rows.scan(partial(_power_sums, solution, logs / n, powers), add)
         along = solution.whiten.T @ cross
-        return np.nan_to_num(squares - (along * along).sum(axis=0), nan=np.inf)
+        left: Floats = squares - (along * along).sum(axis=0)
+        return np.nan_to_num(left, nan=np.inf)
 
     grid = np.linspace(-REACH, REACH, 41)
     best = grid[np.argmin(rss(grid))]
     nodes = best + 0.3 * np.cos(np.linspace(0, np.pi, 13))
     curve = Chebyshev.fit(nodes, rss(nodes), 12)
     turns = [
-        r.real for r in curve.deriv().roots() if abs(r.imag) < 1e-9 and abs(r.real - best) <= 0.3
+        r.real
+        for r in np.asarray(curve.deriv().roots(), complex)
+        if abs(r.imag) < 1e-9 and abs(r.real - best) <= 0.3
     ]
     power = float(min([*turns, best], key=curve))
     bend = n / 2 * curve.deriv(2)(power) / max(curve(power), 1e-300)
     half = 1.959964 / math.sqrt(bend) if bend > 0 else math.inf
     near = [plain for plain in PLAIN_POWERS if abs(plain - power) <= max(half, 0.1)]
-    return BoxCox(power, power - half, power + half, near[0] if near else round(power, 1))
+    suggested = near[0] if near else round(power, 1)
+    return BoxCox(
+        power, power - half, power + half, suggested, _with_power(rows.design.formula, suggested)
+    )
+
+
+def _with_power(formula: Formula, power: float) -> str:
+    exponent = Node("number", f"{abs(power):g}")
+    exponent = Node("negative", parts=(exponent,)) if power < 0 else exponent
+    response = Node("^", parts=(*formula.responses, exponent))
+    if name := {0.0: "log", 0.5: "sqrt"}.get(power):
+        response = Node("call", name, formula.responses)
+    return str(formula if power == 1 else replace(formula, responses=(response,)))
 
 
 def _log_sum(solution: Solution, block: Block) -> tuple[float, Floats]:

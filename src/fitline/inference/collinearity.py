@@ -1,11 +1,13 @@
 """Variance inflation, and the condition number."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Ints
 from fitline.formula.design import Design
+from fitline.formula.terms import term_label
 from fitline.solvers.solution import Solution
 
 LARGEST_FULL_SVD = 300
@@ -34,8 +36,19 @@ def inflation(solution: Solution, places: Ints) -> tuple[float, int]:
     )
 
 
+def vif_columns(design: Design, solution: Solution) -> dict[str, Any]:
+    terms = design.formula.terms
+    found = [
+        inflation(solution, np.flatnonzero(design.term_of == i) + 1) for i in range(len(terms))
+    ]
+    logs, df = np.array(found).reshape(-1, 2).T
+    with np.errstate(over="ignore", invalid="ignore"):
+        columns = {"vif": np.exp(logs), "df": df.astype(int), "per_df": np.exp(logs / df)}
+    return {"term": list(map(term_label, terms)), **columns}
+
+
 def families(design: Design) -> list[list[int]]:
-    """Terms that share a column, such as x, x^2 and x:g. Their overlap depends only on x's origin."""
+    """Terms that share a column, such as x, x^2 and x:g. Their overlap depends on x's origin."""
     leader: dict[str, int] = {}
     members: dict[int, list[int]] = {}
     for number, term in enumerate(design.formula.terms):

@@ -97,22 +97,21 @@ def _whitened(solution: Solution, meat: Floats) -> Floats:
 def _row_meat(solution: Solution, kind: str, block: Block) -> tuple[Any, ...]:
     at = AtRows(solution, block)
     factors = at.weighted * at.roots
-    blind, named = 0.0, []
+    blind: Any = 0.0
+    named = []
     if kind in ("hc2", "hc3"):
         factors = factors / (at.free if kind == "hc3" else np.sqrt(at.free))
         if (full := np.isnan(factors)).any():
             factors[full] = 0.0
-            blind, named = (
-                at.matrix.gram(full * at.roots),
-                block.chunk.row_numbers[full][:5].tolist(),
-            )  # type: ignore[assignment]
+            blind = at.matrix.gram(full * at.roots)
+            named = block.chunk.row_numbers[full][:5].tolist()
     return at.matrix.gram(factors), blind, named, at.totals
 
 
 def _clustered(solution: Solution, rows: Rows, classical: Covariance) -> Covariance:
-    """Two ways: the first, plus the second, less their intersection (Cameron, Gelbach and Miller)."""
+    """Two ways are both less their intersection (Cameron, Gelbach and Miller)."""
     names, correct = classical.choice.cluster, classical.choice.correct
-    ways = [names] if len(names) == 1 else [names[:1], names[1:], names]
+    ways: list[tuple[str, ...]] = [names] if len(names) == 1 else [names[:1], names[1:], names]
     totals, *found = rows.on_host(partial(_cluster_sums, solution, ways), add)
     check_totals(solution, totals)
     meat, counts = np.zeros(solution.moments.gram.shape), []
@@ -160,7 +159,7 @@ def _cluster_sums(solution: Solution, ways: list[tuple[str, ...]], block: Block)
 
 
 class _Lagged(NamedTuple):
-    """Sums of products of a series with its own lags, weighted by `kernel`, and the series' ends."""
+    """A series' products with its own lags, summed with weights `kernel`, and its two ends."""
 
     kernel: Floats  # for lag 0, 1, ...; with several columns, several weightings at once
     sums: Floats
@@ -200,7 +199,7 @@ def _pilot_sums(solution: Solution, lags: int, block: Block) -> _Lagged:
     columns = block.array()[:, solution.kept[solution.kept > 0] - 1]
     series = (columns.sum(axis=1) if columns.size else 1.0) * at.weighted * at.roots
     series = series / math.sqrt(solution.variance)
-    kernel = np.column_stack([np.ones(lags + 1), np.arange(lags + 1)])
+    kernel = np.column_stack([np.ones(lags + 1), np.arange(lags + 1.0)])
     products = np.array(
         [series[j:] @ series[: max(0, len(series) - j)] * (2 - (j == 0)) for j in range(lags + 1)]
     )

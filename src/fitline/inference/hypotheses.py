@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -128,7 +129,7 @@ def parse_hypothesis(text: str, terms: Mapping[str, int], width: int) -> tuple[l
                 forms.append((written(node, quote=False), _linear(node, terms, width)))
             except Misplaced as fault:
                 raise fault.marked(side) from None
-        for (left, a), (right, b) in zip(forms, forms[1:], strict=False):
+        for (left, a), (right, b) in pairwise(forms):
             labels.append(f"{left} = {right}")
             rows.append(a - b)
     if not rows or not all(row[:-1].any() and np.isfinite(row).all() for row in rows):

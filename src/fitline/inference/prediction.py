@@ -15,7 +15,7 @@ from fitline.solvers.solution import Solution
 
 def mean_variances(solution: Solution, covariance: Covariance, block: Block) -> Floats:
     """The variance of the fitted mean at each row, in the solution's scale."""
-    return row_values(block, partial(_variances, solution, covariance))  # type: ignore[no-any-return]
+    return row_values(block, partial(_variances, solution, covariance))
 
 
 def _variances(solution: Solution, covariance: Covariance, block: Block) -> Floats:
@@ -26,7 +26,7 @@ def _variances(solution: Solution, covariance: Covariance, block: Block) -> Floa
 
 
 def relation_tolerance(solution: Solution) -> tuple[Floats, Floats]:
-    """By how much a row may miss each aliased relation: a fixed part, and a share of each column."""
+    """How far a row may miss each aliased relation: a fixed part, and a share of each column."""
     plain, basis, places = solution.plain, solution.basis, solution.aliased
     slack = 1e-7 * np.sqrt(plain.gram.diagonal()[places] / plain.weight)
     # A row need obey a relation only to the rounding of its own terms.
@@ -53,4 +53,4 @@ def estimable(solution: Solution, block: Block, stated: Bools) -> Bools:
         rounding = raw.multiply(np.abs(raw.values), terms) + 1e-9 * reach
         return ~(np.abs(matrix.times(leftovers)) > slack + rounding).any(axis=1)
 
-    return row_values(block, tile, bool)  # type: ignore[no-any-return]
+    return row_values(block, tile, bool)

@@ -83,7 +83,8 @@ class ResidualSums:
     """e is the weighted residual over sigma, and f the standardised fitted value.
 
     The probes are f², f³, and the squares and cubes of the curvable predictors. The gauges are
-    f, f², those squares and the dense predictors: the directions in which the spread of e is looked at.
+    f, f², those squares and the dense predictors,
+    along which the spread of e is looked at.
     """
 
     curvable: Ints

@@ -89,7 +89,7 @@ def fitted_values(solution: Solution, block: Block) -> Floats:
     below = row_values(
         block.without_responses(), lambda tile: tile.matrix(basis).times(solution.remainder)
     )
-    return (basis.shift[-1] - below) * solution.y_unit  # type: ignore[no-any-return]
+    return (float(basis.shift[-1]) - below) * solution.y_unit
 
 
 def influence_columns(solution: Solution, block: Block) -> tuple[list[dict[str, Any]], Floats]:

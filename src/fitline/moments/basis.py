@@ -53,7 +53,7 @@ class Basis:
     def keeping(self, places: Ints) -> "Basis":
         """The basis of some columns only. None of them may depend on the others."""
         held = np.isin(self.hard, places)
-        cells = np.ix_(places, held)
+        cells = places[:, None], np.flatnonzero(held)
         return Basis(
             self.shift[places[1:] - 1],
             np.searchsorted(places, self.hard[held]),

@@ -68,7 +68,7 @@ def first_pass(rows: Rows) -> FirstPass:
             moments = take_moments(rows, basis)
         plain = _without_pilot(moments, basis)
         squares, sums = plain.gram.diagonal(), plain.gram[0]
-        if _SMALLEST < squares.min() and squares.max() < _LARGEST:
+        if squares.min() > _SMALLEST and squares.max() < _LARGEST:
             if not rows.design.intercept or (sums * sums / squares)[1:].max() < _FAR * sums[0]:
                 return FirstPass(rows, basis, moments, plain)
         elif not rows.selected.selection.screened and not np.isfinite(squares).all():
@@ -86,7 +86,8 @@ def _about_typical(block: Block) -> Moments:
 def _settle(rows: Rows, basis: Basis, moments: Moments) -> FirstPass:
     """Take the moments again if the units are extreme or the shift was far from the means."""
     if _out_of_range(rows, _without_pilot(moments, basis)):
-        exponents = np.frexp(rows.reduce(magnitudes, np.maximum))[1]
+        largest: Floats = rows.reduce(magnitudes, lambda a, b: np.maximum(a, b))
+        exponents = np.frexp(largest)[1]
         if np.abs(exponents).max() > 150:
             scale = np.ldexp(1.0, np.clip(-exponents, -1000, 1000))
             basis = Basis(np.nan_to_num(basis.shift * scale, posinf=0.0, neginf=0.0), scale=scale)

@@ -126,7 +126,7 @@ def _multiply(tile: Floats, count: int, sums: Floats, columns: Ints, ahead: int)
 
 
 def _mix(tile: Floats, count: int, hard: Ints, high: Floats) -> None:
-    """Replace the hard columns by their combinations, last first, as each needs the earlier ones."""
+    """Replace the hard columns by their combinations: last first, as each needs earlier ones."""
     for number in range(len(hard) - 1, -1, -1):
         to = hard[number]
         for at in range(to):

@@ -31,9 +31,8 @@ class Matrix:
     def cross(self, other: Floats) -> Floats:
         """The transpose times `other`."""
         if self.places is None:
-            result: Floats = self.values.T @ other
-            return result
-        result = self._sparse().T @ other
+            return np.asarray(self.values.T @ other)
+        result: Floats = self._sparse().T @ other
         result[self.places] += self.values[:, : len(self.places)].T @ other
         return result
 
@@ -44,7 +43,7 @@ class Matrix:
             if isinstance(values, np.ndarray) and self.width <= 6 and len(values) > 2000:
                 # Dot products beat BLAS's matrix product here, and short ones wake no threads.
                 runs = (values[first : first + 9000].T for first in range(0, len(values), 9000))
-                return sum(np.vecdot(run[:, None], run) for run in runs)  # type: ignore[no-any-return]
+                return sum((np.vecdot(run[:, None], run) for run in runs), np.zeros(()))
             return to_host(values.T @ values)
         dense = values[:, : len(self.places)]
         sparse = Matrix(values, self.width, self.places, self.index)._sparse()
@@ -58,10 +57,11 @@ class Matrix:
     def quadratic(self, middle: Floats) -> Floats:
         """z middle zᵀ for each row z."""
         if self.places is None or self.index is None:
-            result: Floats = np.einsum("ij,ij->i", self.times(middle), self.values)
-            return result
+            return np.asarray(np.einsum("ij,ij->i", self.times(middle), self.values))
         dense, sparse = np.hsplit(self.values, [len(self.places)])
-        result = np.einsum("ij,ij->i", dense @ middle[np.ix_(self.places, self.places)], dense)
+        result: Floats = np.einsum(
+            "ij,ij->i", dense @ middle[np.ix_(self.places, self.places)], dense
+        )
         for at, entry in zip(self.index.T, sparse.T, strict=True):
             result += 2 * entry * np.einsum("ij,ij->i", middle[:, self.places][at], dense)
             result += entry * np.einsum("ij,ij->i", middle[at[:, None], self.index], sparse)

@@ -11,6 +11,7 @@ from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.record import Moments
 from fitline.moments.rows import over_tiles
+from fitline.threads import in_threads, serial_blas
 
 # Smaller blocks never wait for the compiler; wider ones are faster in BLAS.
 KERNEL_CELLS = 250_000
@@ -75,10 +76,20 @@ def group_moments(block: Block, codes: Ints, count: int, compiled: bool = True) 
     shifts = np.zeros((count, width))
     if not compiled:
         grams = np.zeros((count, width + 1, width + 1))
-        for group in np.flatnonzero(sizes):
+
+        def take(group: int) -> None:
             part = block.take(order[starts[group] : ends[group]])
             shifts[group] = typical(part)
             grams[group] = block_moments(part, Basis(shifts[group]), False).gram
+
+        groups = np.flatnonzero(sizes).tolist()
+        if len(groups) > 3 and block.size * width >= KERNEL_CELLS * len(groups):
+            # A group to each thread: BLAS's own threads slow to a crawl on a busy machine.
+            with serial_blas():
+                in_threads(take, groups)
+        else:
+            for group in groups:
+                take(group)
         return Moments(sizes, shifts, grams)
     # The middle of three rows is a shift that one outlier cannot spoil.
     picks = [order[np.minimum(starts + sizes * i // 3, block.size - 1)] for i in range(3)]
@@ -133,4 +144,6 @@ def _gram(basis: Basis, block: Block) -> Floats:
 def _suits_kernel(block: Block, groups: int = 1) -> bool:
     width = block.design.width + 1
     large = block.size * width + 200 * groups >= KERNEL_CELLS
-    return large and width <= KERNEL_WIDTH and not block.columns.index and not block.on_device
+    return (
+        large and width <= KERNEL_WIDTH and not block.columns.sparse_places and not block.on_device
+    )

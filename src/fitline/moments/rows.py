@@ -6,6 +6,7 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
@@ -186,9 +187,9 @@ def over_tiles(
         return reduce(merge, in_threads(run, range(0, len(firsts), each)))
 
 
-def row_values(block: Block, work: Callable[[Block], Any], dtype: type = float) -> Any:
+def row_values(block: Block, work: Callable[[Block], Any], dtype: type = float) -> NDArray[Any]:
     """One value for each row, from `work` on tiles."""
-    values: Any = np.empty(block.size, dtype)
+    values: NDArray[Any] = np.empty(block.size, dtype)
 
     def fill(tile: Block) -> None:
         with np.errstate(invalid="ignore"):

@@ -81,7 +81,7 @@ def _rehearsed(first: "_Attempt", basis: Basis, sample: Sample) -> Basis:
 
 def conditioning(whiten: Floats) -> Any:
     """Roughly the norm of the inverse of the unit-scaled cross-products, from its root."""
-    rows, columns = np.vecdot(whiten, whiten), np.vecdot(whiten, whiten, axis=-2)
+    rows, columns = np.vecdot(whiten, whiten), np.vecdot(whiten.mT, whiten.mT)
     return 2 * np.maximum(rows.max(-1), columns.max(-1, initial=0.0))[..., None]
 
 
@@ -92,7 +92,7 @@ def rounding_errors(condition: Any, slopes: Floats, left: Floats, n: Any, pull: 
     `slopes` regress the responses on the columns and `left` is the share of each that remains.
     `pull` is the largest sum of squared terms in one normal equation, if it has been worked out.
     """
-    size = np.vecdot(slopes, slopes, axis=-2)
+    size = np.vecdot(slopes.mT, slopes.mT)
     # Rounding in a long sum averages out; only that of the finished sum grows with n.
     noise = np.minimum(n, 10_000) ** 0.5 + np.sqrt((size if pull is None else pull) * n)
     return EPS * np.maximum(
@@ -177,7 +177,7 @@ class _Attempt:
             along *= self.kept[:, None] < self.rest
         self.slopes = self.unit_whiten @ along
         self.whole = unit.diagonal()[self.rest]
-        self.left = np.maximum(self.whole - np.vecdot(along, along, axis=0), 1e-100)
+        self.left = np.maximum(self.whole - np.vecdot(along.T, along.T), 1e-100)
         self.remainders = self.slopes * -sizes[self.rest] / sizes[:, None]
         self.remainders[self.rest, np.arange(len(self.rest))] = 1.0
         self._judge(unit, root)

@@ -46,7 +46,7 @@ def sweep(
         if rank:
             added[:] = -whiten[:, :rank] @ (along[:, :good] @ inverse)
         added[slice(panel[0], panel[0] + good) if run else panel[:good]] = inverse
-        sound = np.vecdot(added, added, axis=0) < WEAK
+        sound = np.vecdot(added.T, added.T) < WEAK
         if rejects is not None:
             sound &= ~rejects(added)
         if not sound.all():

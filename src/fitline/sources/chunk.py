@@ -89,10 +89,9 @@ class Chunk:
 def rows_of(column: Column, which: slice | Ints) -> Column:
     if isinstance(column, np.ndarray):
         # Gathering is twice as fast without a check of each index, but would copy a strided column.
-        gathers = (
-            type(which) is np.ndarray and which.dtype.kind == "i" and column.flags.c_contiguous
-        )
-        return column.take(which, 0, mode="wrap") if gathers else column[which]
+        if isinstance(which, np.ndarray) and which.dtype.kind == "i" and column.flags.c_contiguous:
+            return column.take(which, 0, mode="wrap")
+        return column[which]
     if isinstance(column, Labels | Days):
         return type(column)(column[0][which], *column[1:])  # type: ignore[arg-type]
     if isinstance(which, slice):

@@ -47,7 +47,7 @@ def as_array(values: Any, name: str) -> Any:
         return values
     if isinstance(values, np.ma.MaskedArray):
         kind = values.dtype if values.dtype.kind == "f" else np.dtype(object)
-        return np.asarray(values.astype(kind).filled(np.nan))
+        return np.asarray(np.ma.filled(values.astype(kind), np.nan))
     if hasattr(values, "toarray"):
         rows, columns = (*values.shape, 1)[:2]
         if rows * columns > 500_000_000:

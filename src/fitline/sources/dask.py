@@ -83,7 +83,7 @@ class Distributed(Data):
 
 
 class ClusterSource(Source):
-    """Runs on the current Dask scheduler. Tasks have no side effects, so lost ones can be redone."""
+    """Runs on the current Dask scheduler. Tasks have no side effects, so they can be redone."""
 
     data: Distributed
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -247,7 +247,7 @@ def _common_length(table: Mapping[Any, Any]) -> int:
     lengths = {}
     for key, values in table.items():
         if not isinstance(values, str | bytes) and getattr(values, "ndim", 1) > 0:
-            shape = getattr(values, "shape", ())
+            shape: tuple[int, ...] = getattr(values, "shape", ())
             if len(shape) == 2:
                 lengths[str(key)] = shape[1] if shape[0] == 1 else shape[0]
             elif hasattr(values, "__len__"):
@@ -261,4 +261,4 @@ def _common_length(table: Mapping[Any, Any]) -> int:
 
 def _repeats(names: list[str]) -> set[str]:
     ordered = sorted(names)
-    return {a for a, b in zip(ordered, ordered[1:], strict=False) if a == b}
+    return {a for a, b in pairwise(ordered) if a == b}

@@ -22,7 +22,7 @@ class Partition:
     def own_source(self, group: int, upcoming: Sequence[int]) -> Source | None:
         """The group's rows in memory, or None if they should be filtered where they are.
 
-        The pass that gathers them also gathers as many of the `upcoming` groups as there is room for.
+        The same pass gathers as many of the `upcoming` groups as there is room for.
         """
         at_hand = self.source.is_at_hand
         if self.source.data.remote or (self.sizes[group] > self.room and not at_hand):
@@ -51,4 +51,4 @@ class Partition:
 def split_by(codes: Ints, count: int) -> list[Ints]:
     """For each code below `count`, the places where it stands. Negative codes are passed over."""
     order = np.argsort(codes, kind="stable")
-    return np.split(order, np.searchsorted(codes[order], np.arange(count)))[1:]
+    return [*np.split(order, np.searchsorted(codes[order], np.arange(count)))[1:]]

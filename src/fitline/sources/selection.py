@@ -108,7 +108,8 @@ class HoldOut:
         places, count = self.census.ordinals(chunk), self.census.count
         if self.seed is not None:
             places = shuffled(places, count, self.seed)
-        return (places >= count - self.size) == self.testing
+        is_held = places >= count - self.size
+        return is_held if self.testing else ~is_held
 
 
 @dataclass(frozen=True)
@@ -162,12 +163,16 @@ class Selection:
         if not namespace(weights).any(weights <= 0):
             return None
         weights = to_host(weights)
-        if (weights < 0).any():
-            at = int(np.argmax(weights < 0))
-            row, value = chunk.row_number(at), number(float(weights[at]))
-            raise FitlineError("data.negative_weight", name=self.weights, row=row, value=value)
+        check_weights(weights, chunk, self.weights)
         positive: Bools = weights != 0
         return positive
+
+
+def check_weights(weights: Any, chunk: Chunk, name: str) -> None:
+    if (weights < 0).any():
+        at = int(np.argmax(weights < 0))
+        row, value = chunk.row_number(at), number(float(weights[at]))
+        raise FitlineError("data.negative_weight", name=name, row=row, value=value)
 
 
 def find_gaps(chunk: Chunk, names: tuple[str, ...]) -> dict[str, Bools]:

@@ -141,7 +141,7 @@ def _lengths_differ(name: str, column: Column, size: int) -> FitlineError:
 def copied(chunk: Chunk) -> Chunk:
     def copy(column: Column) -> Column:
         if isinstance(column, tuple):
-            return type(column)(column[0].copy(), *column[1:])  # type: ignore[call-arg]
+            return type(column)(column[0].copy(), *column[1:])
         return column.copy() if isinstance(column, np.ndarray) else column
 
     columns = {name: copy(column) for name, column in chunk.columns.items()}

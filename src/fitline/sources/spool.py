@@ -49,4 +49,4 @@ class Spool:
 
 
 def _holding(column: Column, values: object) -> Column:
-    return type(column)(values, *column[1:]) if isinstance(column, tuple) else values  # type: ignore[call-arg, arg-type]
+    return type(column)(values, *column[1:]) if isinstance(column, tuple) else values  # type: ignore[arg-type]

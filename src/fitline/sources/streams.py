@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,7 +27,7 @@ class Files(Data):
     def __init__(self, paths: Sequence[str], options: ReadOptions, wanted: Sequence[str]) -> None:
         from fitline.tables.reader import open_table
 
-        self.open = lambda path: open_table(path, options, wanted)
+        self.open = partial(open_table, options=options, wanted=wanted)
         self.first = self.current = self.open(paths[0])
         self.names = self.first.names
         self.paths = tuple(Path(path).expanduser() for path in paths)

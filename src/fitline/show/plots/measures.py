@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.fits.fit import Fit
+from fitline.fits.held_out import held_out_rows
 from fitline.fits.least_squares import LeastSquares
 from fitline.fits.survey import Predictor
 from fitline.formula.design import Design
@@ -160,7 +161,7 @@ class Subject:
     @classmethod
     def held_out(cls, fit: Fit) -> "Subject":
         def scan(work: Work, merge: Callable[[Any, Any], Any]) -> Any:
-            return fit.held_out().reduce(partial(_on_held_out, fit.design, work, merge), merge)
+            return held_out_rows(fit.own_rows()).reduce(partial(_on_held_out, fit.design, work, merge), merge)
 
         return cls(scan, Model(fit.predictor))
 
