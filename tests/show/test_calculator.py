@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import STUDENTS, close
+from support import STUDENTS, close, reference
 
 import fitline
 from fitline.formula.functions import ELEMENTWISE
@@ -122,9 +122,10 @@ def test_a_log_response_is_also_given_on_its_own_scale(opened, table, tmp_path):
 
 
 def test_many_levels_and_too_many_for_intervals(opened, table_of):
-    for count, has_intervals in ((60, True), (500, False)):
-        data = table_of(2000) | {"shop": [f"s{at % count}" for at in range(2000)]}
-        fit, new = fitline.ols("y ~ x + shop", data), {"x": [41.0, 60.0], "shop": ["s0", "s37"]}
+    data = table_of(3000) | {"shop": [f"s{at % 401}" for at in range(3000)]}
+    new = {"x": [41.0, 60.0], "z": [0.5, -1.0], "shop": ["s0", "s37"]}
+    for formula, has_intervals in (("y ~ x + shop + poly(z, 2)", True), ("y ~ z * shop", False)):
+        fit = fitline.ols(formula, data, se="hc1")
         page = opened(fit)
         wanted = expected(fit, new).copy()
         wanted[:, 1:] *= 1 if has_intervals else np.nan
@@ -140,7 +141,15 @@ def test_remedies_predict(opened, table, table_of, method):
 
 def test_each_group_has_its_own_model(opened, table):
     fit = fitline.ols("y ~ poly(x, 2)", table, by="g")
-    page, new = opened(fit), {"x": [45.0]}
+    page, new = opened(fit, predict={"x": [52], "g": ["south"]}), {"x": [45.0]}
+    close([float(page.get_attribute("output", "data-value"))], fit["south"].predict(52))
     for label in fit:
         page.select_option(".group", f"g = {label}")
         close(calculated(page, new), expected(fit[label], new))
+
+
+def test_filip_and_longley(opened):
+    for name, formula in (("filip", "y ~ poly(x, 10, raw=True)"), ("longley", "y ~ .")):
+        path = reference("nist", f"{name}.csv")
+        fit, new = fitline.ols(formula, path), fitline.read(path).head(5).to_dict(as_series=False)
+        close(calculated(opened(fit), new), expected(fit, new), rtol=1e-11)

@@ -66,6 +66,14 @@ def test_test_rows_are_marked():
     close(test[:, 0], [556083.730, 460398.032, 466282.424], rtol=1e-8)
 
 
+def test_very_many_test_rows_are_sampled(table_of):
+    fit = fitline.ols("y ~ x + z", table_of(30_000), test=0.3)
+    ax = fit.plot().axes[0]
+    drawn = scattered(ax)[-1][:, 1]
+    assert 400 < len(drawn) < 1000 and "Test (a sample of 9,000)" in legend(ax)
+    assert np.isin(drawn, fit.test_rows()["actual"]).all()
+
+
 def test_diagnostics_are_the_influence_table(table):
     table["y"][17] += 40
     fit = fitline.ols("y ~ x + z", table, weights="w")

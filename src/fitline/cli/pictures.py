@@ -42,8 +42,15 @@ def label_options(given: dict[str, Any]) -> dict[str, Any]:
     options = {p.name: given[p.name] for p in LABELS if given.get(p.name) is not None}
     for name in {"xlim", "ylim"}.intersection(options):
         ends = re.split(r"\s*(?:[,，~～]|\.\.)\s*|\s+", options[name].strip())
-        options[name] = tuple(end or None for end in ends)
+        options[name] = tuple(map(_limit, ends))
     return options
+
+
+def _limit(text: str) -> float | str | None:
+    try:
+        return float(text)
+    except ValueError:
+        return text or None  # a date, or a slip that the plot will name
 
 
 def check_pictures(given: dict[str, Any]) -> None:

@@ -27,7 +27,7 @@ def plot(given: dict[str, Any]) -> None:
     if formula is None:
         from fitline.cli.columns import list_columns
 
-        list_columns("ols", given | {"json": False})
+        list_columns("plot", given | {"json": False})
         return
     if given["plot"] is None:
         raise FitlineError("plots.needs_output")

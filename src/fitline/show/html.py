@@ -19,6 +19,12 @@ class Matrix(Table):
     __slots__ = ()
 
 
+class Summed(Table):
+    """A table whose last row is its totals."""
+
+    __slots__ = ()
+
+
 @cache
 def style() -> str:
     return Path(__file__).with_name("document.css").read_text("utf-8")
@@ -83,7 +89,8 @@ def _table(table: Table) -> str:
 
     body = "".join(f"<tr>{cells(list(row), 'td')}</tr>" for row in table.rows)
     head = f"<thead><tr>{cells(list(table.headers), 'th')}</tr></thead>"
-    return f'<div class="scroll"><table>{head}<tbody>{body}</tbody></table></div>'
+    classes = "scroll summed" if isinstance(table, Summed) else "scroll"
+    return f'<div class="{classes}"><table>{head}<tbody>{body}</tbody></table></div>'
 
 
 def _matrix(matrix: Matrix) -> str:

@@ -5,10 +5,11 @@ from typing import Any
 from fitline.fits.fit import Fit
 from fitline.fits.groups import Groups
 from fitline.fits.several import Responses
+from fitline.sources.keyed import Key
 
 
-def group_name(groups: Groups, at: int) -> str:
-    pairs = zip(groups.by, groups.labels[at], strict=True)
+def group_name(groups: Groups, labels: Key) -> str:
+    pairs = zip(groups.by, labels, strict=True)
     return ", ".join(f"{name} = {label}" for name, label in pairs)
 
 
@@ -20,7 +21,7 @@ def fitted_groups(groups: Groups, most: int) -> dict[str, Fit]:
         places = range(at, min(at + most - len(found), len(groups)))
         for place, outcome in zip(places, groups.outcomes(places), strict=True):
             if isinstance(outcome, Fit):
-                found[group_name(groups, place)] = outcome
+                found[group_name(groups, groups.labels[place])] = outcome
         at = places.stop
     return found
 

@@ -8,9 +8,10 @@ from fitline.arrays import Floats
 from fitline.fits.least_squares import LeastSquares
 from fitline.messages import say
 from fitline.messages.numbers import number, share
-from fitline.show.document import Document, Table
+from fitline.show.document import Document
 from fitline.show.explain.textbook import Textbook
 from fitline.show.explain.writing import ENOUGH_DIGITS, factor, figure, part, steps, words
+from fitline.show.html import Summed
 from fitline.show.mathml import Math
 
 ABRIDGED_ROWS = 8
@@ -41,7 +42,7 @@ def _table(book: Textbook, columns: dict[str, Floats], totals: list[str]) -> Doc
         for at in range(count)
     ]
     rows += [["..."] * (len(columns) + 1)] * (count < n) + [[say("explain.total"), *totals]]
-    table = Table([say("columns.row"), *map(Math, columns)], rows)
+    table = Summed([say("columns.row"), *map(Math, columns)], rows)
     return [table, *([words("first_rows", "note", count=count, n=n)] if count < n else [])]
 
 

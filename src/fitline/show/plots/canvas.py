@@ -35,7 +35,7 @@ class Picture(Figure):
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         buffer = io.BytesIO()
-        self.savefig(buffer, format="png", dpi=160)
+        self.savefig(buffer, format="png", dpi=160, facecolor="auto")
         return buffer.getvalue(), {"width": round(self.get_figwidth() * 92)}
 
     def show(self, warn: bool = True) -> None:
@@ -97,13 +97,14 @@ def heading(ax: Axes, title: str, lines: Sequence[str]) -> None:
     # A line that is too long breaks at its first wide gap.
     most = room(ax, 9.5)
     lines = [part for line in lines for part in line.split(GAP, width(line) > most)]
-    pad = 8 + 15 * len(lines)
-    ax.set_title(title, x=0, ha="left", pad=pad, **lettering(12))
-    for above, line in enumerate(reversed(lines)):
+    # The user's own figure has a margin for only one; the rest go just inside.
+    above = len(lines) if is_own(ax) else min(len(lines), 1)
+    ax.set_title(title, x=0, ha="left", pad=8 + 15 * above, **lettering(12))
+    for at, line in enumerate(lines):
         ax.annotate(
             clipped(line, most),
             (0, 1),
-            (0, 8 + 15 * above),
+            (0, 15 * (above - at) - 7) if at < above else (5, 15 * (above - at) - 14),
             "axes fraction",
             "offset points",
             **lettering(9.5, alpha=0.78),
@@ -165,4 +166,4 @@ def save(figure: Figure, path: str | os.PathLike[str], inputs: Iterable[Path]) -
     settings: Any = {"svg.fonttype": "path", "svg.hashsalt": "fitline"}
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
     with atomic_path(path, inputs) as scratch, matplotlib.rc_context(settings):
-        figure.savefig(scratch, format=kind, dpi=200, metadata=undated)
+        figure.savefig(scratch, format=kind, dpi=200, metadata=undated, facecolor="auto")

@@ -68,7 +68,7 @@ def _panels(rows: Rows, request: Request) -> list[Panel]:
             ]
 
         name = (x or by[0]).name
-        title = against(design.response, name)
+        title = against(design.response, name, request)
         return Panel(title, name, design.response, draw, [layer])
 
     if len(numbers) == len(labels) == 1 and len(labels[0].levels) <= len(COLOURS):

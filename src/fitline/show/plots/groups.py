@@ -52,7 +52,7 @@ def line_panels(groups: Groups, request: Request) -> list[Panel]:
         words = say("plots.confidence_band", level=percent(request.level))
         return entries + ([(band, words)] if band else [])
 
-    title = against(groups.response, x.name)
+    title = against(groups.response, x.name, request)
     lines = [say("plots.each_group", by=groups.by)]
     lines += [] if any(layers.values()) else [say("plots.no_points")]
     drawn = [layer for own in layers.values() for layer in own]

@@ -180,7 +180,7 @@ def _of_members(
             continue
         total += size
         for panel in own:
-            is_named = panel.title == line.against(name, panel.xlabel)
+            is_named = panel.title == line.against(name, panel.xlabel, Request())
             lines = panel.lines if len(own) == 1 else [panel.title, *panel.lines]
             panels.append(panel if is_named else replace(panel, title=name, lines=lines))
     if not panels:

@@ -103,13 +103,14 @@ def fit_panels(scene: Scene) -> list[Panel]:
         return entries
 
     across = ", ".join(given.name for given in labels) if x is None else x.name
-    title = against(fit.response, across)
+    title = against(fit.response, across, request)
     lines = headline(fit) + ([] if layers else [say("plots.no_points")])
     return [Panel(title, across, fit.response, draw, layers, lines)]
 
 
-def against(y: str, x: str) -> str:
-    return closed_up(say("plots.fit", y=y, x=x))
+def against(y: str, x: str, request: Request) -> str:
+    """A title, in the user's own words for the axes if they gave them."""
+    return closed_up(say("plots.fit", y=request.ylabel or y, x=request.xlabel or x))
 
 
 def headline(fit: Fit) -> list[str]:
@@ -221,8 +222,8 @@ def _prediction_band(
     ax: Axes, along: Floats, found: Mapping[str, Floats], colour: str, fit: Fit, level: str
 ) -> tuple[Any, str]:
     for side in ("low", "high"):
-        [edge] = ax.plot(along, found[f"prediction_{side}"], color=colour, zorder=4)
-        edge.set(linewidth=1, linestyle=(0, (4, 3)), alpha=0.8)
+        edge = marks.stroke(ax, along, found[f"prediction_{side}"], colour, 1.0)
+        edge.set(linestyle=(0, (4, 3)), alpha=0.85)
     weighted = "" if fit.account.weights is None else "_weighted"
     return edge, say(f"plots.prediction_band{weighted}", level=level)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from numpy.lib.stride_tricks import sliding_window_view
@@ -41,9 +41,8 @@ def dots(ax: Axes, x: Floats, y: Floats, crowd: int, colour: str = BLUE, marker:
         x,
         y,
         size,
-        color=colour,
+        color=to_rgba_array(colour, alpha),
         marker=marker,
-        alpha=alpha,
         zorder=3 if rasterized else 4.2,
         rasterized=rasterized,
         **edge,
@@ -55,11 +54,11 @@ def key(colour: str, marker: str = "o", dashes: Any = "none") -> Line2D:
     return Line2D([], [], color=colour, marker=marker, markersize=5.5, linestyle=dashes)
 
 
-def stroke(ax: Axes, x: Floats, y: Floats, colour: str = RED) -> Line2D:
+def stroke(ax: Axes, x: Floats, y: Floats, colour: str = RED, width: float = 1.9) -> Line2D:
     """A line which, over a density, has a pale edge so that it shows on the darkest cells."""
-    [line] = ax.plot(x, y, color=colour, linewidth=1.9, zorder=4)
+    [line] = ax.plot(x, y, color=colour, linewidth=width, zorder=4)
     if ax.images:
-        line.set_path_effects([withStroke(linewidth=3.3, foreground="white", alpha=0.75)])
+        line.set_path_effects([withStroke(linewidth=width + 1.3, foreground="white", alpha=0.75)])
     return line
 
 
@@ -86,7 +85,8 @@ def draw_series(ax: Axes, cloud: Cloud, count: int) -> None:
 def draw_tinted(ax: Axes, cloud: Cloud, at: int, crowd: int) -> None:
     """One of several clouds that may overlap."""
     if cloud.density is not None:
-        draw_density(ax, cloud.density, GREYS, COLOURS[at])
+        draw_density(ax, cloud.density, GREYS, canvas.GREY)
+        crowd = len(cloud.density.sample.x)
     points = cloud.points or cloud.density.sample  # type: ignore[union-attr]
     dots(ax, points.x, points.y, crowd, COLOURS[at], MARKERS[at])
 
@@ -172,7 +172,7 @@ def draw_trend(ax: Axes, cloud: Cloud) -> None:
     gaps -= centre[:, None]
     # The small constant keeps the line level across a gap in the data.
     slope = (near * gaps) @ y / ((near * gaps**2).sum(axis=1) + 0.02 * reach**2)
-    stroke(ax, low + at * (high - low), near @ y - slope * centre).set_linewidth(1.6)
+    stroke(ax, low + at * (high - low), near @ y - slope * centre, width=1.6)
 
 
 def label_rows(ax: Axes, points: Points) -> None:

@@ -161,7 +161,9 @@ class Subject:
     @classmethod
     def held_out(cls, fit: Fit) -> "Subject":
         def scan(work: Work, merge: Callable[[Any, Any], Any]) -> Any:
-            return held_out_rows(fit.own_rows()).reduce(partial(_on_held_out, fit.design, work, merge), merge)
+            return held_out_rows(fit.own_rows()).reduce(
+                partial(_on_held_out, fit.design, work, merge), merge
+            )
 
         return cls(scan, Model(fit.predictor))
 

@@ -1,8 +1,8 @@
 """A result in plain words and a few key figures, for the top of its report."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -128,15 +128,16 @@ def _plain_terms(fit: Fit) -> Iterator[tuple[str, Message, float]]:
     A predictor that is also in a power or an interaction has no one effect to put in words.
     """
     design = fit.design
-    uses = [name for term in design.formula.terms for factor in term for name in factor.names()]
+    uses = Counter(name for term in design.formula.terms for f in term for name in f.names())
+    keys = set(design.keys)
     for name, ((factor, choice), *others) in zip(design.names, design.keys, strict=True):
-        if others or any(uses.count(own) > 1 for own in factor.names()):
+        if others or any(uses[own] > 1 for own in factor.names()):
             continue
         x = written(bare(factor), quote=False)
         if factor in design.levels:
             reference = design.levels[factor][0]
             # Without an intercept, a factor's coefficients may be its levels' own means.
-            if ((factor, reference),) not in design.keys:
+            if ((factor, reference),) not in keys:
                 yield name, Message("report.at_level", x=x, level=choice, reference=reference), 1.0
         elif factor.kind == "name":
             yield (
@@ -150,7 +151,7 @@ def _plain_terms(fit: Fit) -> Iterator[tuple[str, Message, float]]:
 
 def _effects(fit: Fit, level: float) -> Iterator[str]:
     coef, response = fit.coef, fit.design.formula.responses[0]
-    terms = [term for term in islice(_plain_terms(fit), 500) if abs(coef[term[0]]) > 0]
+    terms = [term for term in _plain_terms(fit) if abs(coef[term[0]]) > 0]
     low = high = p = dict.fromkeys(coef, math.nan)
     if isinstance(fit, LeastSquares):
         # Where a column stands in for an aliased one, its coefficient is not its own effect.
@@ -162,14 +163,17 @@ def _effects(fit: Fit, level: float) -> Iterator[str]:
         return  # with no tests, nothing says which of them matter most
     base = _logged(response)
 
-    def change(value: float) -> str:
+    def change(value: float, digits: int) -> str:
         if base is None:
-            return number(value, 3)
-        return number(100 * math.expm1(min(value * base, 700)), 3) + "%"
+            return number(value, digits)
+        return number(100 * math.expm1(min(value * base, 700)), digits) + "%"
 
     for name, step, size in terms[:MOST_EFFECTS]:
         way = "higher" if coef[name] > 0 else "lower"
-        ends = [change(low[name] * size), change(high[name] * size)]
+        # Enough digits to tell the ends of the interval apart.
+        b, reach = abs(coef[name]), high[name] - low[name]
+        digits = min(8, max(3, 2 + math.ceil(math.log10(b / reach)))) if b > reach > 0 else 3
+        ends = [change(end[name] * size, digits) for end in (low, high)]
         # The word "lower" carries the sign, for the interval too.
         ends = ends if coef[name] > 0 else [_negated(end) for end in reversed(ends)]
         bounds = dict(zip(("low", "high"), ends, strict=True))
@@ -181,7 +185,7 @@ def _effects(fit: Fit, level: float) -> Iterator[str]:
             change=Message(
                 f"report.{way}",
                 y=fit.response if base is None else response.parts[0].value,
-                size=change(coef[name] * size).removeprefix("-"),
+                size=change(coef[name] * size, digits).removeprefix("-"),
             ),
             others=Message("report.others_fixed") if len(fit.design.predictors) > 1 else "",
             evidence=evidence if tested else "",

@@ -27,12 +27,15 @@
     const view = new DataView(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
     return Array.from({ length: view.byteLength / 8 }, (_, i) => view.getFloat64(8 * i, true));
   };
-  // z M z', from the upper triangle of M.
-  const quadratic = (z, packed) => {
+  // z M z', from the upper triangle of M. Within each of the runs, only the diagonal is there.
+  const quadratic = (z, packed, runs) => {
     const upper = unpack(packed);
     let sum = 0, at = 0;
-    for (let i = 0; i < z.length; i++)
-      for (let j = i; j < z.length; j++) sum += (i === j ? 1 : 2) * z[i] * upper[at++] * z[j];
+    for (let i = 0; i < z.length; i++) {
+      const run = runs.find(([first, stop]) => first <= i && i < stop);
+      sum += z[i] * upper[at++] * z[i];
+      for (let j = run ? run[1] : i + 1; j < z.length; j++) sum += 2 * z[i] * upper[at++] * z[j];
+    }
     return sum;
   };
 
@@ -137,12 +140,12 @@
     const value = -plus(dot(z, unpack(model.remainder)), [-shift, 0])[0] * model.unit;
     if (!Number.isFinite(value)) throw new Refusal("undefined", "y");
     const found = { value };
-    const high = z.map((pair) => pair[0]);
-    const isBlind = model.blind && quadratic(high, model.blind) > 1e-10 * quadratic(high, model.inverse);
+    const along = (matrix) => quadratic(z.map((pair) => pair[0]), matrix, model.runs);
+    const isBlind = model.blind && along(model.blind) > 1e-10 * along(model.inverse);
     if (model.covariance && !isBlind && model.quantiles[level]) {
       const weight = row.has(model.weights) ? row.get(model.weights) : model.weight;
       if (!(weight > 0)) throw new Refusal("bad_weight", model.weights);
-      const variance = Math.max(quadratic(high, model.covariance), 0);
+      const variance = Math.max(along(model.covariance), 0);
       const reach = model.quantiles[level] * model.unit;
       found.confidence = reach * Math.sqrt(variance);
       found.prediction = reach * Math.sqrt(variance + model.noise / weight);

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Ints
 from fitline.fits.fit import Fit
 from fitline.fits.least_squares import LeastSquares
 from fitline.fits.survey import LOGS
@@ -26,8 +26,37 @@ from fitline.show.plots.request import percent
 def number_count(fit: LeastSquares) -> int:
     """How many numbers it takes to give intervals too."""
     solution, size = fit.solution, fit.design.width + 2
-    squares = size * (size + 1) // 2 * (1 if fit.covariance.blind is None else 3)
+    pairs = size + int((size - _next_partners(fit)).sum())
+    squares = pairs * (1 if fit.covariance.blind is None else 3)
     return squares + size * (6 + 2 * len(solution.basis.hard) + 2 * len(solution.aliased))
+
+
+def _runs(fit: LeastSquares) -> list[tuple[int, int]]:
+    """Runs of places of which a row has at most one: the levels of a large categorical."""
+    design, basis = fit.design, fit.solution.basis
+    runs = []
+    for part in design.sparse:
+        first, stop = part.first, part.first + part.width
+        choices = zip(part.factors, part.choices, strict=True)
+        is_single = all(factor in design.levels or len(own) == 1 for factor, own in choices)
+        is_mixed = ((basis.hard >= first) & (basis.hard < stop)).any()
+        if is_single and not is_mixed and not basis.shift[first - 1 : stop - 1].any():
+            runs.append((first, stop))
+    return runs
+
+
+def _next_partners(fit: LeastSquares) -> Ints:
+    """For each place, the first later one that can be in the same row."""
+    partners = np.arange(1, fit.design.width + 3)
+    for first, stop in _runs(fit):
+        partners[first:stop] = stop
+    return partners
+
+
+def _upper(matrix: Floats, partners: Ints) -> str:
+    """The upper triangle by rows, less the pairs that never meet, which are most of a large one."""
+    rows = (np.append(row[at], row[partners[at] :]) for at, row in enumerate(matrix))
+    return _packed(np.concatenate(list(rows)))
 
 
 def _packed(values: Floats) -> str:
@@ -59,7 +88,7 @@ def model_data(fit: Fit, levels: list[float], is_full: bool) -> dict[str, Any]:
 
 def _solution(fit: LeastSquares, levels: list[float]) -> dict[str, Any]:
     solution, covariance, basis = fit.solution, fit.covariance, fit.solution.basis
-    whiten, upper = solution.whiten, np.triu_indices(len(solution.remainder))
+    whiten, partners = solution.whiten, _next_partners(fit)
     own: dict[str, Any] = {
         "shift": _packed(basis.shift),
         "scale": None if basis.scale is None else _packed(basis.scale),
@@ -90,10 +119,11 @@ def _solution(fit: LeastSquares, levels: list[float]) -> dict[str, Any]:
     if covariance.middle is not None:
         spread = whiten @ covariance.middle @ whiten.T
     if covariance.blind is not None:
-        own["blind"] = _packed((whiten @ covariance.blind @ whiten.T)[upper])
-        own["inverse"] = _packed(solution.inverse[upper])
+        own["blind"] = _upper(whiten @ covariance.blind @ whiten.T, partners)
+        own["inverse"] = _upper(solution.inverse, partners)
     return own | {
-        "covariance": _packed(spread[upper]),
+        "covariance": _upper(spread, partners),
+        "runs": _runs(fit),
         "noise": solution.variance,
         "weights": fit.account.weights,
         "weight": solution.plain.weight / fit.n if fit.account.weights else 1.0,

@@ -23,13 +23,14 @@ from fitline.messages import plain, say
 from fitline.show import html, sections
 from fitline.show.document import Document, Heading, Paragraph
 from fitline.show.explain import working
-from fitline.show.members import fitted_groups, responses_of
+from fitline.show.members import fitted_groups, group_name, responses_of
 from fitline.show.plots.request import Request
 from fitline.show.report import answer, command, pictures
 from fitline.show.report.calculator import Calculator, calculator
 from fitline.show.report.fonts import font_face
 from fitline.show.report.paths import checked_page
 from fitline.show.symbols import closed_up
+from fitline.sources.keyed import group_codes
 
 OPTIONS = ("title", "predict", "level", "xlabel", "ylabel", "xlim", "ylim")
 # Characters for the calculator, and for it and the pictures together. With the text and the font,
@@ -200,8 +201,12 @@ def _findings(result: Any) -> tuple[list[str], str]:
         if len(fits) < len(result):
             return found, say("report.groups_checked", count=len(fits), total=len(result))
         return found, "" if found else _all_clear(next(iter(fits.values())))
-    found = [finding.message.text() for finding in result.findings()]
-    return found, "" if found else _all_clear(result)
+    fit = result.best if isinstance(result, Comparison) else result
+    # The recommended model's own findings count too, unless the comparison has said the same.
+    by_kind = {finding.kind: finding for finding in result.findings()}
+    by_kind |= {finding.kind: finding for finding in fit.findings() if finding.kind not in by_kind}
+    found = [finding.message.text() for finding in by_kind.values()]
+    return found, "" if found else _all_clear(fit)
 
 
 def _all_clear(result: Any) -> str:
@@ -228,6 +233,11 @@ def _calculator(model: Any, request: Request, room: int) -> tuple[Calculator | N
     start = None
     if request.predict is not None:
         start = next(model.new_chunks(model.open_new(request.predict, {})))
+        if isinstance(model, Groups):
+            # The calculator opens at its first group, so the one asked for goes there.
+            codes, keys = group_codes(start.cut(0, 1), model.by)
+            if len(codes) and codes[0] >= 0 and keys[codes[0]] in model:
+                fits = {group_name(model, keys[codes[0]]): model[keys[codes[0]]]} | fits
     made = calculator(fits, model.design, request.level, start, room)
     if made is None:
         return None, say("report.calculator_too_large")
