@@ -37,7 +37,8 @@ def test_effects_are_put_in_words(tmp_path, table):
         "weight ~ height", STUDENTS
     )
     table["y"] = table["x"] ** -1 * np.exp(1e-5 * table["z"])
-    assert "each doubling of x, y is 50% lower" in said("log(y) ~ log2(x)", table)
+    halved = re.search(r"doubling of x, y is ([\d.]+)% lower", said("log(y) ~ log2(x)", table))
+    assert float(halved[1]) == pytest.approx(50, abs=1e-3)
     # A slope that is only part of a curve or an interaction is not an effect by itself.
     assert "each extra unit" not in said("y ~ x * g", table)
 

@@ -91,7 +91,7 @@ def _choice(fit: Fit) -> Iterator[str]:
         kept = f"{fit.explained[: fit.components].sum():.1%}"
         yield say("report.components", count=fit.components, total=len(fit.explained), share=kept)
     elif isinstance(fit, Penalized):
-        key = "report.sparse" if fit.l1_ratio else "report.shrunk"
+        key = "report.sparse" if fit.l1_ratio and fit.used < fit.design.width else "report.shrunk"
         yield say(key, alpha=number(fit.alpha, 4), count=fit.used, total=fit.design.width)
 
 
