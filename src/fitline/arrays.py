@@ -31,3 +31,12 @@ def beside(values: NDArray[Any], array: Any) -> Any:
     if isinstance(array, np.ndarray):
         return values
     return namespace(array).asarray(values, device=array.device, copy=True)
+
+
+def floats_beside(values: Any, array: Any) -> Any:
+    """`values`, from main memory or a GPU, as float64 on the device where `array` lives."""
+    if isinstance(array, np.ndarray):
+        return to_host(values).astype(np.float64, copy=False)
+    xp = namespace(array)
+    values = beside(values, array) if isinstance(values, np.ndarray) else values
+    return xp.astype(values, xp.float64, copy=False)

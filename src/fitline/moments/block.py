@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitline import accurate
-from fitline.arrays import Floats, Ints, beside, namespace, to_host
+from fitline.arrays import Floats, Ints, beside, floats_beside, namespace, to_host
 from fitline.formula.design import Columns, Design
 from fitline.moments.basis import Basis
 from fitline.moments.matrix import Matrix, put
@@ -135,7 +135,7 @@ class Block:
             if direct:
                 np.subtract(piece, shift[at - 1 : stop - 1], out=values[:, where])
             else:
-                values[:, where] = _floats(piece, values)
+                values[:, where] = floats_beside(piece, values)
             at = stop
         for slot, entries in enumerate(value, count):
             values[:, slot] = entries
@@ -161,11 +161,3 @@ class Block:
         for at, lost in lows.items():
             low[:, at] += lost
         return low
-
-
-def _floats(piece: Any, like: Any) -> Any:
-    """`piece` in a form that can be assigned to the float64 array `like`."""
-    if isinstance(like, np.ndarray):
-        return to_host(piece)
-    piece = beside(piece, like) if isinstance(piece, np.ndarray) else piece
-    return namespace(like).astype(piece, like.dtype, copy=False)

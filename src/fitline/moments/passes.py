@@ -2,11 +2,12 @@
 
 import operator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fitline import accurate
-from fitline.arrays import Floats, Ints, beside, namespace, to_host
+from fitline.arrays import Floats, Ints, beside, floats_beside, namespace, to_host
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.record import Moments
@@ -133,12 +134,38 @@ def magnitudes(block: Block) -> Floats:
 
 def _gram(basis: Basis, block: Block) -> Floats:
     with np.errstate(all="ignore"):
-        matrix, roots = block.matrix(basis), block.weights
-        if roots is not None:
-            roots = beside(roots, matrix.values) if isinstance(roots, np.ndarray) else roots
-            xp = namespace(roots)
-            roots = xp.sqrt(xp.astype(roots, xp.float64, copy=False))
-        return matrix.gram(roots)
+        first, roots = block.columns.dense[0], None
+        if block.weights is not None:
+            roots = namespace(block.weights).sqrt(floats_beside(block.weights, block.weights))
+        is_shifted_only = not (basis.depth or (basis.hard <= block.design.width).any())
+        is_wide = block.on_device or block.design.width > KERNEL_WIDTH
+        if is_wide and first.ndim == 2 and is_shifted_only and basis.scale is None:
+            return _wide_gram(basis, block, roots)
+        matrix = block.matrix(basis)
+        return matrix.gram(None if roots is None else floats_beside(roots, matrix.values))
+
+
+def _wide_gram(basis: Basis, block: Block, roots: Any) -> Floats:
+    """For a matrix that is wide, or on a GPU: X is copied once, and never joined to 1 and y."""
+    x, *responses = block.columns.dense
+    xp, last = namespace(x), block.design.width + 1
+    x = floats_beside(x, x) - beside(basis.shift[: last - 1], x)
+    y = xp.stack([floats_beside(one, x) for one in responses], axis=1) - beside(
+        basis.shift[last - 1 :], x
+    )
+    if len(basis.hard):
+        pilot = basis.columns(np.arange(last, len(basis.shift) + 1))[0]
+        y += x @ beside(pilot[1:last], x) + beside(pilot[0], x)
+    rest = xp.concat([xp.ones_like(y[:, :1]), y], axis=1)
+    if roots is not None:
+        x *= floats_beside(roots, x)[:, None]
+        rest *= floats_beside(roots, x)[:, None]
+    inner, across, outer = map(to_host, (x.T @ x, x.T @ rest, rest.T @ rest))
+    gram = np.empty((len(basis.shift) + 1,) * 2)
+    ends = np.append(0, np.arange(last, len(gram)))
+    gram[1:last, 1:last], gram[ends[:, None], ends] = inner, outer
+    gram[1:last, ends], gram[ends, 1:last] = across, across.T
+    return gram
 
 
 def _suits_kernel(block: Block, groups: int = 1) -> bool:
