@@ -2,13 +2,13 @@
 
 import json
 import math
-from decimal import Decimal
 
 import numpy as np
 import pytest
 from support import cases, close, dataset, reference
 
 import fitline
+from benchmarks.nist import digits
 
 NIST = ["norris", "pontius", "noint1", "noint2", "filip", "longley"]
 NIST += [f"wampler{i}" for i in range(1, 6)]
@@ -18,14 +18,6 @@ def fitted(case, **options):
     weights = None if case["weights"] is None else np.array(case["weights"], float)
     data = dataset(case["file"])
     return fitline.ols(case["formula"], data, weights=weights, head=case["first_rows"], **options)
-
-
-def digits(values, certified):
-    errors = [
-        abs(Decimal(v) - Decimal(c)) / (abs(Decimal(c)) or 1)
-        for v, c in zip(values, certified, strict=True)
-    ]
-    return -math.log10(max(*errors, Decimal("1e-15")))
 
 
 @pytest.mark.parametrize("spelling", ["poly", "powers"])

@@ -43,6 +43,7 @@ def predict(given: dict[str, Any]) -> None:
     from fitline.show.text import render
     from fitline.sources.opening import expand
     from fitline.sources.streams import Files
+    from fitline.tables.copied import as_frame
     from fitline.tables.writer import write_table
 
     output, paths = given["output"], expand(given["file"])
@@ -53,15 +54,12 @@ def predict(given: dict[str, Any]) -> None:
     wanted = [name for own in models_of(model).values() for name in own.design.predictors]
     data = Files(paths, read_options(reading_options(given)), wanted)
     flagged = Counter[str]()
-    frames = with_predictions(model, data, given["level"], given["scale"], flagged)
+    pieces = with_predictions(model, data, given["level"], given["scale"], flagged)
     if given["json"] and output == "-":
-        print(
-            json.dumps(
-                {"predictions": strict([row for frame in frames for row in frame.to_dicts()])}
-            )
-        )
+        rows = [row for columns in pieces for row in as_frame(columns).to_dicts()]
+        print(json.dumps({"predictions": strict(rows)}))
         return
-    write_table(frames, output, inputs)
+    write_table(pieces, output, inputs)
     flagged["empty"] -= flagged["inestimable"]
     counts = {name: flagged[name] for name in ("rows", "outside", "inestimable", "empty")}
     if given["json"]:

@@ -159,7 +159,8 @@ class Fit(Result):
         return found
 
     def check_unchanged(self, errors: Errors) -> None:
-        size = errors.spread + float(errors.actual.weight * errors.actual.mean[0] ** 2)
+        mean = float(errors.actual.mean[0])
+        size = errors.spread + float(errors.actual.weight) * mean * mean
         slack = (
             1e-7 * self.rss
             + 1e-12 * errors.spread

@@ -10,6 +10,7 @@ from fitline.fits.options import checked_level
 from fitline.fits.several import Responses
 from fitline.fits.tables import frame
 from fitline.sources.streams import Files
+from fitline.tables.copied import Copied
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,28 +26,27 @@ def models_of(result: Any) -> dict[str, Any]:
 
 def with_predictions(
     result: Any, data: Files, level: float, scale: str, flagged: Counter[str]
-) -> Iterator["pl.DataFrame"]:
-    """Frames of all the input's columns, then the new ones. `flagged` counts rows as they pass."""
-    import polars as pl
-
+) -> Iterator[list[Copied]]:
+    """All the input's columns, then the new ones. `flagged` counts rows as they pass."""
     models, level = models_of(result), checked_level(level)
     streams = {
         name: _Queue(_predicted(model, data.again(), level, scale))
         for name, model in models.items()
     }
-    for rows in data.as_written():
+    for columns in data.copies():
+        count = len(columns[0].values)
         for response, stream in streams.items():
-            added = stream.take(len(rows))
+            added = stream.take(count)
             flags = {"outside": added["outside"], "empty": added["prediction"].is_null()}
             flags |= {"inestimable": ~added["estimable"]} if "estimable" in added.columns else {}
             flagged.update({name: int(flag.sum()) for name, flag in flags.items()})
             for column in added:
                 name = f"{response}_{column.name}" if len(models) > 1 else column.name
-                while name in rows.columns:
+                while any(name == other.name for other in columns):
                     name += "_"
-                rows = rows.with_columns(pl.Series(name, column))
-        flagged["rows"] += len(rows)
-        yield rows
+                columns.append(Copied(name, column))
+        flagged["rows"] += count
+        yield columns
 
 
 def _predicted(model: Any, data: Files, level: float, scale: str) -> Iterator["pl.DataFrame"]:

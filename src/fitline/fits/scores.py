@@ -68,7 +68,8 @@ class Errors(NamedTuple):
 
     @property
     def spread(self) -> float:
-        return float(self.actual.cross[0, 0])
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(self.actual.cross[0, 0])
 
     def score(self) -> Score:
         weight = float(self.actual.weight) or math.nan

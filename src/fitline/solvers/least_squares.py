@@ -21,6 +21,7 @@ from fitline.solvers.solution import EXACT, Solution, column_sizes
 TOLERANCE = 2e-11
 # Small problems can afford all the digits that their data hold.
 SMALL_TOLERANCE = 5e-13
+TINY_CELLS, TINY_TOLERANCE = 200, 2e-14
 MAX_ROUNDS = 12
 
 
@@ -152,7 +153,8 @@ class _Attempt:
         self.sizes = sizes = column_sizes(moments.gram)
         self.noise = _noise(plain, layout)
         self.norms = np.sqrt(plain.gram.diagonal())
-        self.tolerance = SMALL_TOLERANCE if layout.small else TOLERANCE
+        small = TINY_TOLERANCE if moments.n * len(sizes) <= TINY_CELLS else SMALL_TOLERANCE
+        self.tolerance = small if layout.small else TOLERANCE
         unit = moments.gram / sizes
         unit /= sizes[:, None]
         last = layout.predictors + 1

@@ -18,6 +18,8 @@ from fitline.tables.options import ReadOptions
 if TYPE_CHECKING:
     import polars as pl
 
+    from fitline.tables.copied import Copied
+
 LAZY_ROWS = 100_000
 
 
@@ -90,6 +92,21 @@ class Files(Data):
                     if set(frame.schema.items()) != set(schema.items()):
                         raise FitlineError("data.files_differ", path=str(path))
                 yield frame.select(schema.names()) if schema else frame
+
+    def copies(self) -> Iterator[list["Copied"]]:
+        """All the columns, to be written out again, in the order of the first file."""
+        order: list[str] = []
+        for path in self.paths:
+            for columns in (self.first if path is self.paths[0] else self.open(path)).copies():
+                names = [column.name for column in columns]
+                order = order or names
+                if sorted(names) != sorted(order):
+                    raise FitlineError("data.files_differ", path=str(path))
+                yield (
+                    columns
+                    if names == order
+                    else sorted(columns, key=lambda c: order.index(c.name))
+                )
 
     def notes(self) -> list[Message]:
         if len(self.paths) == 1:
