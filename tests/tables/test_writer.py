@@ -9,7 +9,9 @@ import pytest
 
 from fitline.errors import FitlineError
 from fitline.tables import writer
-from fitline.tables.writer import write_table
+from fitline.tables.copied import columns_of
+from fitline.tables.options import ReadOptions
+from fitline.tables.reader import open_table
 
 FORMATS = [".csv", ".tsv", ".xlsx", ".parquet"]
 FRAME = pl.DataFrame(
@@ -23,6 +25,44 @@ FRAME = pl.DataFrame(
     }
 )
 HOSTILE = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "＝1"]
+MESSY = [
+    ["id", "note", "x", "note", "share", "when", "price"],
+    ["007", "NA", "1.50", "Ann ", "12%", "15/01/2024", "$1,130.25"],
+    ["008", "b", "NA", "-", "n/a", "", "$5"],
+]
+
+
+def write_table(frames, *where):
+    writer.write_table(map(columns_of, frames), *where)
+
+
+def copy(tmp_path, content, suffix):
+    source, path = tmp_path / "in.csv", tmp_path / f"out{suffix}"
+    source.write_text(content, "utf-8")
+    writer.write_table(open_table(source, ReadOptions()).copies(), path)
+    return path
+
+
+@pytest.mark.parametrize("suffix", FORMATS[1:])
+def test_copied_columns_come_out_as_they_went_in(tmp_path, suffix):
+    content = "".join("\t".join(row) + "\n" for row in MESSY)
+    path = copy(tmp_path, content, suffix)
+    if suffix == ".tsv":
+        assert path.read_text("utf-8-sig") == content
+    elif suffix == ".xlsx":
+        assert list(openpyxl.load_workbook(path).active.values) == [
+            tuple(MESSY[0]),
+            ("007", "NA", 1.5, "Ann ", 0.12, datetime(2024, 1, 15), 1130.25),
+            ("008", "b", "NA", "-", "n/a", None, 5),
+        ]
+    else:
+        found = pl.read_parquet(path)["note", "x", "note_"]
+        assert found.rows() == [("NA", 1.5, "Ann "), ("b", None, "-")]
+
+
+def test_copied_numbers_keep_their_meaning_in_text(tmp_path):
+    path = copy(tmp_path, "x;y\n1,204;-$5\nNA;$6\n2,5;$7\n", ".csv")
+    assert path.read_text("utf-8-sig") == "x,y\n1.204,-5\nNA,$6\n2.5,$7\n"
 
 
 @pytest.mark.parametrize("suffix", FORMATS)

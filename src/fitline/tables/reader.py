@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 import polars as pl
@@ -11,6 +12,7 @@ from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.body import Body
 from fitline.tables.cells import Column
+from fitline.tables.copied import Copied, distinct
 from fitline.tables.delimited import Delimited
 from fitline.tables.grid import Block, Grid, Layout
 from fitline.tables.header import find_layout
@@ -56,6 +58,17 @@ class GridTable(Table):
         for position, name in layout.names.items():
             self.positions.setdefault(name, []).append(position)
         self._left_out: list[Message] = []
+
+    def copies(self) -> Iterator[list[Copied]]:
+        names = list(self.layout.names.values())
+        if len(names) == len(self.names):
+            yield from super().copies()
+            return
+        apart = dict(zip(self.layout.names, distinct(names), strict=True))
+        table = GridTable(self.source, self.options, self.grid, replace(self.layout, names=apart))
+        for columns in table.copies():
+            self._left_out = table._left_out
+            yield [column._replace(name=name) for column, name in zip(columns, names, strict=True)]
 
     def hint(self) -> Message:
         header = self.layout.header

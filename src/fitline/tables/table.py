@@ -14,13 +14,16 @@ from fitline.arrays import Ints
 from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.cells import Column, Kind, as_days_if_whole
+from fitline.tables.copied import Copied
 from fitline.tables.numbers import Habits
 from fitline.tables.options import ReadOptions
 from fitline.tables.source import Source
+from fitline.tables.spelling import STORED_POINT, UNSAVED
 from fitline.threads import in_threads
 
 # Codes such as 007, +8613800138000 or an 18-digit identity number, which a float would change.
 _CODE = r"^\s*(?:0[0-9]+|\+[0-9]{7,}|-?[0-9]{16,})\s*$"
+_Dtypes = dict[str, type[pl.DataType]]
 
 
 class Batch(NamedTuple):
@@ -70,17 +73,34 @@ class Table(ABC):
         dtypes = self._survey(names, head, text) if lenient else {}
         labels = {*text, *(name for name in dtypes if dtypes[name] == pl.String)}
         readers = [self._column(name, name in labels, lenient) for name in names]
+        for frame, raw in self._cleaned(readers, dtypes, head, as_written=False):
+            if not lenient:
+                _check_short_rows(frame, raw)
+            yield Batch(frame, raw.rows)
+
+    def copies(self) -> Iterator[list[Copied]]:
+        """Every column of every data row, to be written to another file as it is here."""
+        dtypes = self._survey(list(self.names), None, ())
+        readers = [self._column(name, dtypes.get(name) == pl.String, True) for name in self.names]
+        for frame, raw in self._cleaned(readers, dtypes, None, as_written=True):
+            yield [
+                _copied(reader, values, raw.cells(reader))
+                for reader, values in zip(readers, frame, strict=True)
+            ]
+
+    def _cleaned(
+        self, readers: list[Column], dtypes: _Dtypes, head: int | None, as_written: bool
+    ) -> Iterator[tuple[pl.DataFrame, Raw]]:
+        names = [reader.name for reader in readers]
         self._share, is_empty = 0.0, True
-        with closing(self._raw(readers, head, as_written=False)) as source:
+        with closing(self._raw(readers, head, as_written)) as source:
             for raw in source:
                 cleaned = dict(zip(names, self._clean_all(readers, raw), strict=True))
                 cleaned |= {name: cleaned[name].cast(dtype) for name, dtype in dtypes.items()}
                 frame = pl.DataFrame([values.alias(name) for name, values in cleaned.items()])
-                if not lenient:
-                    _check_short_rows(frame, raw)
                 self._share, is_empty = raw.share, False
                 self._columns |= {reader.name: reader for reader in readers}
-                yield Batch(frame, raw.rows)
+                yield frame, raw
         if is_empty and head != 0:
             raise FitlineError("tables.no_rows", path=self.source.name)
         self._share = 1.0
@@ -130,9 +150,7 @@ class Table(ABC):
         column.is_lenient = lenient
         return column
 
-    def _survey(
-        self, names: list[str], head: int | None, text: Collection[str]
-    ) -> dict[str, type[pl.DataType]]:
+    def _survey(self, names: list[str], head: int | None, text: Collection[str]) -> _Dtypes:
         """A pass to find the columns that must stay text, and those that can be narrower."""
         readers = [self._column(name, False, True) for name in names if name not in text]
         dtypes: dict[str, type[pl.DataType] | None] = {}
@@ -159,6 +177,18 @@ class Table(ABC):
             return pl.String
         numbers = values.drop_nulls().to_numpy()
         return pl.Int64 if ((numbers == np.floor(numbers)) & (abs(numbers) < 2**53)).all() else None
+
+
+def _copied(reader: Column, values: pl.Series, cells: pl.Series) -> Copied:
+    if cells.dtype != pl.String:
+        return Copied(reader.name, values)
+    written = cells.str.replace_many([STORED_POINT, UNSAVED], [".", ""]).replace("", None)
+    if values.dtype == pl.String:
+        return Copied(reader.name, written)
+    if values.dtype.is_numeric() and reader.numbers.mark == ",":
+        # Beside numbers with decimal points, 1,204 would no longer mean what it did.
+        written = written.set(values.is_not_null(), None)
+    return Copied(reader.name, values, written)
 
 
 def _check_short_rows(frame: pl.DataFrame, raw: Raw) -> None:
