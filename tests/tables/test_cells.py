@@ -247,3 +247,22 @@ def test_lenient_reading_keeps_codes_and_messes(read):
     found = read(content + "130,110101199003071236,3,4,2\n", lenient=True)
     assert found.frame.row(1) == ("120", "110101199003071235", 2, 2.0, "5O")
     assert found.frame.dtypes[2:4] == [pl.Int64, pl.Float64]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "Fri Mar 01 00:00:00 2024",
+        "2024. 03. 01.",
+        "01.03.2024.",
+        "01 03 2024",
+        "03-2024",
+        "2024M03",
+    ],
+)
+def test_dates_of_other_countries_and_programs(spelling):
+    assert clean(spelling, dates="day-first")[0] == [date(2024, 3, 1)]
+
+
+def test_error_cells_in_other_languages():
+    assert clean("1,5|#WERT!|#NV|#¡DIV/0!|2,5")[0] == [1.5, None, None, None, 2.5]

@@ -262,3 +262,38 @@ def test_a_repeated_name_matters_only_if_used_and_different(read):
     assert read(content, ["x", "z"]).cells == {"x": [1, 2], "z": [4, 5]}
     with pytest.raises(FitlineError, match=r'"y" \(columns 2, 3\)'):
         read(content, ["x", "y"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        THREE + "Total/Average,160.9,275.5\n",
+        THREE + "合计/平均,160.9,275.5\n",
+        THREE + "\n,160.9,55.1\n",
+        "id,age,x,y\n1,20,152.5,48.2\n2,21,158,52.5\n,Subtotal,310.5,100.7\n"
+        "3,22,160.5,51.8\n4,23,163,57\n5,24,170.5,66\n",
+    ],
+)
+def test_summaries_with_an_odd_label_or_none(read, content):
+    found = read(content, ["x", "y"])
+    assert found.cells == {"x": X, "y": Y}
+    assert "Left out" in found.notes
+
+
+def test_a_nameless_row_that_is_average_by_chance_stays(read):
+    assert len(read("name,x,y\na,1,2\nb,3,6\nc,1,2\nd,3,6\n,2,4\n").rows) == 5
+
+
+@pytest.mark.parametrize("mark", ",\t;")
+def test_row_names_as_r_writes_them(read, mark):
+    rows = [f'"{name}",{x},{y}\n' for name, x, y in zip(NAMES, X, Y, strict=True)]
+    content = "".join(['"x","y"\n', *rows]).replace(",", mark)
+    assert read(content).cells == {"V1": NAMES, "x": X, "y": Y}
+
+
+def test_a_header_with_full_width_commas(read):
+    assert read("身高，体重\n" + BARE).cells == {"身高": X, "体重": Y}
+
+
+def test_an_empty_last_cell_does_not_shift_the_names(read):
+    assert read('"x","y"\n"1","2",""\n"3","5",""\n').cells == {"x": [1, 3], "y": [2, 5]}

@@ -17,16 +17,19 @@ _CLOCK = (
     r"(?::?(?P<second>[0-9]{1,2})秒?(?:[.,](?P<fraction>[0-9]{1,9}))?)? ?(?P<noon>[ap]\.?m\.?)?"
     r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[-+][0-9]{2}(?::?[0-9]{2})?)?$"
 )
+# Unix's date and C's ctime put the clock before the year.
+_LATE_YEAR = r"( [0-9]{2}:[0-9]{2}:[0-9]{2}(?: utc| gmt| [-+][0-9]{4})?)( [12][0-9]{3})$"
 _SMALL, _YEAR, _ANY_YEAR = "([0-9]{1,2})", "([12][0-9]{3})", "([12][0-9]{3}|[0-9]{2})"
 _DAY = f"{_SMALL}(?:st|nd|rd|th)?"
 # Each spelling is rewritten as "year month day", or "a b c ?" if its order is open.
 _SPELLINGS = [
-    (f"([0-9]{{4}})[-/.]{_SMALL}[-/.]{_SMALL}", "$1 $2 $3"),
+    (rf"([0-9]{{4}}) ?[-/.] ?{_SMALL} ?[-/.] ?{_SMALL}\.?", "$1 $2 $3"),
     (f"{_ANY_YEAR} ?年 ?{_SMALL} ?月 ?{_SMALL} ?[日号號]?", "$1 $2 $3"),
-    (f"{_YEAR}(?:-([0-9]{{2}})|/{_SMALL}| ?年 ?{_SMALL} ?月份?)", "$1 $2$3$4 1"),
-    (f"{_SMALL}/{_YEAR}", "$2 $1 1"),
+    (f"{_YEAR}(?:[-m]([0-9]{{2}})|/{_SMALL}| ?年 ?{_SMALL} ?月份?)", "$1 $2$3$4 1"),
+    (f"(?:{_SMALL}/|([0-9]{{2}})-){_YEAR}", "$3 $1$2 1"),
     (f"{_SMALL}[-/]{_SMALL}[-/]{_ANY_YEAR}", "$1 $2 $3 ?"),
-    (rf"{_SMALL}\. ?{_SMALL}\. ?{_YEAR}", "$1 $2 $3 ?"),
+    (rf"{_SMALL}\. ?{_SMALL}\. ?{_YEAR}\.?", "$1 $2 $3 ?"),
+    (f"{_SMALL} {_SMALL} {_YEAR}", "$1 $2 $3 ?"),
     (r"([0-9]{2})\.([0-9]{2})\.([0-9]{2})", "$1 $2 $3 ?"),
     (f"{_YEAR}[-/ ]({MONTH})[-/ ]{_SMALL}", "$1 $2 $3"),
     (f"{_DAY}[-/. ]*({MONTH})[-/., ]*{_ANY_YEAR}", "$3 $2 $1"),
@@ -103,7 +106,7 @@ class Dates:
 
 def _split(text: pl.Series, compact: bool = False) -> pl.DataFrame:
     """The three fields of each date, and those of its time of day."""
-    text = narrow(text).str.to_lowercase().str.replace(_WEEKDAY, "")
+    text = narrow(text).str.to_lowercase().str.replace(_WEEKDAY, "").str.replace(_LATE_YEAR, "$2$1")
     day = text.str.replace(_CLOCK, "").str.replace("^=", "?")
     for pattern, fields in [*_SPELLINGS, *[_COMPACT] * compact]:
         day = day.str.replace(f"^{pattern}$", f"={fields}")

@@ -45,6 +45,8 @@ class Delimited:
         self.separator: str | None = self.mark
         spacing = Spacing(lines) if self.mark == " " else None
         self.split: Splitter = spacing.records if spacing else partial(records, separator=self.mark)
+        if not spacing:
+            _mend_header(lines, self.mark)
         self.is_regular = spacing.is_regular if spacing else self.mark.isascii()
         rows = (Row.of(record.line + 1, record.cells) for record in self.split(lines))
         self.top = [row for row in rows if any(row.cells)]
@@ -115,6 +117,22 @@ class Delimited:
             raise FitlineError("tables.not_a_table", path=name)
         if re.match(r'<(?:!doctype|html|table|\?xml|meta)|(?:\[\s*)?\{\s*"', start, re.I):
             raise FitlineError("tables.markup", path=name)
+
+
+def _mend_header(lines: list[str], mark: str) -> None:
+    """Give a first line that is written unlike the rows as many cells as they have."""
+    header, *body = lines
+    rows = [record.cells for record in records(list(filter(None, body)), mark)]
+    widths = set(map(len, rows))
+    if mark == "," and widths == {header.count("，") + 1} and mark not in header:
+        lines[0] = header.replace("，", mark)  # typed in Chinese, above rows of digits
+    elif all(line.startswith('"') for line in lines) and header.endswith('"'):
+        names = next(records([header], mark)).cells
+        has_bare_numbers = any(re.search(f"{re.escape(mark)}-?[0-9]", line) for line in body)
+        # R quotes only text, and writes no name above the names of the rows.
+        is_one_short = len(names) > 1 and widths == {len(names) + 1}
+        if is_one_short and has_bare_numbers and any(row[-1] for row in rows):
+            lines[0] = mark + header
 
 
 def _ahead(

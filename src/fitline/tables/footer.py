@@ -68,7 +68,7 @@ class Footer:
                 self.count += 1
                 continue
             has_ended = True
-        if not (self.totals.words or self.totals.keeps_all) and self._ends_in_bare_total():
+        if not (self.totals.words or self.totals.keeps_all) and self._ends_in_bare_summary():
             left["sums"].append(int(self.above.rows[-1]))
         return {why: np.array(found, dtype=int) for why, found in left.items()}, faults
 
@@ -182,20 +182,32 @@ class Footer:
         filled = max(1, np.count_nonzero(np.nan_to_num(own)))
         return any(2 * _matches(own, expected).sum() > filled for expected in statistics)
 
-    def _ends_in_bare_total(self) -> bool:
-        """Whether the last data row has no such label, but is the sum of the rest."""
+    def _ends_in_bare_summary(self) -> bool:
+        """Whether the last data row has no such label, but is the sum or the mean of the rest."""
         above = self.above
         if len(above) < 4:
             return False
-        # A sum towers over its terms, which spares other tables from being added up.
+        # A sum towers over its terms, and a mean lacks a first cell. Other tables are not added up.
         *before, own = self.totals.values(above.where(above.rows >= above.rows[-4]))
         filled = np.count_nonzero(~np.isnan(own))
-        if 2 * np.sum(np.abs(own) > 1.5 * np.fmax.reduce(np.abs(before))) < max(1, filled):
+        towers = 2 * np.sum(np.abs(own) > 1.5 * np.fmax.reduce(np.abs(before))) >= max(1, filled)
+        previous, last, first = (
+            *map(above.row, (len(above) - 2, len(above) - 1)),
+            min(self.layout.names),
+        )
+        if not towers and (last.cell(first) or not previous.cell(first)):
             return False
-        terms = np.count_nonzero(np.nan_to_num(self._numbers[:-1]), axis=0)
-        sums = self.totals.sums_to(int(above.rows[-1]))[0] - np.nan_to_num(own)
+        others = self._numbers[:-1]
+        sums, counts = self.totals.sums_to(last.number) - [np.nan_to_num(own), ~np.isnan(own)]
+        if not towers:
+            # A whole number may be the mean by chance, and so may one column.
+            agrees = np.isclose(own * counts, sums, rtol=1e-6, atol=0) & ~(others == own).any(
+                axis=0
+            )
+            return bool(agrees.sum() >= max(2, filled) and (own[agrees] % 1).any())
+        terms = np.count_nonzero(np.nan_to_num(others), axis=0)
         agrees = np.isclose(own, sums, rtol=1e-6, atol=0) & (terms > 2)
-        has_gap = not all(map(above.row(len(above) - 1).cell, self.layout.names))
+        has_gap = not all(map(last.cell, self.layout.names))
         return bool(agrees.sum() >= (max(1, filled / 2) if has_gap else max(2, filled)))
 
 

@@ -13,7 +13,11 @@ SPACES = " \t\r\n\v\f\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\
 
 ERROR_CELLS = frozenset(
     "#DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT! #BUSY! "  # noqa: SIM905
-    "#UNKNOWN! #PYTHON! #GETTING_DATA #DATA! #ERROR!".split()
+    "#UNKNOWN! #PYTHON! #GETTING_DATA #DATA! #ERROR! "
+    # As Excel saves them in German, French, Spanish, Portuguese, Italian and Dutch.
+    "#NV #WERT! #BEZUG! #ZAHL! #VALEUR! #NOM? #NOMBRE! #N/D #¡DIV/0! #¡VALOR! #¡REF! #¡NUM! "
+    "#¿NOMBRE? #VALOR! #NOME? #NÚM! #VALORE! #RIF! #N/B #DEEL/0! #WAARDE! #VERW! #NAAM? "
+    "#GETAL!".split()
 )
 MISSING_LABELS = frozenset({"NA", "N/A", "n/a", "#N/A"})
 # Compared in lower case, after `narrow`.
@@ -44,7 +48,7 @@ MONTH = (
 _VALUE = re.compile(
     rf"[-+(']*(?:{CURRENCY} ?)?-?[.,]?[0-9][0-9.,' {STORED_POINT}]*(?:[eE][-+]?[0-9]+)?"
     rf" ?(?:[%‰]|{CURRENCY}|{UNIT})?[-)]?"
-    r"|[0-9]{1,4} ?[-/.年] ?[0-9]{1,2}(?: ?[-/.月] ?[0-9]{0,4}[日号]?)?(?:[ T].*:.*)?"
+    r"|[0-9]{1,4} ?[-/.年] ?[0-9]{1,2}(?: ?[-/.月] ?[0-9]{0,4}[日号.]?)?(?:[ T].*:.*)?"
     rf"|(?i:(?:[0-9]{{1,2}}[- ]?)?{MONTH}[-., ]*[0-9][-0-9,: ]*|[-+]?inf|true|false)"
 )
 

@@ -18,7 +18,10 @@ SURE = (
 )
 # But Total is also an oil company, Average a rating and Max a person.
 TOTAL = rf"{_START}(total[e]?|sum(?:me|a)?|(?:ins)?gesamt|totaal|somme|итого|总数|總數){_END}"
-PHRASE = r"(?i)^\s*((?:sub)?total|sum of)\s|\s((?:sub)?total)\s*:?\s*$|([合总總小][计計]|汇总)\W*$"
+PHRASE = (
+    r"(?i)^\s*((?:sub)?total|sum of)[\s/&:]|[\s/&]((?:sub)?total)\s*:?\s*$|"
+    r"([合总總小][计計]|汇总)(?:\W*$|[/／、及与])"
+)
 MEAN = rf"{_START}(averages?|avg|means?|mittelwert|moyenne|平\s*均){_END}"
 STATISTIC = (
     rf"{_START}(all|overall|count|n|min|max|minimum|maximum|median|sd|st\.? ?dev|std(?:\.? ?dev)?|"
@@ -52,8 +55,8 @@ class Totals:
         self.habits, self.again, self.keeps_all = habits, again, keeps_all
         self.numeric = sorted(layout.numeric)
         labels = [position for position in layout.names if position not in layout.numeric]
-        # Where a total's label may stand: the first column, and the first two that hold text.
-        positions = sorted({min(layout.names), *labels[:2]})
+        # Where a total's label may stand: the first three columns, and the first three of text.
+        positions = sorted({*sorted(layout.names)[:3], *labels[:3]})
         # A column that says "Total" in every row, as for both sexes, marks no row out.
         self.constant = {
             position
