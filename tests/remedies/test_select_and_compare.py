@@ -154,4 +154,20 @@ def test_a_learning_curve_ends_at_the_cross_validated_error():
     assert curve.test_rmse[-1] == pytest.approx(
         errors(fitline.compare(x, y, models="lasso"))["lasso"]
     )
-    assert len(fitline.learning_curve(x, y, ordered=True).table()) == 7
+    assert len(fitline.learning_curve(x, y, ordered=True).table()) == 6
+
+
+def test_a_learning_curve_starts_where_least_squares_leaves_a_residual():
+    curve = fitline.learning_curve(*correlated(11, 4))
+    assert curve.sizes[0] >= 6
+    assert curve.train_rmse.all()
+
+
+def test_failing_on_held_out_rows_is_a_finding(tmp_path):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(12, 7)), rng.normal(size=12)
+    fit = fitline.ridge(x, y, alpha=1e-3, test=3)
+    fit.save(path := tmp_path / "model.json")
+    for model in (fit, fitline.load(path)):
+        assert [finding.kind for finding in model.findings()] == ["overfit"]
+    assert not fitline.ridge(x, x[:, 0] + 0.01 * y, alpha=1e-3, test=3).findings()

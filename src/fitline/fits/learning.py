@@ -82,6 +82,10 @@ class LearningCurve(Result):
         most = tests[0] if ordered else count - 1
         if most <= least:
             raise FitlineError("remedies.too_few_folds", count=count, least=least + 2)
+        if name == "ols":
+            # Too few rows to leave a residual give wild errors, which would hide the rest.
+            needed = (study.whole.width + 2) * count / study.whole.n
+            least = math.ceil(needed) if needed <= most - 2 else least
         points = []
         for size in np.unique(np.linspace(least, most, MOST_SIZES).round().astype(int)).tolist():
             outer: list[Split] = [

@@ -19,7 +19,9 @@ from fitline.fits.tuning import Tuning
 from fitline.formula.design import Design
 from fitline.inference.finding import Finding
 from fitline.messages import Message
-from fitline.messages.numbers import share
+from fitline.messages.numbers import number, share
+
+OVERFITTED = 2.0  # test RMSE over training RMSE
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,6 +79,10 @@ class Remedy(Fit):
             return {"constant_response": Message("remedies.constant", name=self.response)}
         if self.tuning is not None and self.tuning.r2 <= 0:
             return {"no_skill": Message("remedies.no_skill", r2=share(self.tuning.r2, 3))}
+        test = self.test
+        if test and test.r2 <= 0 and test.rmse > OVERFITTED * self.train.rmse:
+            errors = {"test": number(test.rmse, 5), "train": number(self.train.rmse, 5)}
+            return {"overfit": Message("remedies.fails_test", count=test.n, **errors)}
         return {}
 
     def to_dict(self) -> dict[str, Any]:
