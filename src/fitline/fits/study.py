@@ -205,8 +205,12 @@ class Request:
 
 def calm_blas(rows: Rows) -> AbstractContextManager[None]:
     """Once woken, BLAS's threads spin for a while on the cores that ours are about to use."""
-    large = (rows.source.size or KERNEL_CELLS) * rows.width >= KERNEL_CELLS
-    narrow = min(rows.width, rows.source.size or rows.width) <= _SERIAL_ORDER
+    return calm_blas_for(rows.source.size, rows.width)
+
+
+def calm_blas_for(count: int | None, width: int) -> AbstractContextManager[None]:
+    large = (count or KERNEL_CELLS) * width >= KERNEL_CELLS
+    narrow = min(width, count or width) <= _SERIAL_ORDER
     return serial_blas() if large and narrow else nullcontext()
 
 

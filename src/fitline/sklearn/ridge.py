@@ -18,9 +18,10 @@ from fitline.sklearn.batches import with_batch, worth_keeping
 from fitline.sklearn.training import Folded, Training, checked_alphas, is_sparse, routed_params
 from fitline.solvers import methods
 from fitline.solvers.lasso import Path, lasso_path
+from fitline.solvers.parts import RowParts
 from fitline.solvers.ridge import ridge_slopes
-from fitline.solvers.samples import Sample, Scaling
-from fitline.solvers.spectrum import LeaveOneOut, spectrum
+from fitline.solvers.samples import RowSample, Sample, Scaling
+from fitline.solvers.spectrum import LeaveOneOut, Spectrum, sound_eigenpairs, spectrum
 from fitline.solvers.validation import Trials
 from fitline.threads import in_threads, serial_blas
 
@@ -63,7 +64,8 @@ class Ridge(linear_model.Ridge):  # type: ignore[misc]
         return alphas
 
     def _solve(self, training: Training, sample: Sample) -> Self:
-        path = _slopes(sample, self._alphas(training), self.positive)
+        with training.calm_blas():
+            path = _slopes(sample, self._alphas(training), self.positive)
         self.coef_, self.intercept_ = training.coefficients(sample, path, len(path.coef) == 1)
         self.n_iter_, self.solver_ = np.ones(len(path.coef), int), "exact"
         return self
@@ -79,6 +81,10 @@ class RidgeCV(linear_model.RidgeCV):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         training = Training.of(self, X, y, sample_weight)
+        with training.calm_blas():
+            return self._fit(training, sample_weight, params)
+
+    def _fit(self, training: Training, sample_weight: Any, params: dict[str, Any]) -> Self:
         alphas = checked_alphas("alphas", self.alphas)
         routed = routed_params(self, sample_weight, params)
         if self.cv is None:
@@ -108,15 +114,9 @@ class RidgeCV(linear_model.RidgeCV):  # type: ignore[misc]
 
     def _left_out(self, training: Training, sample: Sample, alphas: Floats, scoring: Any) -> Floats:
         """Scores by leaving one row out: a row of them for each target, or one row for all."""
-        x, y, w = training.x, training.y, training.w
-        spread = sample.spread[sample.spread > 0]
-        if len(y) < len(spread) and (is_sparse(x) or spread.max() < 100 * spread.min()):
-            # These errors depend on the rows only through their inner products.
-            x = x.astype(np.float64) if is_sparse(x) else x - sample.centre[: sample.width]
-            values, vectors = np.linalg.eigh((x @ x.T).toarray() if is_sparse(x) else x @ x.T)
-            x = vectors * np.sqrt(np.maximum(values, 0.0))
-            sample = replace(training, x=x).sample(alphas.min())
-        left_out = LeaveOneOut(sample, spectrum(sample), alphas / sample.weight)
+        y, w = training.y, training.w
+        x, sample, axes = _in_few_columns(training, sample, alphas.min())
+        left_out = LeaveOneOut(sample, axes, alphas / sample.weight)
         keep, step = (
             self.store_cv_results or self.scoring is not None,
             max(256, _TILE_CELLS // x.shape[1]),
@@ -189,6 +189,28 @@ class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, predictions: Floats) -> Floats:
         return predictions
+
+
+def _in_few_columns(
+    training: Training, sample: Sample, alpha: float
+) -> tuple[Any, Sample, Spectrum]:
+    """Wide rows with fewer columns and the same inner products, which are all that ridge sees."""
+    x, share = training.x, training.w / sample.weight
+    if not isinstance(sample, RowSample) or not 1 < len(share) < np.count_nonzero(sample.spread):
+        return x, sample, spectrum(sample)
+    if is_sparse(x):
+        x = x.astype(np.float64)
+        values, vectors = np.linalg.eigh((x @ x.T).toarray())
+        x = vectors * np.sqrt(np.maximum(values, 0.0))
+        sample = replace(training, x=x).sample(alpha)
+    elif share.all() and (found := sound_eigenpairs(sample.rows @ sample.rows.T, sample.freedom)):
+        # These columns are the principal components, so nothing is left to decompose.
+        values, vectors = found
+        x = vectors.T * np.sqrt(values / share[:, None])
+        rows = RowParts(x, training.y, training.w, [np.arange(len(x))], training.scaling)
+        sample = rows.sample((0,))
+        return x, sample, Spectrum(values, np.eye(len(values)), sample.xy)
+    return x, sample, spectrum(sample)
 
 
 def _slopes(sample: Sample, alphas: Floats, positive: bool) -> Path:

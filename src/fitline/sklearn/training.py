@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -21,7 +21,7 @@ from fitline.errors import FitlineError
 from fitline.fits.gathering import gather, members_of
 from fitline.fits.options import bad_option
 from fitline.fits.problem import array_rows
-from fitline.fits.study import calm_blas
+from fitline.fits.study import calm_blas_for
 from fitline.messages import Message, say
 from fitline.moments.folds import Folds
 from fitline.moments.rows import Rows
@@ -75,6 +75,13 @@ class Training:
     def w(self) -> Floats:
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling(self.intercept, standardize=False)
+
+    def calm_blas(self) -> AbstractContextManager[None]:
+        return calm_blas_for(*self.x.shape)
+
     def check_finite(self) -> None:
         assert_all_finite(self.x, estimator_name=self.owner, input_name="X")
 
@@ -123,7 +130,7 @@ class Training:
     def _folded(
         self, fold: Ints | None, count: int, splits: list[Split], ridge: float | None
     ) -> Folded:
-        scaling, (n, p) = Scaling(self.intercept, standardize=False), self.x.shape
+        scaling, (n, p) = self.scaling, self.x.shape
         codes = np.zeros(n, np.intp) if fold is None else fold
         if fold is not None:
             mass = np.bincount(fold, self.weights, count)
@@ -137,7 +144,7 @@ class Training:
             parts = RowParts(x, self.y, self.w, members_of(codes, count), scaling, eps)
             return Folded(parts, parts.sample(tuple(range(count))), splits)
         rows, folds = self.rows(), Folds(count, lambda block: codes[block.chunk.positions])
-        with self.blaming_gaps(), calm_blas(rows):
+        with self.blaming_gaps(), self.calm_blas():
             found = gather(rows, lambda rows: folds, scaling, ridge)
         if found.rows.selected.tally.incomplete:
             self.check_finite()

@@ -60,22 +60,24 @@ def _decompose(sample: Sample) -> Spectrum:
     rows = sample.rows if isinstance(sample, RowSample) else None
     if rows is not None and rows.shape[0] < sample.width:
         rows = sample.root()[0] if isinstance(sample, SparseSample) else rows
-        values, vectors = _leading_eigenpairs(rows @ rows.T, rank)
-        if values[-1] > _LEAST_EIGENVALUE * values[0]:
+        if found := sound_eigenpairs(rows @ rows.T, rank):
+            values, vectors = found
             axes = vectors / np.sqrt(values)[:, None] @ rows
             return Spectrum(values, axes, sample.xy @ axes.T)
     else:
         gram = sample.matrix if isinstance(sample, GramSample) else None
         gram = sample.gram(np.arange(sample.width)) if gram is None else gram
-        values, axes = _leading_eigenpairs(gram, rank)
-        if values[-1] > _LEAST_EIGENVALUE * values[0]:
-            axes = axes * (sample.spread > 0)
+        if found := sound_eigenpairs(gram, rank):
+            values, axes = found[0], found[1] * (sample.spread > 0)
             return Spectrum(values, axes, sample.xy @ axes.T)
     return _from_rows(sample)
 
 
-def _leading_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats]:
+def sound_eigenpairs(gram: Floats, count: int) -> tuple[Floats, Floats] | None:
+    """The leading eigenvalues and their vectors as rows, unless the least has lost its digits."""
     values, vectors = np.linalg.eigh(gram)
+    if values[-count] <= _LEAST_EIGENVALUE * values[-1]:
+        return None
     return values[::-1][:count], np.ascontiguousarray(vectors.T[::-1][:count])
 
 
