@@ -297,3 +297,24 @@ def test_a_header_with_full_width_commas(read):
 
 def test_an_empty_last_cell_does_not_shift_the_names(read):
     assert read('"x","y"\n"1","2",""\n"3","5",""\n').cells == {"x": [1, 3], "y": [2, 5]}
+
+
+@pytest.mark.parametrize("cell", ["*180", "#180", "est: 180", "more than 180"])
+def test_a_marked_number_in_the_last_row_is_no_footnote(read, cell):
+    with pytest.raises(FitlineError, match="Row 7"):
+        read(f"{TWO}{cell},70\n")
+    assert read(TWO + "Updated May 5, 2024\n").cells == {"x": X, "y": Y}
+
+
+def test_words_in_the_first_row_of_data_are_no_units(read):
+    content = "name,x,y\nZed,absent,absent\n" + NAMED
+    with pytest.raises(FitlineError, match=r"Row 2.*absent"):
+        read(content)
+    assert read(content, missing="absent").cells["x"] == [None, *X]
+
+
+@pytest.mark.parametrize(
+    "names", ["2024-01-01,2024-02-01", "Jan-24,Feb-24", "10mg,20mg", "25%,50%"]
+)
+def test_a_header_of_dates_or_amounts(read, names):
+    assert list(read(f"name,{names}\n{NAMED}").cells) == ["name", *names.split(",")]

@@ -10,7 +10,7 @@ import polars as pl
 from fitline.arrays import Bools, Floats, Ints
 from fitline.errors import FitlineError
 from fitline.tables.grid import Block, Layout, Row
-from fitline.tables.spelling import SPACES, Look, look
+from fitline.tables.spelling import SPACES, YEAR, Look, look
 from fitline.tables.totals import MEAN, PHRASE, SUMMARIES, SURE, TOTAL, Totals, label_in
 
 FOOTER_ROWS = 200  # the most rows of notes that may follow a table
@@ -112,6 +112,8 @@ class Footer:
         # Three words, or six Chinese characters.
         is_prose = len(text.split()) > 2 or len(text.encode()) - len(text) > 10
         if position in self.layout.numeric:
+            if not is_apart and self._has_one_typo(row):
+                return False
             # "5O" is a typo wherever it stands, and so is any one word directly under numbers.
             is_worded = not text[0].isdigit() and (is_apart or " " in text)
             return is_prose or is_worded or bool(_NOTE.match(text))
@@ -123,6 +125,13 @@ class Footer:
         longest = self.above.column(position).cast(pl.String).str.len_chars().max()
         is_long = is_prose and len(text) > (longest if isinstance(longest, int) else 0)
         return is_apart or is_long or bool(_NOTE.match(text))
+
+    def _has_one_typo(self, row: Row) -> bool:
+        """Whether the row is whole but for a marked number, unlike "Updated May 5, 2024"."""
+        position, text = _first_cell(row)
+        is_whole = self._values_in(row) == len(self.layout.numeric) - 1 > 0
+        is_marked = re.search(r"\d", text) and len(text.split()) < 4 and not _SURE_NOTE.match(text)
+        return bool(is_whole and is_marked) and not re.fullmatch(YEAR, row.cell(position + 1))
 
     def _is_namesake(self, row: Row) -> bool:
         """Whether other rows have this label too, as they have the rating "Average"."""

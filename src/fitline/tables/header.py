@@ -9,9 +9,10 @@ from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.grid import Layout, Row, RowList
 from fitline.tables.names import clean_name, name_key
-from fitline.tables.spelling import CURRENCY, STORED_POINT, UNIT, Look, look, narrow_cell
+from fitline.tables.spelling import CURRENCY, STORED_POINT, UNIT, YEAR, Look, look, narrow_cell
 
 RULE = r"(?:[-=_:+─═ ]{3,}|```\w*)"  # a line drawn under a header, or a code fence
+_BARE = re.compile(rf"[-+−－(]?[\d.,．' {STORED_POINT}]+(?:[eE][-+]?\d+)?\)?")
 _UNITS = re.compile(rf"[(\[].*[)\]]|{UNIT}|{CURRENCY}|[-%/]|(?i:units?|单位|單位):?")
 
 
@@ -117,7 +118,8 @@ class _Top:
         candidates = [i for i in range(self.anchor) if self._may_be_header(i, expects_none)]
         if candidates:
             return max(candidates, key=self._merit)
-        return self.anchor if not expects_none and self._is_numbered(self.anchor) else None
+        is_header = self._is_numbered(self.anchor) or self._is_measured(self.anchor)
+        return self.anchor if is_header and not expects_none else None
 
     def _may_be_header(self, index: int, expects_none: bool) -> bool:
         cells = self._names(index)
@@ -152,12 +154,22 @@ class _Top:
             return False
         if named == list(range(len(named))):
             return 2 * sum(map(str.isdecimal, below)) < len(below)
-        year = re.compile(r"(?:1[89]|20)\d\d")
+        year = re.compile(YEAR)
         in_steps = len({after - before for before, after in pairwise(named)} - {0}) == 1
         are_years = all(year.fullmatch(str(cell)) for cell in named)
         return (
             in_steps and are_years and 4 * sum(map(bool, map(year.fullmatch, below))) < len(below)
         )
+
+    def _is_measured(self, index: int) -> bool:
+        """Whether the row has only dates or amounts such as 10 mg, above bare numbers."""
+        cells, *below = (
+            [row.cell(p) for p in self.numeric if looks[p] is Look.VALUE]
+            for row, looks in zip(self.rows[index:], self.looks[index:], strict=True)
+        )
+        is_named = not any(_BARE.fullmatch(cell) or re.search(CURRENCY, cell) for cell in cells)
+        are_bare = all(_BARE.fullmatch(cell) for row in below for cell in row)
+        return is_named and are_bare and len(set(cells)) > 1 and len(below) > 1
 
     def _named_by(self, wanted: Sequence[str], guess: int | None) -> int | None:
         """The row that holds more of the wanted names than the guess does, if there is one."""
@@ -201,7 +213,10 @@ class _Top:
         ]
         if not cells or (any(cell[0].isdigit() for cell in cells) and not self._is_units(index)):
             return False
-        return len(cells) == len(self.numeric) > 1 or self._is_units(index)
+        # One word throughout, beside a name, is a row of data: "Ann,absent,absent".
+        is_named = any(self.rows[index].cell(p) for p in self.used if p not in self.numeric)
+        describes = len(cells) == len(self.numeric) > 1 and (len(set(cells)) > 1 or not is_named)
+        return describes or self._is_units(index)
 
     def _names(self, index: int) -> list[str]:
         """The row's cells as names, completed from a row of group names directly above."""

@@ -40,6 +40,7 @@ _NARROW |= dict.fromkeys("\xa0\u2007\u2009\u202f\u3000", " ") | dict.fromkeys("�
 _NARROW |= {"’": "'", "￥": "¥", "￡": "£", "﹪": "%"}
 _NARROW_TABLE = str.maketrans(_NARROW)
 
+YEAR = "(?:1[89]|20)[0-9]{2}"
 MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
