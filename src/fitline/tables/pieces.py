@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, pairwise
 
 import numpy as np
 import polars as pl
@@ -110,22 +110,26 @@ class Parser:
 
     def _line_by_line(self, piece: bytes) -> Parsed:
         lines = split_lines(piece)
-        found = list(self.split(lines))
         faults: _Faults = {}
-        short = []
-        for record, after in zip(found, [*(r.line for r in found[1:]), len(lines)], strict=True):
-            cells = record.cells
-            if record.open_quote or (after > record.line + 1 and any(map(self._holds_rows, cells))):
+        rows, short = [], []
+        # One list of all the cells: a list for each row would keep the garbage collector busy.
+        flat: list[str | None] = []
+        for record, after in pairwise(chain(self.split(lines), [Record(len(lines), [])])):
+            cells, is_tall = record.cells, after.line > record.line + 1
+            rows.append(record.line)
+            flat += cells[: self.width]
+            flat += [None] * (self.width - len(cells))
+            if record.open_quote or (is_tall and any(map(self._holds_rows, cells))):
                 faults[record.line] = record.fault
             elif len(cells) > self.headed and self._is_too_long(cells):
                 faults[record.line] = self._too_long(len(cells))
             elif len(cells) < self.named and (self.last_is_filled or self.separator == " "):
                 short.append(record.line)
-        columns = zip_longest([None] * self.width, *(r.cells[: self.width] for r in found))
         frame = pl.DataFrame(
-            pl.Series(str(position), cells[1:], pl.String) for position, cells in enumerate(columns)
+            pl.Series(str(position), flat[position :: self.width], pl.String)
+            for position in range(self.width)
         )
-        return Block(frame, np.array([r.line for r in found]), short=short), len(lines), faults
+        return Block(frame, np.array(rows), short=short), len(lines), faults
 
     def _is_too_long(self, cells: list[str]) -> bool:
         filled = [bool(cell.strip(SPACES)) for cell in cells]
