@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
@@ -14,11 +13,11 @@ from fitline.fits.account import Account
 from fitline.fits.contenders import MODELS, Contender
 from fitline.fits.fit import Fit
 from fitline.fits.folding import Folding
+from fitline.fits.modelled import Modelled
 from fitline.fits.options import Options, bad_option, checked_level, in_its_language, one_of
 from fitline.fits.record import strict
 from fitline.fits.study import Request, Study
 from fitline.fits.tables import frame
-from fitline.fits.ways_out import Result
 from fitline.formula.design import Design
 from fitline.inference.distributions import t_quantile
 from fitline.inference.finding import Finding
@@ -84,7 +83,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Result):
+class Comparison(Modelled):
     design: Design
     account: Account
     n: int
@@ -128,22 +127,6 @@ class Comparison(Result):
         It is the one that predicts, and the one that `save` writes.
         """
         return self.fits[self.recommended]
-
-    @property
-    def lang(self) -> str | None:
-        return self.account.call.lang
-
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        return self.account.paths
-
-    @property
-    def formula(self) -> str:
-        return str(self.design.formula)
-
-    @property
-    def response(self) -> str:
-        return self.design.response
 
     def rows(self, level: float = 0.95) -> list[dict[str, Any]]:
         level, splits = checked_level(level), len(self.entries[0].fold_rmse)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
@@ -14,6 +13,7 @@ from fitline.errors import FitlineError
 from fitline.fits.account import Account
 from fitline.fits.held_out import held_out_columns, held_out_score
 from fitline.fits.line import Line
+from fitline.fits.modelled import Modelled
 from fitline.fits.new_rows import new_chunks, open_new, weights_of
 from fitline.fits.options import READING, Reading, check_options, one_of, read_options
 from fitline.fits.record import Record, strict_members
@@ -21,7 +21,6 @@ from fitline.fits.row_values import fitted_and_residuals
 from fitline.fits.scores import NO_ERRORS, Errors, Score
 from fitline.fits.survey import LOGS, Predictor, Survey, survey
 from fitline.fits.tables import frame
-from fitline.fits.ways_out import Result
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import written
@@ -40,7 +39,7 @@ SCALES = ("model", "original")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result):
+class Fit(Modelled):
     """A subclass gives `line`, `n`, `rss`, `document`, and its part of a model file.
 
     What needs the rows again is computed when first asked for, and then kept.
@@ -62,22 +61,6 @@ class Fit(Result):
         def rss(self) -> float: ...
 
     # Coefficients
-
-    @property
-    def lang(self) -> str | None:
-        return self.account.call.lang
-
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        return self.account.paths
-
-    @property
-    def formula(self) -> str:
-        return str(self.design.formula)
-
-    @property
-    def response(self) -> str:
-        return self.design.response
 
     @property
     def estimates(self) -> Floats:

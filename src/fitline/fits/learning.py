@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 import numpy as np
@@ -13,11 +12,11 @@ from fitline.fits.account import Account
 from fitline.fits.comparison import MOST_NESTED_FOLDS, model_name, rmse_and_se
 from fitline.fits.contenders import Contender
 from fitline.fits.folding import Folding
+from fitline.fits.modelled import Modelled
 from fitline.fits.options import Options, checked_level, in_its_language
 from fitline.fits.record import strict
 from fitline.fits.study import Request, Study
 from fitline.fits.tables import frame
-from fitline.fits.ways_out import Result
 from fitline.formula.design import Design
 from fitline.inference.distributions import t_quantile
 from fitline.solvers.parts import MomentParts
@@ -60,7 +59,7 @@ def learning_curve(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearningCurve(Result):
+class LearningCurve(Modelled):
     design: Design
     account: Account
     n: int
@@ -102,22 +101,6 @@ class LearningCurve(Result):
             train[train < 1e-6 * spread] = 0.0  # all that cross-products can tell of an exact fit
         about = study.design, study.account, study.whole.n
         return cls(*about, name, sizes, train, test, se, len(tests), spread)
-
-    @property
-    def lang(self) -> str | None:
-        return self.account.call.lang
-
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        return self.account.paths
-
-    @property
-    def formula(self) -> str:
-        return str(self.design.formula)
-
-    @property
-    def response(self) -> str:
-        return self.design.response
 
     @property
     def limit(self) -> float:

@@ -1,0 +1,30 @@
+"""What a result knows from its design and its account of the rows."""
+
+from pathlib import Path
+
+from fitline.fits.account import Account
+from fitline.fits.ways_out import Result
+from fitline.formula.design import Design
+
+
+class Modelled(Result):
+    """A result about one formula on one set of rows."""
+
+    design: Design
+    account: Account
+
+    @property
+    def lang(self) -> str | None:
+        return self.account.call.lang
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.account.paths
+
+    @property
+    def formula(self) -> str:
+        return str(self.design.formula)
+
+    @property
+    def response(self) -> str:
+        return self.design.response
