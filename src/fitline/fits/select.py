@@ -30,7 +30,9 @@ MOST_BEST_COLUMNS = 200
 MOST_BACKWARD_COLUMNS = 1000
 # The work spent on the best model of every size before settling for the winner: a second or two.
 _PATIENCE = 5e8
-_OTHER_NAMES = {"exhaustive": "best", "best_subsets": "best", "both": "stepwise"}
+_OTHER_NAMES = {"both": "stepwise"} | dict.fromkeys(
+    ["exhaustive", "best_subset", "best_subsets", "best-subset", "best-subsets"], "best"
+)
 
 
 @in_its_language
