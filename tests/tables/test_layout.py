@@ -318,3 +318,15 @@ def test_words_in_the_first_row_of_data_are_no_units(read):
 )
 def test_a_header_of_dates_or_amounts(read, names):
     assert list(read(f"name,{names}\n{NAMED}").cells) == ["name", *names.split(",")]
+
+
+def test_labels_in_a_table_at_the_side_drop_no_rows(read):
+    side = ["合计,6", "平均值,9", "Subtotal,1", "Max,2", "Total,3"]
+    rows = (f"{row},,{beside}\n" for row, beside in zip(BARE.split(), side, strict=True))
+    assert read("x,y,,,\n" + "".join(rows), ["x", "y"]).cells == {"x": X, "y": Y}
+
+
+def test_a_block_of_statistics_is_left_out_whole(read):
+    block = "Mean,160.9,55.1\nStandard Error,3,3.1\nRange,18,17.8\nSkewness,0.4,1.2\n"
+    assert read(THREE + block).cells["x"] == X
+    assert read(THREE + "SE,170.5,66\n").cells["name"][-1] == "SE"

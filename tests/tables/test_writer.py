@@ -9,7 +9,7 @@ import pytest
 
 from fitline.errors import FitlineError
 from fitline.tables import writer
-from fitline.tables.copied import columns_of
+from fitline.tables.copied import Copied
 from fitline.tables.options import ReadOptions
 from fitline.tables.reader import open_table
 
@@ -33,7 +33,7 @@ MESSY = [
 
 
 def write_table(frames, *where):
-    writer.write_table(map(columns_of, frames), *where)
+    writer.write_table(([Copied(c.name, c) for c in frame] for frame in frames), *where)
 
 
 def copy(tmp_path, content, suffix):

@@ -13,10 +13,6 @@ class Copied(NamedTuple):
     written: pl.Series | None = None  # the cells as text, where that says more than `values`
 
 
-def columns_of(frame: pl.DataFrame) -> list[Copied]:
-    return [Copied(column.name, column) for column in frame]
-
-
 def as_frame(columns: list[Copied]) -> pl.DataFrame:
     """The values, under names that do not repeat."""
     names = distinct([column.name for column in columns])

@@ -11,7 +11,7 @@ from fitline.arrays import Bools, Floats, Ints
 from fitline.errors import FitlineError
 from fitline.tables.grid import Block, Layout, Row
 from fitline.tables.spelling import SPACES, YEAR, Look, look
-from fitline.tables.totals import MEAN, PHRASE, SUMMARIES, SURE, TOTAL, Totals, label_in
+from fitline.tables.totals import FURTHER, MEAN, PHRASE, SUMMARIES, SURE, TOTAL, Totals, label_in
 
 FOOTER_ROWS = 200  # the most rows of notes that may follow a table
 _KEYWORD = (
@@ -168,7 +168,7 @@ class Footer:
         return self.totals.values(self.block.where(self.block.rows == row.number)).ravel()
 
     def _adds_up(self, row: Row, is_apart: bool) -> bool:
-        if len(self.above) < 2:
+        if len(self.above) < 2 or label_in([self._summary_word(row) or ""], FURTHER):
             return False
         own, others = self._values_of(row), self._numbers
         sums, counts = self.totals.sums_to(int(self.above.rows[-1]))

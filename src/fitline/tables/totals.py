@@ -14,10 +14,12 @@ _START, _END = r"(?i)^[\s*]*", r"\s*(?:[(（].*[)）])?\s*[:：.]?[\s*]*$"
 # No person, firm or category has one of these names.
 SURE = (
     rf"{_START}(sub-? ?totals?|grand ?totals?|totals|zwischensumme|gesamtsumme|"
-    rf"[合总總小共累]\s*[计計]|[总總]\s*和|汇\s*总|平均[值数數分]|均值|标准差|標準差){_END}"
+    rf"[合总總小共累]\s*[计計]|[总總]\s*和|汇\s*总|平均[值数數分]|均值|[标標][准準][差误誤]|方差){_END}"
 )
 # But Total is also an oil company, Average a rating and Max a person.
-TOTAL = rf"{_START}(total[e]?|sum(?:me|a)?|(?:ins)?gesamt|totaal|somme|итого|总数|總數){_END}"
+TOTAL = (
+    rf"{_START}(total[e]?|sum(?:me|a)?|(?:ins)?gesamt|totaal|somme|итого|总数|總數|[总總]分){_END}"
+)
 PHRASE = (
     r"(?i)^\s*((?:sub)?total|sum of)[\s/&:]|[\s/&]((?:sub)?total)\s*:?\s*$|"
     r"([合总總小][计計]|汇总)(?:\W*$|[/／、及与])"
@@ -28,10 +30,15 @@ STATISTIC = (
     rf"standard deviation|variance|最[大小高低][值分]?|中位数|全部|全体|全国){_END}"
     r"|^(average|mean) |\s(average|mean)\W*$|(平均)[值数分]?$"
 )
-SUMMARIES = (SURE, TOTAL, MEAN, PHRASE, STATISTIC)
+# These are summaries only under another one: SE is also Sweden.
+FURTHER = (
+    rf"{_START}(s\.?e\.?m?|(?:std\.?|standard) ?err(?:or)?|cv|rsd|var|sample variance|range|mode|"
+    rf"skew(?:ness)?|kurt(?:osis)?|iqr|q[13]|众数|极差|偏度|峰度|变异系数|样本量){_END}"
+)
+SUMMARIES = (SURE, TOTAL, MEAN, PHRASE, STATISTIC, FURTHER)
 _CALLED = "|".join(f"(?:{pattern})" for pattern in (SURE, TOTAL, PHRASE, "^全国$"))
 # A quick search that every match of _CALLED also passes.
-_HINTS = ["tota", "sum", "gesamt", "somme", "того", "ТОГО", "全国", *"计計总總均差"]
+_HINTS = ["tota", "sum", "gesamt", "somme", "того", "ТОГО", "全国", *"计計总總均差误誤"]
 
 
 def label_in(cells: Iterable[str], *patterns: str) -> str | None:
@@ -54,9 +61,10 @@ class Totals:
     ) -> None:
         self.habits, self.again, self.keeps_all = habits, again, keeps_all
         self.numeric = sorted(layout.numeric)
-        labels = [position for position in layout.names if position not in layout.numeric]
+        own = _main_columns(layout)
+        labels = [position for position in own if position not in layout.numeric]
         # Where a total's label may stand: the first three columns, and the first three of text.
-        positions = sorted({*sorted(layout.names)[:3], *labels[:3]})
+        positions = sorted({*own[:3], *labels[:3]})
         # A column that says "Total" in every row, as for both sexes, marks no row out.
         self.constant = {
             position
@@ -135,6 +143,15 @@ class Totals:
         # Among many rows of a firm called Total, a few will add up by chance.
         adds_up &= 2 * adds_up.sum() >= len(at)
         return adds_up
+
+
+def _main_columns(layout: Layout) -> list[int]:
+    """Positions up to a gap after the numbers. A label beyond it belongs to a table at the side."""
+    positions = sorted(layout.names)
+    for count, position in enumerate(positions, 1):
+        if position + 1 not in layout.names and sum(p <= position for p in layout.numeric) > 1:
+            return positions[:count]
+    return positions
 
 
 def _steps(values: Floats) -> Floats:
