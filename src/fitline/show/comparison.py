@@ -6,6 +6,7 @@ from fitline.messages import Message, say
 from fitline.messages.numbers import number, share
 from fitline.show import sections
 from fitline.show.document import Document, Heading, Paragraph, Points, Table
+from fitline.show.remedies import note_of
 
 
 def model_title(name: str) -> Message:
@@ -49,7 +50,7 @@ def comparison(result: Comparison) -> Document:
         ),
         Heading(say("remedies.validation")),
         Table(headers, rows),
-        Paragraph(" ".join(how), "note"),
+        note_of(how),
         Heading(say("summary.data")),
         Points(sections.row_account(result.account, result.n)),
         *(findings if found else []),

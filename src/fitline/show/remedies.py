@@ -1,5 +1,7 @@
 """The summaries of fits that shrink or select."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from fitline.fits.components import PrincipalComponents
@@ -76,6 +78,10 @@ def selected(fit: Selected) -> Document:
     return _summary(fit, say("remedies.selection", method=how[0], by=how[1]), pairs, [], detail)
 
 
+def note_of(sentences: Iterable[str]) -> Paragraph:
+    return Paragraph(" ".join(sentences).replace("。 ", "。"), "note")
+
+
 def _start(terms: list[str], offered: int) -> str:
     if not terms or len(terms) == offered:
         return say("remedies.all_terms" if terms else "remedies.no_terms")
@@ -93,7 +99,7 @@ def _summary(
         *_coefficients(fit),
         Heading(say("summary.fit")),
         Pairs(pairs),
-        *([Paragraph(" ".join(notes), "note")] if notes else []),
+        *([note_of(notes)] if notes else []),
         *detail,
         *_validation(fit),
         *sections.hold_out(fit),
@@ -133,4 +139,4 @@ def _validation(fit: Remedy) -> Document:
     if len(tuning.candidates) > 1:
         words.append(say(f"remedies.rule_{tuning.rule}", count=len(tuning.candidates)))
         words.append(say("remedies.optimistic"))
-    return [Heading(say("remedies.validation")), Pairs(pairs), Paragraph(" ".join(words), "note")]
+    return [Heading(say("remedies.validation")), Pairs(pairs), note_of(words)]
