@@ -22,7 +22,8 @@ def on_arrays(x, y, weights=None, slow=True):
         peers["polars-ds"] = lambda: LR(has_bias=True).fit(x, y).coeffs()
     if slow and y.ndim == 1:
         own = 1.0 if weights is None else weights
-        peers["statsmodels"] = lambda: np.asarray(sm.WLS(y, sm.add_constant(x), own).fit().params)[1:]
+        design = sm.add_constant(x)
+        peers["statsmodels"] = lambda: np.asarray(sm.WLS(y, design, own).fit().params)[1:]
     return peers
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 import sys
 import tempfile
 
@@ -304,3 +305,49 @@ def test_arrays_of_another_library(kind):
     close(fit.residuals, expected.residuals, atol=1e-9)
     assert fit.summary().count("\n") == expected.summary().count("\n")
     close(fitline.ridge(xp.asarray(x), y).coef, fitline.ridge(x, y).coef, 1e-6)
+
+
+def test_dask_on_many_parquet_files_uses_every_row(tmp_path):
+    wide = DATA.assign(**{f"unused{i}": 0.5 for i in range(20)})
+    for number in range(30):
+        wide[100 * number : 100 * (number + 1)].to_parquet(
+            tmp_path / f"{number:02}.parquet", index=False
+        )
+    frame = dd.read_parquet(tmp_path)
+    for fit in (ols("y ~ a + t", frame), ols(frame[["a", "t"]], frame["y"])):
+        same(fit, ols("y ~ a + t", DATA))
+
+
+def test_a_column_may_be_empty_in_the_first_piece(tmp_path):
+    data = DATA.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(DATA.firm, "D"))
+    pieces = [data[:0], data[:5].assign(g=None, day=None), data[5:]]
+    for number, piece in enumerate(pieces):
+        piece.to_csv(tmp_path / f"{number}.csv", index=False)
+    for given in (pieces, tmp_path / "*.csv"):
+        close(ols("y ~ g + day", given).predict(data), ols("y ~ g + day", data[5:]).predict(data))
+    with pytest.raises(FitlineError, match="row 3000 has a number"):
+        ols("y ~ day", [data, data.assign(day=1.0)])
+    with pytest.raises(FitlineError, match="query failed"):
+        ols("y ~ g", pl.from_pandas(DATA).lazy().cast({"g": pl.Int64}))
+
+
+def test_updating_several_responses():
+    x, y = DATA[["t", "w"]].to_numpy(), DATA[["y", "firm"]].to_numpy()
+    same(ols(x[:50], y[:50]).update(x[50:], y[50:])["y2"], ols(x, y)["y2"])
+    for arguments in ((x, y), (np.c_[x, x], y[:, 0])):
+        with pytest.raises(FitlineError, match="shape"):
+            ols(x, y[:, 0]).update(*arguments)
+
+
+def test_groups_account_for_their_rows_and_errors():
+    data = DATA.assign(y=DATA.y.where(DATA.g != "a"))
+    assert ols("y ~ a", data, by="g").statistics()["status"].to_list() == ["failed", "ok", "ok"]
+    groups = ols("y ~ a", data, by=data.g, se="hc3", test=0.2)
+    assert all(word in groups.summary() for word in ("HC3", "Test RMSE", "held out"))
+    close(pickle.loads(pickle.dumps(groups)).predict(DATA), groups.predict(DATA))
+
+
+def test_long_identifiers_stay_apart():
+    ids = [None, *(10**18 + DATA.firm[1:]).tolist()]
+    for by in (ids, pd.array(ids, "Int64"), pl.Series(ids)):
+        assert len(ols("y ~ a", DATA, by=by)) == 60

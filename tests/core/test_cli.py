@@ -201,3 +201,10 @@ def test_typed_rows():
 def test_help_has_examples():
     for command in ([], ["ols"], ["predict"], ["lasso"]):
         assert "Examples:" in run(*command, "--help").stdout
+
+
+def test_predict_in_a_pipe_says_which_rows_it_left_out(tmp_path):
+    fitline.ols("y ~ x", {"x": [1, 2, 3], "y": [1, 3, 2]}).save(tmp_path / "m.json")
+    done = run("predict", tmp_path / "m.json", "-", stdin="name,x\na,1\nb,2\nTotal,3\n")
+    assert len(done.stdout.splitlines()) == 3
+    assert "Total" in done.stderr

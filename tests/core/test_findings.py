@@ -55,3 +55,15 @@ def test_a_trending_series_is_a_time_series_and_a_sorted_file_is_not():
 def test_a_polynomial_is_not_called_collinear():
     x = np.arange(2000.0, 2040)
     assert "collinearity" not in calibrate.kinds(ols("y ~ x + x^2", {"x": x, "y": np.sin(x**2)}))
+
+
+def test_an_exact_fit_has_no_findings_about_its_rounding():
+    for x in np.random.default_rng(3).normal(size=(20, 50)):
+        fit = ols(x, 1.8 * x + 32)
+        assert fit.findings() == []
+        assert "fit is exact" in fit.summary()
+
+
+def test_a_missing_intercept_is_named():
+    x, noise = np.random.default_rng(4).uniform(1, 5, (2, 200))
+    assert "Try `y ~ x`" in ols("y ~ 0 + x", {"x": x, "y": 20 + x + noise}).findings()[0].text

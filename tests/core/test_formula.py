@@ -26,6 +26,10 @@ for _name, _levels in (("g", "pqr"), ("h", "uv"), ("k", "klmn")):
         ("y ~ a:b + c + b", "Intercept c b a:b"),
         ("y ~ (a + b + c)^2 - a:b", "Intercept a b c a:c b:c"),
         ("y ~ (a + b)**2 + a**2", "Intercept a b a^2 a:b"),
+        (
+            "y ~ (a + b + c + a^2)^3 - (a + b + c + a^2)^2",
+            "Intercept a:b:c a:b:a^2 a:c:a^2 b:c:a^2",
+        ),
         ("y ~ 0 + a", "a"),
         ("y ~ -1 + a + a", "a"),
         ("y ~ a - 1 + 1", "Intercept a"),
@@ -178,3 +182,19 @@ def test_written_trees_parse_back(text, name):
         tree = parse_expression(text)
         if all(node.kind != "dot" for node in tree.walk()):
             assert parse_expression(written(tree)) == tree
+
+
+@pytest.mark.parametrize("right", ["t", "0 + t", "a:t", "g:t", "a * t", "g * t + a:t"])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_truth_values_span_what_a_factor_does(right, gaps):
+    data = DATA.assign(t=(DATA.b > 2).astype("boolean").where(DATA.index >= gaps))
+    fit = ols(f"y ~ {right}", data)
+    close(fit.fitted, ols(f"y ~ {right.replace('t', 'C(t)')}", data).fitted)
+    close(
+        fit.fitted,
+        ols(
+            f"y ~ {right.replace('t', 'I(b > 2)')}", data.assign(b=data.b.where(data.t.notna()))
+        ).fitted,
+    )
+    spelled = [fit.predict({"a": 1, "g": "p", "t": [t]})[0] for t in (True, "TRUE", 1)]
+    assert len(set(spelled)) == 1

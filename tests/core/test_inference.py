@@ -163,3 +163,21 @@ def test_side_by_side_escapes_names(tmp_path):
     assert table.table()["model"].to_list() == ["one"] * 2 + ["two"] * 3
     table.save(tmp_path / "t.tex")
     assert (tmp_path / "t.tex").read_text().startswith(r"\begin{tabular}{lrr}")
+
+
+def test_clusters_say_nothing_of_their_own_levels():
+    assert np.isnan(list(ols("y ~ g", SMALL, cluster="g").p.values())).all()
+    data = DATA[:2000]
+    fit = ols("y ~ a + C(firm)", data, cluster="firm")
+    peer = smf.ols("y ~ a + C(firm)", data).fit(cov_type="cluster", cov_kwds={"groups": data.firm})
+    assert [term for term, se in fit.se.items() if se == se] == ["a"]
+    close(fit.se["a"], peer.bse["a"])
+    assert "single cluster" in " ".join(fit.summary().split())
+    assert np.isfinite(list(ols("y ~ a + b + w + a:b", data, cluster="g").se.values())).all()
+
+
+def test_only_what_the_data_determine_can_be_tested():
+    fit = ols("y ~ a + c", SMALL.assign(c=2 * SMALL.a))
+    close(fit.hypothesis("a + 2*c = 0")["p"][0], fit.p["a"])
+    with pytest.raises(FitlineError, match="do not determine"):
+        fit.hypothesis("a = 1")

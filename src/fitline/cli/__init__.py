@@ -13,17 +13,19 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A console or pipe in GBK or cp1252 cannot take every column name.
             stream.reconfigure(errors="backslashreplace")
-    # Each of these adds its commands.
     # Under an ASCII locale, Chinese arguments arrive as escaped UTF-8 bytes.
     sys.argv = [
         word.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
         for word in sys.argv
     ]
-    from fitline.cli import demo, explain, ols, plot, predict, remedies  # noqa: F401
-    from fitline.cli.app import app
-
     try:
+        # Each of these adds its commands.
+        from fitline.cli import demo, explain, ols, plot, predict, remedies  # noqa: F401
+        from fitline.cli.app import app
+
         app(prog_name="fitline")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (FitlineError, MemoryError) as error:
         text = str(error) if isinstance(error, FitlineError) else say("cli.memory")
         print(f"fitline: {text.rstrip()}", file=sys.stderr)

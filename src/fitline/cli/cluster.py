@@ -30,4 +30,8 @@ def on_cluster(address: str, pattern: str) -> Iterator[Any]:
             _ = frame.columns
         except (OSError, ValueError, IndexError) as error:
             raise FitlineError("model.unreadable", path=pattern, reason=str(error)[:200]) from error
-        yield frame
+        try:
+            yield frame
+        except (KeyError, OSError) as error:
+            # A worker met a file that is unlike the first one, or cannot be read.
+            raise FitlineError("model.unreadable", path=pattern, reason=str(error)[:200]) from error

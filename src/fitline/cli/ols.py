@@ -61,11 +61,13 @@ def _add_extras(run: Run) -> None:
         for p in EXTRAS
         if run.given[p.name] not in (None, False, [])
     ]
-    if isinstance(run.result, LeastSquares) and run.given["level"] != 0.95:
-        table = run.result.table(run.given["level"])["term", "estimate", "low", "high"]
-        heading = Heading(say("cli.intervals", level=f"{100 * run.given['level']:g}%"))
-        run.document += [heading, *frame_table(table)]
-        run.members["low"], run.members["high"] = run.result.bounds(run.given["level"])
+    if (level := run.given["level"]) != 0.95:
+        table = run.result.table(level).drop("se", "t", "p", "status", strict=False)
+        heading = Heading(say("cli.intervals", level=f"{100 * level:g}%"))
+        run.document += [heading, *frame_table(table, len(table.columns) - 3)]
+        run.members |= {"level": level, "table": run.result.table(level).to_dicts()}
+        if isinstance(run.result, LeastSquares):
+            run.members["low"], run.members["high"] = run.result.bounds(level)
     if not asked:
         return
     if isinstance(run.result, LeastSquares):

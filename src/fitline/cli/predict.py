@@ -9,7 +9,7 @@ from typing import Any
 import fitline
 from fitline.atomic import check_output
 from fitline.cli.app import JSON, LEVEL, READING, SCALE, argument, command, option, reading_options
-from fitline.messages import say
+from fitline.messages import Message, say
 
 
 @command(
@@ -57,13 +57,13 @@ def predict(given: dict[str, Any]) -> None:
     pieces = with_predictions(model, data, given["level"], given["scale"], flagged)
     if given["json"] and output == "-":
         rows = [row for columns in pieces for row in as_frame(columns).to_dicts()]
-        print(json.dumps({"predictions": strict(rows)}))
+        print(json.dumps({"predictions": strict(rows), "notes": [n.text() for n in data.notes()]}))
         return
     write_table(pieces, output, inputs)
     flagged["empty"] -= flagged["inestimable"]
     counts = {name: flagged[name] for name in ("rows", "outside", "inestimable", "empty")}
     if given["json"]:
-        print(json.dumps({"output": output, **counts}))
+        print(json.dumps({"output": output, **counts, "notes": [n.text() for n in data.notes()]}))
         return
     points = [
         say(f"cli.{name}", count=count)
@@ -75,6 +75,12 @@ def predict(given: dict[str, Any]) -> None:
         if output == "-"
         else [Paragraph(say("cli.predicted", count=counts["rows"], path=output))]
     )
-    notes = [note.text() for note in data.notes()] if done else []
-    if done or points:
+    # In a pipe, say only what would otherwise be lost in silence.
+    notes = [note.text() for note in data.notes() if done or _is_about_rows(note)]
+    if done or points or notes:
         print(render([*done, Points([*points, *notes])]), file=sys.stdout if done else sys.stderr)
+
+
+def _is_about_rows(note: Message) -> bool:
+    inner = note.values.get("what", note)
+    return isinstance(inner, Message) and inner.key.startswith("tables.left_")

@@ -14,7 +14,7 @@ from fitline.fits.account import Account
 from fitline.fits.held_out import held_out_columns, held_out_score
 from fitline.fits.line import Line
 from fitline.fits.modelled import Modelled
-from fitline.fits.new_rows import new_chunks, open_new, weights_of
+from fitline.fits.new_rows import new_chunks, numbers_in, open_new, weights_of
 from fitline.fits.options import READING, Reading, check_options, one_of, read_options
 from fitline.fits.record import Record, strict_members
 from fitline.fits.row_values import fitted_and_residuals
@@ -325,29 +325,18 @@ class Fit(Modelled):
         flags = np.zeros(chunk.size, bool)
         for name, (low, high) in self.ranges.items():
             if name in chunk:
-                column = chunk[name]
-                values = column[0] if isinstance(column, tuple) else column
+                values = numbers_in(chunk, name)
                 flags |= (values < low) | (values > high)
         return flags
 
     # Ways out
 
     def to_dict(self) -> dict[str, Any]:
-        tally = self.account.tally
-        members = {
-            "kind": self.account.call.function,
-            "formula": self.formula,
-            "response": self.response,
+        members = self.described() | {
             "equation": self.equation,
             "coef": self.coef,
             "n": self.n,
             "rss": self.rss,
-            "left_out": {
-                "missing": tally.incomplete,
-                "zero_weight": tally.zero_weight,
-                "held_out": tally.held_out,
-            },
-            "notes": [note.text(self.lang) for note in self.account.notes],
             "findings": [{"kind": found.kind, "text": found.text} for found in self.findings()],
         }
         if self.test is not None:

@@ -41,9 +41,10 @@ def survey_groups(
     if not quick or rows.width > ALWAYS_WIDTH:
         counted = rows.selected.reduce(partial(_sizes, by), Keyed.merge)
         if not quick or rows.design.sparse or len(counted.keys) * rows.width**2 > MOST_CELLS:
-            keys, (sizes,) = _in_order(counted)
+            keys, (sizes,) = _in_order(counted, _lost_groups(rows, by))
             return keys, sizes, None
-    keys, arrays = _in_order(rows.on_host(partial(_moments, by, rows.source.compiled), _merge))
+    taken = rows.on_host(partial(_moments, by, rows.source.compiled), _merge)
+    keys, arrays = _in_order(taken, _lost_groups(rows, by))
     moments, intercept = Moments(*arrays), rows.design.intercept
     with np.errstate(all="ignore"):
         moments = moments if intercept else moments.about(0 * moments.shift)
@@ -60,9 +61,18 @@ def survey_groups(
         )
 
 
+def _lost_groups(rows: Rows, by: tuple[str, ...]) -> list[Key]:
+    """If rows were left out, all the groups in the input, so that one with none left is marked."""
+    tally = rows.selected.tally
+    if not tally.incomplete and not tally.zero_weight:
+        return []
+    counted = rows.source.reduce(rows.selected.chunk_rows, partial(_sizes, by), Keyed.merge)
+    return [key for key, size in zip(counted.keys, counted.filled[0].tolist(), strict=True) if size]
+
+
 def _sizes(by: tuple[str, ...], chunk: Chunk) -> Keyed:
     codes, keys = group_codes(chunk, by)
-    return Keyed(keys, [np.bincount(codes, minlength=len(keys))])
+    return Keyed(keys, [np.bincount(codes + 1, minlength=len(keys) + 1)[1:]])
 
 
 def _moments(by: tuple[str, ...], compiled: bool, block: Block) -> Keyed:
@@ -81,14 +91,14 @@ def _merge(total: Keyed, more: Keyed) -> Keyed:
     return total
 
 
-def _in_order(keyed: Keyed) -> tuple[list[Key], list[Any]]:
-    """Without empty groups, and sorted: by value where a column's labels are all numbers."""
-    ranks = []
+def _in_order(keyed: Keyed, present: list[Key]) -> tuple[list[Key], list[Any]]:
+    """Without unused labels, and sorted: by value where a column's labels are all numbers."""
+    listed, ranks = keyed.make_room(present) if present else np.zeros(0, int), []
     for labels in zip(*keyed.keys, strict=True):
         try:
             ranks.append(np.array(list(map(float, labels))))
         except ValueError:
             ranks.append(np.array(labels))
     order = np.lexsort(ranks[::-1])
-    order = order[keyed.filled[0][order] > 0]
+    order = order[(keyed.filled[0][order] > 0) | np.isin(order, listed)]
     return [keyed.keys[i] for i in order.tolist()], [array[order] for array in keyed.filled]

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -14,14 +13,14 @@ from fitline.errors import FitlineError
 from fitline.fits.account import Account
 from fitline.fits.fit import Fit
 from fitline.fits.group_moments import QuickFits, survey_groups
+from fitline.fits.modelled import Modelled
 from fitline.fits.new_rows import new_chunks, open_new, with_weights
 from fitline.fits.options import READING, Reading, check_options, checked_level, read_options
 from fitline.fits.problem import Problem
 from fitline.fits.record import strict_members
 from fitline.fits.tables import frame
-from fitline.fits.ways_out import Result
 from fitline.formula.design import Design
-from fitline.formula.learn import column_kinds
+from fitline.formula.learn import known_kinds
 from fitline.inference.distributions import t_p, t_quantile
 from fitline.inference.finding import Finding
 from fitline.messages import Message
@@ -66,7 +65,7 @@ def fit_groups(
             fit, rows=replace(fit.own_rows(), selected=rows.selected.choosing(group=labels))
         )
 
-    kinds = rows.source.peek(column_kinds)
+    kinds = known_kinds(rows.source)
     as_text = tuple(kinds.get(name) is Labels and not rows.source.data.paths for name in by)
     groups = Groups(
         rows.design, problem.account(rows), by, as_text, keys, sizes, {}, quick, fit_one
@@ -76,32 +75,18 @@ def fit_groups(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Groups(Result, Mapping[Any, Any]):
+class Groups(Modelled, Mapping[Any, Any]):
     """Each group's own fit, by its label or, for several `by` columns, its tuple of labels."""
 
     design: Design  # with the levels of all groups
     account: Account
     by: tuple[str, ...]
-    as_text: tuple[
-        bool, ...
-    ]  # whether each column's labels stay text even if they look like numbers
+    as_text: tuple[bool, ...]  # whether each column stays text even if it looks like numbers
     labels: list[Key]
     sizes: Ints
     _outcomes: dict[int, Outcome]
     quick: QuickFits | None = None
     _fit_one: Callable[[int, Sequence[int]], Outcome] | None = None
-
-    @property
-    def lang(self) -> str | None:
-        return self.account.call.lang
-
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        return self.account.paths
-
-    @property
-    def response(self) -> str:
-        return self.design.response
 
     @property
     def is_quick(self) -> Any:
@@ -202,7 +187,7 @@ class Groups(Result, Mapping[Any, Any]):
         return self._labelled(parts)
 
     def statistics(self) -> "pl.DataFrame":
-        """One row for each group: `n`, `df_resid`, `r2`, `sigma` and `status`."""
+        """For each group: `n`, `df_resid`, `r2`, `sigma`, any `test_rmse`, and `status`."""
         import polars as pl
 
         names, parts = ("df_resid", "r2", "sigma"), []
@@ -215,6 +200,11 @@ class Groups(Result, Mapping[Any, Any]):
         own = [
             {"#": group, "n": getattr(outcome, "n", int(self.sizes[group]))}
             | {name: getattr(outcome, name, None) for name in names}
+            | (
+                {"test_rmse": outcome.test.rmse}
+                if isinstance(outcome, Fit) and outcome.test
+                else {}
+            )
             | {"status": status(outcome)}
             for group, outcome in self._own()
         ]
@@ -282,12 +272,10 @@ class Groups(Result, Mapping[Any, Any]):
         return np.concatenate(found)
 
     def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
-        model = next(
-            outcome
-            for group in range(len(self))
-            for outcome in self.outcomes([group])
-            if isinstance(outcome, Fit)
-        )
+        outcomes = (outcome for group in range(len(self)) for outcome in self.outcomes([group]))
+        model = next((outcome for outcome in outcomes if isinstance(outcome, Fit)), None)
+        if model is None:
+            raise FitlineError("groups.none_fitted", why=self.outcomes([0])[0])
         columns = {
             name: model.scale_column(chunk, scale)[name]
             if name == "scale"
@@ -327,14 +315,13 @@ class Groups(Result, Mapping[Any, Any]):
         return summary(self)
 
     def to_dict(self) -> dict[str, Any]:
-        members = {
-            "kind": self.account.call.function,
-            "formula": str(self.design.formula),
-            "by": self.by,
-        }
-        return strict_members(
-            members | {"statistics": self.statistics().to_dicts(), "table": self.table().to_dicts()}
-        )
+        tables = {"statistics": self.statistics().to_dicts(), "table": self.table().to_dicts()}
+        members = {"by": self.by, "options": self.account.call.options, **tables}
+        return strict_members(self.described() | members)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.settle()
+        return self.__dict__ | {"_fit_one": None}
 
 
 _NUMBERS = ("estimate", "se", "t", "p", "low", "high")

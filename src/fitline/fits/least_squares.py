@@ -266,7 +266,7 @@ class LeastSquares(Fit):
 
     @cached_property
     def residual_sums(self) -> ResidualSums | None:
-        if not self.solution.variance > 0 or self.rows is None:
+        if not self.df_resid or self.solution.is_exact or self.rows is None:
             return None
         return residual_sums(self.solution, self.own_rows())
 

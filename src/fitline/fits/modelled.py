@@ -1,6 +1,7 @@
 """What a result knows from its design and its account of the rows."""
 
 from pathlib import Path
+from typing import Any
 
 from fitline.fits.account import Account
 from fitline.fits.ways_out import Result
@@ -28,3 +29,19 @@ class Modelled(Result):
     @property
     def response(self) -> str:
         return self.design.response
+
+    def described(self) -> dict[str, Any]:
+        """The part of `to_dict` that says what was fitted, and on which rows."""
+        tally = self.account.tally
+        left_out = {
+            "missing": tally.incomplete,
+            "zero_weight": tally.zero_weight,
+            "held_out": tally.held_out,
+        }
+        return {
+            "kind": self.account.call.function,
+            "formula": self.formula,
+            "response": self.response,
+            "left_out": left_out,
+            "notes": [note.text(self.lang) for note in self.account.notes],
+        }

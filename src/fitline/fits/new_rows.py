@@ -14,7 +14,7 @@ from fitline.formula.functions import calls
 from fitline.formula.syntax import Node
 from fitline.formula.terms import resolve
 from fitline.moments.rows import CHUNK_CELLS
-from fitline.sources.chunk import Chunk, Days, Labels
+from fitline.sources.chunk import Chunk, Labels, is_truth
 from fitline.sources.columns import aligned, as_array, is_device_array, is_from, to_column
 from fitline.sources.data import Array, Data, Frame, is_table, numbered
 from fitline.sources.opening import open_data
@@ -87,7 +87,7 @@ def new_chunks(
         if chunk.matrix is None:
             chunk.columns = {name: chunk.columns[there] for name, there in found.items()}
         chunk.start, start = start, start + chunk.size
-        _check_dates(chunk, design, text)
+        design.check_dates(chunk, text)
         for first in range(0, max(chunk.size, 1), rows):
             yield chunk.cut(first, first + rows).on_host()
 
@@ -141,11 +141,9 @@ def label_columns(design: Design) -> set[str]:
     )
 
 
-def _check_dates(chunk: Chunk, design: Design, text: set[str]) -> None:
-    for name in design.dates.union(n for n, c in chunk.columns.items() if isinstance(c, Days)):
-        if name in chunk and name not in text and name in (*design.predictors, *design.outcomes):
-            column = chunk[name]
-            if name not in design.dates:
-                raise FitlineError("predict.unwanted_dates", name=name)
-            if not isinstance(column, Days | Labels) and not np.isnan(column).all():
-                raise FitlineError("predict.needs_dates", name=name)
+def numbers_in(chunk: Chunk, name: str) -> Any:
+    """An input column as numbers, or zeros for text that is only compared, as in I(g == "a")."""
+    column = chunk[name]
+    if isinstance(column, Labels) and not is_truth(column):
+        return np.zeros(chunk.size)
+    return Evaluator(chunk, {}).stored(Node("name", name))

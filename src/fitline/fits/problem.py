@@ -21,12 +21,12 @@ from fitline.fits.options import (
 )
 from fitline.formula.design import Design
 from fitline.formula.functions import calls
-from fitline.formula.learn import column_kinds, learn
+from fitline.formula.learn import known_kinds, learn, with_truths_coded
 from fitline.formula.syntax import Node
 from fitline.formula.terms import Formula, mentioned, read_formula, resolve
 from fitline.messages import Message
 from fitline.moments.rows import CHUNK_CELLS, UNCOPIED_CELLS, Rows, Selected, chunk_rows
-from fitline.sources.chunk import Column, Labels, as_labels
+from fitline.sources.chunk import Column, Days, Labels, as_labels
 from fitline.sources.data import Array, Data
 from fitline.sources.opening import open_data, open_source
 from fitline.sources.selection import HoldOut, Selection
@@ -139,7 +139,13 @@ def prepared(
         file = os.path.basename(second) if typed and isinstance(second, str | os.PathLike) else None
         call = Call(function, typed, file, given, checked_language(given.pop("lang", None)))
         yield Problem(
-            _rows(source, selection, formula, options), call, named, notes, inputs, ones, options
+            _rows(source, selection, formula, options, typed is not None),
+            call,
+            named,
+            notes,
+            inputs,
+            ones,
+            options,
         )
     finally:
         source.release()
@@ -149,10 +155,16 @@ _DEFAULT = read_options({})
 
 
 def _rows(
-    source: Source, selection: Selection, formula: Formula, options: Mapping[str, Any]
+    source: Source,
+    selection: Selection,
+    formula: Formula,
+    options: Mapping[str, Any],
+    is_typed: bool = False,
 ) -> Rows:
-    kinds = source.peek(column_kinds)
-    design = None if kinds else _plain_design(formula)
+    kinds = known_kinds(source)
+    design = None if Labels in kinds.values() or Days in kinds.values() else _plain_design(formula)
+    if design is not None and is_typed and not formula.intercept and bool in kinds.values():
+        design = None
     test = options.get("test")
     if design is not None and not selection.screened and test is None:
         return Rows(Selected(source, selection, UNCOPIED_CELLS // len(selection.needed)), design)
@@ -164,7 +176,10 @@ def _rows(
         selected = selected.choosing(
             hold_out=HoldOut(census, held_out_count(test, census.count), seed)
         )
-    design = design or learn(formula, kinds, selected.reduce)
+    if design is None:
+        design = learn(formula, kinds, selected.reduce)
+        if is_typed and (coded := with_truths_coded(design, kinds)) is not formula:
+            design = learn(coded, kinds, selected.reduce)
     if design.sparse and test is None:
         # Each chunk returns the square of all the levels' cross-products, so there should be few.
         longer = max(selected.chunk_rows, min(design.width**2 // 8, 4 * CHUNK_CELLS // width))
@@ -246,9 +261,7 @@ def _columns(role: str, value: Any, data: Data, beside: dict[str, Column]) -> tu
         )
         return tuple(name for part in parts for name in _columns(role, part, data, beside))
     own = getattr(value, "name", None)
-    name = _free_name(
-        own if isinstance(own, str) and own and own not in data.names else role, data, beside
-    )
+    name = _free_name(own if isinstance(own, str) and own else role, data, beside)
     beside[name] = data.column_beside(value, name)
     return (name,)
 

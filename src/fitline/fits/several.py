@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.errors import FitlineError
 from fitline.fits.fit import Fit
 from fitline.fits.problem import Problem
 from fitline.fits.ways_out import Result
 from fitline.inference.finding import Finding
+from fitline.sources.data import is_table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -79,17 +81,27 @@ class Responses(Result, Mapping[str, Any]):
 
     def predict(self, new: Any, **options: Any) -> Floats:
         """A row for each row of `new`, and a column for each response."""
+        new = _repeatable(new)
         return np.column_stack([fit.predict(new, **options) for fit in self.fits.values()])
 
     def intervals(self, new: Any, level: float = 0.95, **options: Any) -> "pl.DataFrame":
+        new = _repeatable(new)
         return self._stacked(lambda fit: fit.intervals(new, level, **options))
 
     def findings(self, lang: str | None = None) -> dict[str, list[Finding]]:
         return {name: fit.findings(lang) for name, fit in self.fits.items()}
 
-    def update(self, new: Any, **options: Any) -> "Responses":
+    def update(self, new: Any, y: Any = None, **options: Any) -> "Responses":
         """Each response's fit on its rows and the new ones."""
-        return Responses({name: fit.update(new, **options) for name, fit in self.fits.items()})
+        new = _repeatable(new)
+        columns: list[Any] = [None] * len(self)
+        if y is not None:
+            is_named = is_table(y) and all(name in y for name in self)
+            columns = [y[name] for name in self] if is_named else list(np.asarray(y).T)
+            if len(columns) != len(self) or np.ndim(columns[0]) != 1:
+                raise FitlineError("update.responses", names=list(self))
+        pairs = zip(self.fits.items(), columns, strict=True)
+        return Responses({name: fit.update(new, own, **options) for (name, fit), own in pairs})
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -109,3 +121,8 @@ class Responses(Result, Mapping[str, Any]):
             for name, fit in self.fits.items()
         ]
         return pl.concat(tables, how="diagonal")
+
+
+def _repeatable(new: Any) -> Any:
+    """Each response reads the new rows for itself."""
+    return list(new) if isinstance(new, Iterator) else new

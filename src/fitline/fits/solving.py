@@ -87,7 +87,11 @@ def check_width(design: Design) -> None:
 
 def layout_of(rows: Rows, n: int) -> Layout:
     design, source = rows.design, rows.source
-    small = n * (rows.width + 1) <= SMALL_CELLS and not design.sparse and not source.data.on_device
+    small = (
+        max(n, rows.width) * (rows.width + 1) <= SMALL_CELLS
+        and not design.sparse
+        and not source.data.on_device
+    )
     return _layout(design, source.peek(_coarse_columns), small)
 
 

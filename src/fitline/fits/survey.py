@@ -8,11 +8,10 @@ from functools import partial
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fits.new_rows import label_columns
+from fitline.fits.new_rows import label_columns, numbers_in
 from fitline.fits.scores import Errors
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
-from fitline.sources.chunk import Days, Labels
 
 Predictor = Callable[[Block], Floats]
 
@@ -59,8 +58,7 @@ def _survey(names: tuple[str, ...], predictor: Predictor, block: Block) -> Surve
         values = np.asfortranarray(chunk.matrix) if len(names) < 16 else chunk.matrix
         lowest, highest = values.min(axis=0), values.max(axis=0)
     else:
-        columns = [chunk[name] for name in names]
-        columns = [c[0] if isinstance(c, Days | Labels) else c for c in columns]
+        columns = [numbers_in(chunk, name) for name in names]
         lowest, highest = np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
     response, ratios = block.design.formula.responses[0], 0.0
     if response.kind == "call" and response.value in LOGS:

@@ -30,9 +30,10 @@ from fitline.moments.basis import Basis
 from fitline.moments.first_pass import dense_columns, first_pass, take_moments
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows
-from fitline.solvers.least_squares import least_squares
+from fitline.solvers.least_squares import SURPLUS_COLUMNS, least_squares
 from fitline.solvers.solution import Solution, column_sizes
 from fitline.sources.chunk import Chunk, sorted_levels
+from fitline.sources.data import numbered
 
 
 def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading) -> LeastSquares:
@@ -51,11 +52,8 @@ def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading)
         for name in (*old.predictors, *(old.outcomes if y is None else ())):
             if name not in selected.selection.needed:
                 raise FitlineError("data.lacks_column", name=name)
-            if (name in read.dates) != (name in old.dates) and name not in label_columns(old):
-                raise FitlineError(
-                    "predict.needs_dates" if name in old.dates else "predict.unwanted_dates",
-                    name=name,
-                )
+        if y is not None:
+            _check_shapes(fit, read)
         seen = (
             selected.reduce(partial(_seen_levels, list(old.levels)), operator.or_)
             if old.levels
@@ -70,7 +68,7 @@ def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading)
         own = (
             design
             if y is None
-            else replace(design, formula=replace(old.formula, responses=read.formula.responses[:1]))
+            else replace(design, formula=replace(old.formula, responses=read.formula.responses))
         )
         rows, solution = _solve(fit.solution, _old_to_new(old, design), Rows(selected, own))
 
@@ -79,7 +77,8 @@ def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading)
             account.tally.merge(replace(rows.selected.tally, examples=())),
             rows.source.data.paths,
         )
-        call = replace(account.call, file=None, options={})
+        named = {name: value for name, value in account.call.options.items() if name == "weights"}
+        call = replace(account.call, file=None, options=named)
         account = replace(
             account, call=call, tally=tally, notes=notes, paths=(*account.paths, *paths)
         )
@@ -114,12 +113,33 @@ def _check_updatable(fit: LeastSquares, weights: Any, y: Any) -> None:
         )
     if fit.covariance.choice.kind != "classical":
         raise FitlineError("update.robust")
+    if not fit.df_resid and len(fit.solution.aliased) and fit.design.width > SURPLUS_COLUMNS:
+        raise FitlineError("update.too_wide", limit=SURPLUS_COLUMNS)
     if fit.account.tally.held_out:
         raise FitlineError("update.held_out")
     if fit.account.weights is None and weights is not None:
         raise FitlineError("predict.unweighted")
+    if fit.account.weights and weights is None and "weights" not in fit.account.call.options:
+        raise FitlineError("update.needs_weights")
     if y is not None and fit.design.formula.responses[0].kind != "name":
         raise FitlineError("update.needs_table", response=fit.response)
+
+
+def _check_shapes(fit: LeastSquares, read: Design) -> None:
+    if len(read.formula.responses) > 1:
+        raise FitlineError(
+            "data.not_a_column", name="y", shape=f"(n, {len(read.formula.responses)})"
+        )
+    inputs = fit.account.inputs or fit.design.predictors
+    if read.predictors == numbered("x", len(read.predictors))[0] and len(read.predictors) != len(
+        inputs
+    ):
+        raise FitlineError(
+            "predict.columns",
+            shape=f"(n, {len(read.predictors)})",
+            count=len(inputs),
+            names=inputs[:20],
+        )
 
 
 def _reading_formula(design: Design) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from fitline.formula.evaluate import Evaluator, Polynomials, monomial, multiplie
 from fitline.formula.functions import calls, degree_of, is_raw_poly
 from fitline.formula.syntax import Node, written
 from fitline.formula.terms import Formula, term_label
-from fitline.sources.chunk import Chunk
+from fitline.sources.chunk import Chunk, Days, Labels
 
 MAX_COLUMNS = 200_000
 # A term with more indicator columns than this is held as one entry for each row.
@@ -185,6 +185,19 @@ class Design:
         return replace(
             self, formula=replace(self.formula, responses=(self.formula.responses[number],))
         )
+
+    def check_dates(self, chunk: Chunk, labels: Collection[str] = ()) -> None:
+        """Refuse numbers where the design learned dates, and the reverse."""
+        dated = [name for name, column in chunk.columns.items() if isinstance(column, Days)]
+        for name in self.dates.symmetric_difference(dated) if dated or self.dates else ():
+            if name in chunk and name not in labels and name in (*self.predictors, *self.outcomes):
+                column = chunk[name]
+                values = column.values if isinstance(column, Days) else column
+                if not isinstance(column, Labels) and not np.isnan(values).all():
+                    key = "predict.needs_dates" if name in self.dates else "predict.unwanted_dates"
+                    raise FitlineError(
+                        key, name=name, row=chunk.row_number(int(np.argmin(np.isnan(values))))
+                    )
 
     def columns(self, chunk: Chunk, responses: bool = True, strict: bool = True) -> Columns:
         values = Evaluator(chunk, self.bases, strict)

@@ -12,7 +12,7 @@ from fitline.errors import FitlineError
 from fitline.formula.functions import ELEMENTWISE, MAX_DEGREE, calls, degree_of, is_raw_poly
 from fitline.formula.syntax import COMPARISONS, Node, written
 from fitline.messages.numbers import number
-from fitline.sources.chunk import Chunk, Days, Labels, as_labels, recoded
+from fitline.sources.chunk import TRUTHS, Chunk, Days, Labels, as_labels, is_truth, recoded
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "*": operator.mul,
@@ -67,6 +67,8 @@ class Evaluator:
         if node.kind != "name":
             return self.numbers(node)
         column = self.chunk[node.value]
+        if isinstance(column, Labels) and is_truth(column):
+            return np.array([*map(TRUTHS.index, column.levels), np.nan])[column.codes]
         if isinstance(column, Labels):
             used = np.flatnonzero(column.codes >= 0)
             if not len(used):
@@ -126,6 +128,11 @@ class Evaluator:
     def codes(self, factor: Node, places: Mapping[str, int]) -> Ints:
         """Each row's place among the learned levels, or -1."""
         labels = self.labels(factor)
+        if places.keys() <= set(TRUTHS):
+            spellings = {"0": "False", "1": "True", "false": "False", "true": "True"}
+            labels = labels._replace(
+                levels=tuple(spellings.get(v.lower(), v) for v in labels.levels)
+            )
         codes = recoded(labels, places)
         if self.strict and codes.min(initial=0) < 0:
             for at in np.flatnonzero((codes < 0) & (labels.codes >= 0))[:1]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -11,9 +12,10 @@ from fitline.errors import FitlineError
 from fitline.formula.design import MAX_COLUMNS, Design
 from fitline.formula.evaluate import Evaluator, Polynomials
 from fitline.formula.functions import calls, degree_of, learns
-from fitline.formula.syntax import Node, written
+from fitline.formula.syntax import COMPARISONS, Node, written
 from fitline.formula.terms import Formula
-from fitline.sources.chunk import Chunk, Days, Labels, sorted_levels
+from fitline.sources.chunk import TRUTHS, Chunk, Days, Labels, is_truth, sorted_levels
+from fitline.sources.source import Source
 
 Result = TypeVar("Result")
 
@@ -32,11 +34,58 @@ class _Seen(NamedTuple):
     sums: dict[Node, Any]
 
 
-def column_kinds(chunk: Chunk) -> dict[str, type]:
-    return {name: type(c) for name, c in chunk.columns.items() if isinstance(c, Labels | Days)}
+def column_kinds(chunk: Chunk) -> dict[str, type | None]:
+    """Labels, Days or bool; None for a column that is empty so far. Numbers have no entry."""
+    kinds: dict[str, type | None] = {}
+    for name, column in chunk.columns.items():
+        if isinstance(column, Labels):
+            is_empty = column.codes[0] < 0 and column.codes.max() < 0
+            kinds[name] = None if is_empty else bool if is_truth(column) else Labels
+        elif isinstance(column, Days):
+            kinds[name] = Days
+        elif isinstance(column, np.ndarray) and column.dtype == bool:
+            kinds[name] = bool
+        elif isinstance(column, np.ndarray) and column[0] != column[0] and np.isnan(column).all():
+            kinds[name] = None
+    return kinds
 
 
-def learn(formula: Formula, kinds: Mapping[str, type], over: Pass) -> Design:
+def known_kinds(source: Source) -> dict[str, type | None]:
+    """From the first rows or, if a column is empty there, from the first rows that fill it."""
+    kinds = source.peek(column_kinds)
+    if None in kinds.values():
+        kinds = source.reduce(1 << 40, column_kinds, _first_known)
+    return kinds
+
+
+def _first_known(
+    kinds: dict[str, type | None], later: dict[str, type | None]
+) -> dict[str, type | None]:
+    return {name: kind or later[name] for name, kind in kinds.items() if kind or name in later}
+
+
+def with_truths_coded(design: Design, kinds: Mapping[str, type | None]) -> Formula:
+    """A truth value is a 0/1 number, unless as a factor it would span more, as in 0 + b."""
+    formula = design.formula
+    truths = [
+        f
+        for f in formula.factors()
+        if (f.kind == "name" and kinds.get(f.value) is bool)
+        or (calls(f, "I") and f.parts[0].kind in COMPARISONS)
+    ]
+    if not truths:
+        return formula
+    coded = Design(formula, {**design.levels, **dict.fromkeys(truths, TRUTHS)})
+    widths = (np.bincount(d.term_of, minlength=len(formula.terms)) for d in (design, coded))
+    differing = np.flatnonzero(next(widths) != next(widths))
+    full = {f for number in differing for f in formula.terms[number] if f in truths}
+    terms = tuple(
+        tuple(Node("call", "C", (f,)) if f in full else f for f in term) for term in formula.terms
+    )
+    return replace(formula, terms=terms) if full else formula
+
+
+def learn(formula: Formula, kinds: Mapping[str, type | None], over: Pass) -> Design:
     """Makes no pass if there is nothing to learn, and one more for each polynomial degree."""
     factors = formula.factors()
     categorical = [

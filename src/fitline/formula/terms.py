@@ -171,7 +171,8 @@ class _Expander:
             return self._factors([checked(node)])
         if exponent.kind != "number" or not exponent.value.isdecimal() or not float(exponent.value):
             raise Misplaced(exponent.at, "formula.use_i")
-        terms = single = self._operand(base)
+        single = self._operand(base)
+        terms = dict(single)
         for _ in range(1, int(min(float(exponent.value), len(single)))):
             terms = _limited(terms, _crossed(terms, single))
         return terms
@@ -185,7 +186,7 @@ class _Expander:
 
 
 def _crossed(left: _Terms, right: _Terms) -> _Terms:
-    if len(left) * len(right) > 4 * MAX_TERMS:
+    if len(left) * len(right) > 5 * MAX_TERMS:
         raise FitlineError("formula.too_many_terms", limit=MAX_TERMS)
     terms = dict.fromkeys(a | b for a in left for b in right)
     if any(len(term) > MAX_FACTORS for term in terms):

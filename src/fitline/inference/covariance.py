@@ -21,6 +21,8 @@ from fitline.threads import in_threads, serial_blas
 
 KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 MAX_LAGS = 5_000
+# A robust variance this far below the classical one is rounding around a structural zero.
+NOISE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Covariance:
     df: int  # of the t and F tests
     variance: float  # the classical sigma²
     middle: Floats | None = None  # None is `variance` times the identity
-    blind: Floats | None = None  # spans what rests on rows of leverage 1, whose variance is unknown
+    blind: Floats | None = None  # spans what rests on one row or cluster alone
     blind_rows: tuple[int, ...] = ()
     clusters: tuple[int, ...] = ()
     clipped: bool = False  # two-way clustering gave a negative variance
@@ -50,6 +52,7 @@ class Covariance:
         if self.middle is None:
             return lengths * self.variance
         variances = np.maximum(np.einsum("ij,ij->i", rows @ self.middle, rows), 0.0)
+        variances[variances < NOISE * self.variance * lengths] = np.nan
         if self.blind is not None:
             variances[np.einsum("ij,ij->i", rows @ self.blind, rows) > 1e-10 * lengths] = np.nan
         return variances  # type: ignore[no-any-return]
@@ -131,9 +134,19 @@ def _clustered(solution: Solution, rows: Rows, classical: Covariance) -> Covaria
     if clipped:
         sizes, axes = np.linalg.eigh(middle)
         middle = (axes * np.maximum(sizes, 0.0)) @ axes.T
-    clusters = tuple(counts[:2])
+    clusters, blind = tuple(counts[:2]), None
+    sizes, axes = np.linalg.eigh(middle)
+    unseen = np.abs(sizes) < NOISE * max(solution.variance, sizes.max())
+    if len(names) == 1 and unseen.any() and np.count_nonzero(~unseen) < counts[0] - 1:
+        # Not for want of clusters: residuals sum to zero along a column that one cluster has alone.
+        blind = axes[:, unseen] @ axes[:, unseen].T
     return replace(
-        classical, df=min(clusters) - 1, middle=middle, clusters=clusters, clipped=clipped
+        classical,
+        df=min(clusters) - 1,
+        middle=middle,
+        blind=blind,
+        clusters=clusters,
+        clipped=clipped,
     )
 
 

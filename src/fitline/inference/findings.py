@@ -113,10 +113,27 @@ def _curvature(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
     if curve.place is not None:
         where = design.names[curve.place - 1]
         suspects = list(design.formula.terms[design.term_of[curve.place - 1]])
-    if len(suspects) == 1 and degree_of(suspects[0]) < MAX_DEGREE:
+    if not design.intercept and _constant_share(evidence.solution) > 0.8 * curve.share:
+        better = str(replace(design.formula, intercept=True))
+        advice = Message(
+            "findings.try_intercept", formula=better if evidence.has_formula else "intercept=True"
+        )
+    elif len(suspects) == 1 and degree_of(suspects[0]) < MAX_DEGREE:
         advice = _try_polynomial(evidence, suspects[0], curve.degree)
     words = Message("findings.curvature", name=where, p=p_clause(curve.p), advice=advice)
     yield 7 + curve.share, "curvature", words
+
+
+def _constant_share(solution: Solution) -> float:
+    """The share of the RSS that an intercept would take away."""
+    ones = solution.moments.gram[0]
+    along = solution.whiten.T @ ones
+    left = ones[0] - along @ along
+    return (
+        float((ones @ solution.remainder) ** 2 / left / solution.rss)
+        if left > 1e-9 * ones[0]
+        else 0.0
+    )
 
 
 def _try_polynomial(evidence: Evidence, factor: Node, degree: int) -> Message:

@@ -73,6 +73,7 @@ def anova_rows(
     """Type 1 adds each term to those before it; type 2, to all that do not contain it."""
     terms, owners = design.formula.terms, np.append(-1, design.term_of)
     rows: list[dict[str, object]] = []
+    unit = solution.y_unit
     for number, term in enumerate(terms):
         if kind == 1:
             test = along_axes(solution, covariance, np.flatnonzero(owners[solution.kept] == number))
@@ -84,14 +85,10 @@ def anova_rows(
             test = without(solution, covariance, both).less(without(solution, covariance, rest))
         if test.df or kind == 2:
             rows.append(
-                _row(
-                    term_label(term), test.df, test.sum_sq * solution.y_unit**2, test.f, covariance
-                )
+                _row(term_label(term), test.df, test.sum_sq * unit * unit, test.f, covariance)
             )
     rows.append(
-        _row(
-            "Residuals", solution.df_resid, solution.rss * solution.y_unit**2, math.nan, covariance
-        )
+        _row("Residuals", solution.df_resid, solution.rss * unit * unit, math.nan, covariance)
     )
     return rows
 
@@ -169,9 +166,7 @@ def hypothesis_row(
     for label, row in zip(labels, multipliers, strict=True):
         implied = row @ solution.relations
         size = np.abs(row) @ np.abs(solution.relations) + np.abs(row[solution.aliased])
-        if (np.abs(implied - row[solution.aliased]) > 1e-7 * size).any() and row[
-            solution.aliased
-        ].any():
+        if (np.abs(implied - row[solution.aliased]) > 1e-7 * size).any():
             raise FitlineError("inference.aliased_hypothesis", text=label)
     rows = multipliers @ solution.root
     gaps = multipliers @ solution.scaled_coef + forms[:, -1] / solution.y_unit

@@ -15,14 +15,28 @@ from fitline.solvers.solution import Solution
 
 def mean_variances(solution: Solution, covariance: Covariance, block: Block) -> Floats:
     """The variance of the fitted mean at each row, in the solution's scale."""
-    return row_values(block, partial(_variances, solution, covariance))
+    middle, whiten = covariance.middle, solution.whiten
+    if middle is None:
+        variances: Floats = row_values(block, partial(_quadratic, solution, solution.inverse))
+        return variances * covariance.variance
+    if not block.design.sparse:
+        return row_values(
+            block, lambda tile: covariance.variances(tile.matrix(solution.basis).times(whiten))
+        )
+    # With many levels, a row's coordinates would be dense; its own few entries are not.
+    variances = row_values(block, partial(_quadratic, solution, whiten @ middle @ whiten.T))
+    if covariance.blind is not None:
+        unknown = row_values(
+            block, partial(_quadratic, solution, whiten @ covariance.blind @ whiten.T)
+        )
+        variances[
+            unknown > 1e-10 * row_values(block, partial(_quadratic, solution, solution.inverse))
+        ] = np.nan
+    return variances
 
 
-def _variances(solution: Solution, covariance: Covariance, block: Block) -> Floats:
-    matrix = block.matrix(solution.basis)
-    if covariance.middle is None:
-        return np.maximum(matrix.quadratic(solution.inverse), 0.0) * covariance.variance
-    return covariance.variances(matrix.times(solution.whiten))
+def _quadratic(solution: Solution, middle: Floats, block: Block) -> Floats:
+    return np.maximum(block.matrix(solution.basis).quadratic(middle), 0.0)
 
 
 def relation_tolerance(solution: Solution) -> tuple[Floats, Floats]:

@@ -86,7 +86,7 @@ def check_totals(solution: Solution, totals: Floats) -> None:
 def fitted_values(solution: Solution, block: Block) -> Floats:
     """In the user's units. It keeps its digits however ill conditioned the fit is."""
     basis = solution.basis
-    below = row_values(
+    below: Floats = row_values(
         block.without_responses(), lambda tile: tile.matrix(basis).times(solution.remainder)
     )
     return (float(basis.shift[-1]) - below) * solution.y_unit

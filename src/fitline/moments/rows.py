@@ -151,6 +151,7 @@ class Rows:
 def make_block(design: Design, weights: str | None, chunk: Chunk) -> Block:
     if not design.plain:
         chunk = chunk.on_host()
+    design.check_dates(chunk)
     return Block(design, chunk, design.columns(chunk), None if weights is None else chunk[weights])
 
 

@@ -1,8 +1,10 @@
 """The summary of one model for each group."""
 
+import numpy as np
 import polars as pl
 
 from fitline.fits.groups import Groups
+from fitline.fits.least_squares import LeastSquares
 from fitline.messages import Message, say
 from fitline.show import sections
 from fitline.show.document import Document, Heading, Points
@@ -13,6 +15,16 @@ def summary(groups: Groups) -> Document:
     title = say("groups.title", kind=groups.account.call.function, count=len(groups), by=groups.by)
     marks = {mark: say(f"groups.{mark}_mark") for mark in statistics["status"].unique()}
     points = sections.row_account(groups.account, int(groups.sizes.sum()))
+    options = groups.account.call.options
+    if "test" in options:
+        points.append(say("groups.held_out", size=options["test"]))
+    own = groups.outcomes(np.flatnonzero(~groups.is_quick).tolist())
+    choice = next((fit.covariance.choice for fit in own if isinstance(fit, LeastSquares)), None)
+    if choice is not None and choice.kind != "classical":
+        clustered = say("nested.clustered", names=choice.cluster)
+        points.append(
+            say("groups.errors", kind=clustered if choice.cluster else choice.kind.upper())
+        )
     for mark in sorted(set(marks) - {"ok"}):
         places = (statistics["status"] == mark).arg_true()
         names = ["/".join(groups.labels[place]) for place in places[:5]] + ["..."] * (

@@ -3,6 +3,8 @@
 import math
 from itertools import islice
 
+import numpy as np
+
 from fitline.fits.least_squares import LeastSquares
 from fitline.inference.covariance import Covariance
 from fitline.messages import Message, say
@@ -148,12 +150,16 @@ def notes(fit: LeastSquares) -> list[str]:
         points.append(say("summary.no_df", n=fit.n))
     elif not fit.solution.tss:
         points.append(say("summary.constant_response", name=fit.response))
-    elif fit.solution.rss <= 1e-29 * fit.solution.tss:
+    elif fit.solution.is_exact:
         points.append(say("summary.exact" if not fit.solution.rss else "summary.nearly_exact"))
     elif math.isnan(fit.diagnostics.durbin_watson):
         points.append(say("summary.unchecked"))
     if fit.covariance.blind_rows:
         points.append(say("summary.full_leverage", rows=fit.covariance.blind_rows))
+    elif (
+        fit.covariance.middle is not None and (np.isnan(fit.errors) > np.isnan(fit.estimates)).any()
+    ):
+        points.append(say("summary.unseen_errors"))
     if fit.covariance.clipped:
         points.append(say("summary.clipped"))
     return points

@@ -23,6 +23,7 @@ TOLERANCE = 2e-11
 SMALL_TOLERANCE = 5e-13
 TINY_CELLS, TINY_TOLERANCE = 200, 2e-14
 MAX_ROUNDS = 12
+SURPLUS_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -159,12 +160,15 @@ class _Attempt:
         unit /= sizes[:, None]
         last = layout.predictors + 1
         places = np.arange(0 if layout.intercept else 1, last)
-        self.kept, self.unit_whiten = sweep(unit, places)
+        self.kept, self.unit_whiten = sweep(unit, places, rows=moments.n)
         self.whiten = self.unit_whiten / sizes[:, None]
         root = basis.mix(self.whiten)
         if self._thresholds(root).max(initial=0.0) >= 1:
             self.kept, self.unit_whiten = sweep(
-                unit, places, lambda q: self._thresholds(basis.mix(q / sizes[:, None])) >= 1
+                unit,
+                places,
+                lambda q: self._thresholds(basis.mix(q / sizes[:, None])) >= 1,
+                moments.n,
             )
             self.whiten = self.unit_whiten / sizes[:, None]
             root = basis.mix(self.whiten)
@@ -174,6 +178,10 @@ class _Attempt:
         self.rest = np.arange(last, len(sizes))
         if self.dropped:
             self.rest = np.concatenate([np.setdiff1d(places, self.kept), self.rest])
+        # Once there are as many columns as rows, every later one is aliased. Working out what little
+        # is left of each serves only updates, and takes too long for very many.
+        is_full = len(self.kept) == moments.n and layout.predictors > SURPLUS_COLUMNS
+        self.surplus = self.rest > (self.kept[-1] if is_full else len(sizes))
         along = self.unit_whiten.T @ unit[:, self.rest]
         if self.dropped:
             along *= self.kept[:, None] < self.rest
@@ -226,7 +234,7 @@ class _Attempt:
         doubt = 8 * EPS * math.sqrt(len(reach)) * (self.whole + (self.slopes**2).sum(0))
         at_most = np.sqrt(self.left * (self.whole > 0) + doubt) * self.sizes[self.rest]
         at_most += rounding * terms
-        self.resolved = (at_most <= self._thresholds(mixed))[:dropped]
+        self.resolved = ((at_most <= self._thresholds(mixed)) | self.surplus)[:dropped]
         self.exact = (at_most <= EXACT * terms)[dropped:]
         inexact = ~self.exact
         self.cancellation = max(in_x, in_y[inexact].max(initial=0.0))
@@ -258,7 +266,7 @@ class _Attempt:
         most = 1.5 if thorough else 30 if 4 * self.x_error > self.tolerance else math.inf
         squares = np.einsum("ij,ij->j", self.unit_whiten, self.unit_whiten)
         redo = (squares > most) | np.isin(self.kept, basis.hard)
-        rest = (self.whole > 0) | np.isin(self.rest, basis.hard)
+        rest = ((self.whole > 0) & ~self.surplus) | np.isin(self.rest, basis.hard)
         rest[dropped:] = True
         steps = np.hstack(
             [

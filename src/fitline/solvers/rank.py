@@ -22,18 +22,22 @@ def inverse_root(gram: Floats) -> Floats:
 
 
 def sweep(
-    gram: Floats, places: Ints, rejects: Callable[[Floats], Bools] | None = None
+    gram: Floats,
+    places: Ints,
+    rejects: Callable[[Floats], Bools] | None = None,
+    rows: int = 1 << 60,
 ) -> tuple[Ints, Floats]:
     """The columns among `places` that earlier ones do not explain, and Q with QᵀGQ = I.
 
     `gram` has a unit diagonal. Q has a row for each of its columns and is triangular on the kept
-    ones. `rejects` may turn down further columns, given their columns of Q.
+    ones. `rejects` may turn down further columns, given their columns of Q. No more
+    columns are kept than there are `rows`.
     """
-    whiten = np.zeros((len(gram), len(places)), order="F")
+    whiten = np.zeros((len(gram), min(len(places), rows)), order="F")
     kept: list[int] = []
     width = len(places)
-    while len(places):
-        panel, rank = places[:width], len(kept)
+    while len(places) and len(kept) < rows:
+        panel, rank = places[: min(width, rows - len(kept))], len(kept)
         run = panel[-1] - panel[0] == len(panel) - 1
         which = slice(panel[0], panel[-1] + 1) if run else panel
         rest = gram[which][:, which]

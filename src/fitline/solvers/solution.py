@@ -123,6 +123,13 @@ class Solution:
         return self.whiten @ self.whiten.T
 
     @cached_property
+    def is_exact(self) -> bool:
+        """Whether the residuals are no more than the rounding of the stored values."""
+        norms = np.sqrt(np.abs(self.plain.about(0 * self.basis.shift).gram.diagonal()))
+        rounding = float((self.eps * norms) @ np.abs(np.append(self.scaled_coef, 1.0)))
+        return math.sqrt(self.rss) <= rounding
+
+    @cached_property
     def tss(self) -> float:
         """About the mean if there is an intercept, else about zero."""
         gram = self.plain.gram

@@ -11,6 +11,9 @@ from fitline.arrays import Floats, Ints, beside, namespace, to_host
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
+# Truth values with gaps are labels with these levels. As numbers they are 0 and 1.
+TRUTHS = ("False", "True")
+
 
 class Labels(NamedTuple):
     """Categories as indices into `levels`, with -1 for missing. A level may be unused."""
@@ -103,6 +106,12 @@ def on_host(column: Column) -> Column:
     return column if isinstance(column, tuple) else to_host(column)
 
 
+def is_truth(column: Column) -> bool:
+    if isinstance(column, Labels):
+        return not column.ordered and bool(column.levels) and set(column.levels) <= set(TRUTHS)
+    return isinstance(column, np.ndarray) and column.dtype == bool
+
+
 def length(column: Column) -> int:
     return int((column[0] if isinstance(column, tuple) else column).shape[0])
 
@@ -149,7 +158,7 @@ def as_labels(column: Column) -> Labels:
         return column
     values = column.values if isinstance(column, Days) else to_host(column)
     if values.dtype == bool:
-        return Labels(values.astype(np.int32), ("False", "True"))
+        return Labels(values.astype(np.int32), TRUTHS)
     codes, distinct = _distinct(values)
     if isinstance(column, Days):
         return Labels(codes, tuple(map(date_text, distinct.tolist())))

@@ -13,7 +13,7 @@ import numpy as np
 from fitline.arrays import Floats, namespace, to_host
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.sources.chunk import Column, Days, Labels, text_labels
+from fitline.sources.chunk import TRUTHS, Column, Days, Labels, recoded, text_labels
 from fitline.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -66,11 +66,16 @@ def to_column(values: Any, name: str) -> Column:
     if is_from(values, "pandas", "Series", "Index", "Categorical"):
         return _from_pandas(values, name)
     if is_from(values, "polars", "Series"):
-        return from_polars(values)
+        is_long = (
+            values.dtype.is_integer()
+            and values.has_nulls()
+            and _is_long(values.min(), values.max())
+        )
+        return from_polars(values.cast(str) if is_long else values)
     if is_from(values, "pyarrow", "Array", "ChunkedArray"):
         import polars as pl
 
-        return from_polars(pl.Series(name, values))
+        return to_column(pl.Series(name, values), name)
     if isinstance(values, Mapping):
         values = list(values.values())
     array = as_array(values, name)
@@ -94,9 +99,11 @@ def from_polars(series: "pl.Series") -> Column:
             # Cast first, or polars would put short integers into float32.
             series = (series if kind.is_float() else series.cast(pl.Float64)).fill_null(np.nan)
         return series.to_numpy()
-    if kind == pl.Boolean and not series.has_nulls():
-        return series.to_numpy()
-    if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
+    if kind == pl.Boolean:
+        if not series.has_nulls():
+            return series.to_numpy()
+        return Labels(series.cast(pl.Int32).fill_null(-1).to_numpy(), TRUTHS)
+    if kind.is_numeric() or kind == pl.Null:
         return series.cast(pl.Float64).to_numpy()
     if kind in (pl.Date, pl.Datetime, pl.Duration):
         return _from_array(series.to_numpy(), name)
@@ -121,6 +128,10 @@ def read_text(
     labels: Labels, name: str, start: int, options: ReadOptions
 ) -> tuple[Column, list[Message]]:
     """Numbers and dates that are stored as text, by the rules for a file's cells."""
+    spelled = [level.capitalize() for level in labels.levels]
+    if spelled and set(spelled) <= set(TRUTHS) and not labels.ordered:
+        places = {level: TRUTHS.index(level.capitalize()) for level in labels.levels}
+        return Labels(recoded(labels, places), TRUTHS), []
     if labels.ordered or not any(map(_DIGIT.search, labels.levels)):
         return labels, []
     import polars as pl
@@ -139,7 +150,9 @@ def _from_pandas(series: Any, name: str) -> Column:
     if kind.name == "category":
         codes = getattr(series, "cat", series).codes
         return text_labels(np.asarray(codes), [str(level) for level in kind.categories], True)
-    if kind.kind in "biuf":
+    if kind.kind in "biu" and not series.hasnans:
+        return series.to_numpy(kind.numpy_dtype)
+    if kind.kind == "f":
         return series.to_numpy("f4" if kind.name.startswith("Float32") else "f8", na_value=np.nan)
     if kind.name.startswith("period"):
         return _from_array(series.array.to_timestamp().to_numpy(), name)
@@ -186,7 +199,12 @@ def _days(array: Any) -> Floats:
 
 def _from_objects(values: list[Any], name: str) -> Column:
     kinds = {kind for kind in set(map(type, values)) if not _is_null(kind)}
-    if all(issubclass(kind, numbers.Real | Decimal | np.bool_) for kind in kinds):
+    if kinds and kinds <= {bool, np.bool_}:
+        return Labels(np.array([int(v) if type(v) in kinds else -1 for v in values]), TRUTHS)
+    if kinds and all(issubclass(kind, datetime.timedelta | datetime.time) for kind in kinds):
+        return np.array([_duration(v) if type(v) in kinds else np.nan for v in values])
+    is_long = kinds == {int} and _is_long(*(v for v in values if type(v) is int))
+    if not is_long and all(issubclass(kind, numbers.Real | Decimal | np.bool_) for kind in kinds):
         try:
             return np.array([v if type(v) in kinds else np.nan for v in values], np.float64)
         except OverflowError as error:
@@ -203,6 +221,18 @@ def _from_objects(values: list[Any], name: str) -> Column:
     places: dict[str, int] = {}
     codes = [-1 if v is None else places.setdefault(str(v), len(places)) for v in cells]
     return text_labels(np.array(codes, np.int32), list(places))
+
+
+def _is_long(*values: Any) -> bool:
+    """Whole numbers that a float would merge stay text, unless they are used as numbers."""
+    return any(value is not None and abs(value) > 2**53 for value in values)
+
+
+def _duration(value: datetime.timedelta | datetime.time) -> float:
+    """In days, as NumPy's and polars' durations and times are."""
+    if isinstance(value, datetime.timedelta):
+        return value / datetime.timedelta(days=1)
+    return _day(datetime.datetime.combine(datetime.date(1970, 1, 1), value))
 
 
 def _is_null(kind: type) -> bool:

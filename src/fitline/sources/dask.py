@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -46,19 +46,33 @@ class Distributed(Data):
         chosen = (
             self.collection if self.is_array else self.collection[[self.keys[n] for n in names]]
         )
-        return _partitions(chosen)
+        # Dask would join Parquet files in a way that depends on the columns chosen.
+        with dask.config.set({"optimization.tune.active": False}):
+            return _partitions(chosen)
 
-    def sizes(self, names: Sequence[str]) -> list[int]:
+    def sizes(self, names: Sequence[str], parts: list[Any]) -> list[int]:
         if self.is_array and not np.isnan(self.collection.chunks[0]).any():
             return list(self.collection.chunks[0])
-        return list(dask.compute(*map(dask.delayed(len), self.parts(names[:1]))))
+        narrow = self.parts(names[:1])
+        is_alike = len(narrow) == len(parts) == self.collection.npartitions
+        return list(dask.compute(*map(dask.delayed(len), narrow if is_alike else parts)))
+
+    def join(self, name: str, column: Any) -> None:
+        """Make a Dask series one of the frame's columns, so that Dask aligns their rows."""
+        try:
+            self.collection = self.collection.assign(**{name: column})
+        except (ValueError, AssertionError) as error:
+            raise FitlineError("data.partitions_differ", name=name) from error
+        self.keys[name] = name
 
     def read(
         self, names: Sequence[str], text: Collection[str], head: int | None
     ) -> Iterator[Chunk]:
         start = 0
         for part in self.parts(names):
-            chunk = _chunk(self.options, names, text, start, None, part.compute())
+            chunk = next(
+                in_memory(part.compute(), self.options, "X", start).read(names, text, None)
+            )
             start += chunk.size
             yield chunk
 
@@ -88,27 +102,25 @@ class ClusterSource(Source):
     data: Distributed
 
     def _load(self) -> None:
-        sizes = self.data.sizes(self.names)
+        names, apart = list(self.names), {}
+        for name, column in self.beside.items():
+            if is_collection(column) and not hasattr(column, "rechunk") and not self.data.is_array:
+                self.data.join(name, column)
+                names.append(name)
+            else:
+                apart[name] = column
+        parts = self.data.parts(names)
+        sizes = self.data.sizes(names, parts)
         starts = [0, *accumulate(sizes)]
-        beside = {
-            name: self._parts_beside(name, column, starts) for name, column in self.beside.items()
-        }
+        beside = [self._parts_beside(name, column, starts) for name, column in apart.items()]
         self.tasks = []
-        for place, part in enumerate(self.data.parts(self.names)):
-            size = min(sizes[place], (self.head or starts[-1]) - starts[place])
-            if size > 0:
-                make = partial(
-                    _chunk_beside,
-                    self.data.options,
-                    self.names,
-                    self.text,
-                    starts[place],
-                    size,
-                    list(beside),
+        for part, start, size, *own in zip(parts, starts, sizes, *beside, strict=False):
+            wanted = min(size, (self.head or starts[-1]) - start)
+            if wanted > 0:
+                piece = _Piece(
+                    self.data.options, names, self.text, list(apart), start, size, wanted
                 )
-                self.tasks.append(
-                    dask.delayed(make)(part, *(parts[place] for parts in beside.values()))
-                )
+                self.tasks.append(dask.delayed(piece.chunk)(part, *own))
         if not self.tasks:
             raise FitlineError("data.no_rows")
         self.top = dask.delayed(_top)(self.tasks[0]).persist()
@@ -116,8 +128,6 @@ class ClusterSource(Source):
     def _parts_beside(self, name: str, column: Any, starts: list[int]) -> list[Any]:
         sizes = np.diff(starts).tolist()
         if is_collection(column) and not hasattr(column, "rechunk"):
-            if column.npartitions == len(sizes) and not self.data.is_array:
-                return _partitions(column)
             column = column.to_dask_array(lengths=True)
         if is_collection(column) and np.isnan(column.shape[0]):
             column = column.copy().compute_chunk_sizes()
@@ -156,34 +166,27 @@ def _partitions(collection: Any) -> list[Any]:
     return parts.ravel().tolist() if isinstance(parts, np.ndarray) else list(parts)
 
 
-def _chunk(
-    options: ReadOptions,
-    names: Sequence[str],
-    text: Collection[str],
-    start: int,
-    size: int | None,
-    part: Any,
-) -> Chunk:
-    return replace(next(in_memory(part, options, "X", start).read(names, text, size)), start=start)
+@dataclass(frozen=True)
+class _Piece:
+    """How a worker turns one partition, and the arrays beside it, into a chunk."""
 
+    options: ReadOptions
+    names: Sequence[str]
+    text: Collection[str]
+    apart: Sequence[str]
+    start: int
+    size: int
+    wanted: int
 
-def _chunk_beside(
-    options: ReadOptions,
-    names: Sequence[str],
-    text: Collection[str],
-    start: int,
-    size: int,
-    others: list[str],
-    part: Any,
-    *beside: Any,
-) -> Chunk:
-    chunk, data = _chunk(options, names, text, start, size, part), in_memory(part, options, "X")
-    for name, values in zip(others, beside, strict=True):
-        column = values[0] if type(values) is tuple else data.column_beside(values, name)
-        if length(column) != data.size:
-            raise FitlineError("data.partitions_differ", name=name)
-        chunk.columns[name] = rows_of(column, slice(size))
-    return chunk
+    def chunk(self, part: Any, *beside: Any) -> Chunk:
+        data = in_memory(part, self.options, "X", self.start)
+        if data.size != self.size:
+            raise FitlineError("data.changed")
+        chunk = next(data.read(self.names, self.text, self.wanted))
+        for name, values in zip(self.apart, beside, strict=True):
+            column = values[0] if type(values) is tuple else data.column_beside(values, name)
+            chunk.columns[name] = rows_of(column, slice(self.wanted))
+        return chunk
 
 
 def _top(chunk: Chunk) -> Chunk:

@@ -1,6 +1,7 @@
 """Inputs that come piece by piece: files, polars lazy frames and iterables of tables."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from functools import partial
 from itertools import chain
@@ -55,6 +56,9 @@ class Files(Data):
             except FitlineError as error:
                 if len(self.paths) == 1:
                     raise
+                if error.message.key == "tables.no_rows":
+                    self._notes[path] = [Message("data.no_rows")]
+                    continue
                 raise FitlineError("data.in_file", path=str(path), what=error.message) from error
             self._notes[path] = self.current.notes()
             self.done += self.current.size
@@ -177,12 +181,28 @@ class Lazy(Pieces):
 
     def __init__(self, query: Any, options: ReadOptions) -> None:
         self.query, self.options = query, options
-        self.names = tuple(query.collect_schema().names())
+        with _query_errors():
+            self.names = tuple(query.collect_schema().names())
 
     def preview(self, names: Sequence[str], head: int | None) -> Chunk | None:
-        return Frame(self.query.head(PREVIEW_ROWS).collect(), self.options).preview(names, head)
+        with _query_errors():
+            top = self.query.head(PREVIEW_ROWS).collect()
+        return Frame(top, self.options).preview(names, head)
 
     def _tables(self, names: Sequence[str]) -> Iterable[Any]:
         import polars as pl
 
-        return self.query.select(pl.selectors.by_name(names)).collect_batches(chunk_size=LAZY_ROWS)  # type: ignore[no-any-return]
+        with _query_errors():
+            yield from self.query.select(pl.selectors.by_name(names)).collect_batches(
+                chunk_size=LAZY_ROWS
+            )
+
+
+@contextmanager
+def _query_errors() -> Iterator[None]:
+    import polars as pl
+
+    try:
+        yield
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise FitlineError("data.query_failed", reason=str(error).partition("\n")[0]) from error
