@@ -178,7 +178,7 @@ class _Attempt:
         self.rest = np.arange(last, len(sizes))
         if self.dropped:
             self.rest = np.concatenate([np.setdiff1d(places, self.kept), self.rest])
-        # Once there are as many columns as rows, every later one is aliased. Working out what little
+        # Once there are as many columns as rows, every later one is aliased. Working out what
         # is left of each serves only updates, and takes too long for very many.
         is_full = len(self.kept) == moments.n and layout.predictors > SURPLUS_COLUMNS
         self.surplus = self.rest > (self.kept[-1] if is_full else len(sizes))

@@ -63,7 +63,11 @@ def as_array(values: Any, name: str) -> Any:
 
 
 def to_column(values: Any, name: str) -> Column:
-    if is_from(values, "pandas", "Series", "Index", "Categorical"):
+    if is_from(values, "pandas.api.extensions", "ExtensionArray") or is_from(
+        values, "pandas", "Index"
+    ):
+        values = sys.modules["pandas"].Series(values)
+    if is_from(values, "pandas", "Series"):
         return _from_pandas(values, name)
     if is_from(values, "polars", "Series"):
         is_long = (
@@ -148,7 +152,7 @@ def _from_pandas(series: Any, name: str) -> Column:
     if isinstance(kind, np.dtype) and kind.kind != "O":
         return _from_array(series.to_numpy(), name)
     if kind.name == "category":
-        codes = getattr(series, "cat", series).codes
+        codes = series.cat.codes
         return text_labels(np.asarray(codes), [str(level) for level in kind.categories], True)
     if kind.kind in "biu" and not series.hasnans:
         return series.to_numpy(kind.numpy_dtype)
