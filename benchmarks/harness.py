@@ -12,7 +12,7 @@ HEADER = (
 )
 
 
-def seconds(work, budget=1.5, least=3):
+def seconds(work, budget=0.8, least=3):
     """The best time of `work` after one call to warm it, and its answer."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -30,4 +30,10 @@ def on_arrays(x, y, weights=None, slow=True):
 def on_polars(frame, **options):
     names = [name for name in frame.columns if name.startswith("x")]
     fit = polars_ds.lin_reg(*names, target=pl.col("y"), add_bias=True, **options)
-    return {"polars-ds on a frame": lambda: frame.select(fit).item().to_numpy()[:-1]}
+
+    def run():
+        # With many correlated columns it gives null. Its time counts all the same.
+        found = frame.select(fit).item()
+        return None if found is None else found.to_numpy()[:-1]
+
+    return {"polars-ds on a frame": run}

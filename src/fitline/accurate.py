@@ -35,6 +35,8 @@ def _halves(a: Any) -> tuple[Any, Any]:
 
 def rounding(depth: int, terms: int) -> float:
     """The error of `product`, relative to the largest factors in a row and a column."""
+    if not depth:
+        return EPS
     return max(EPS * 2.0 ** (-depth * (_slice_bits(terms) - 1)), EPS**2)
 
 

@@ -88,9 +88,7 @@ def test_links(page):
 
 
 def test_imports_run_one_way():
-    layers = (
-        "messages errors arrays accurate atomic compiled threads tables sources formula moments"
-    )
+    layers = "lazy messages errors arrays accurate atomic compiled threads tables sources formula moments"
     order = [*layers.split(), "solvers", "inference", "fits", "show", "sklearn", "cli", "__main__"]
     package = ROOT / "src" / "fitline"
     for path in set(package.rglob("*.py")) - {package / "__init__.py"}:

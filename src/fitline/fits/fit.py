@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
@@ -25,6 +24,7 @@ from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import written
 from fitline.inference.finding import Finding
+from fitline.lazy import cached_property
 from fitline.messages.numbers import number
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows

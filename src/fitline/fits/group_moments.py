@@ -43,7 +43,7 @@ def survey_groups(
         if not quick or rows.design.sparse or len(counted.keys) * rows.width**2 > MOST_CELLS:
             keys, (sizes,) = _in_order(counted, _lost_groups(rows, by))
             return keys, sizes, None
-    taken = rows.on_host(partial(_moments, by, rows.source.compiled), _merge)
+    taken = rows.on_host(partial(_moments, by, rows.compiled), _merge)
     keys, arrays = _in_order(taken, _lost_groups(rows, by))
     moments, intercept = Moments(*arrays), rows.design.intercept
     with np.errstate(all="ignore"):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -23,6 +22,7 @@ from fitline.formula.design import Design
 from fitline.formula.learn import known_kinds
 from fitline.inference.distributions import t_p, t_quantile
 from fitline.inference.finding import Finding
+from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.moments.block import Block
 from fitline.sources.chunk import Chunk, Labels

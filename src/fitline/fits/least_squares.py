@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -30,6 +30,7 @@ from fitline.inference.finding import Finding
 from fitline.inference.findings import Evidence, find
 from fitline.inference.residual_sums import ResidualSums, residual_sums
 from fitline.inference.residuals import AtRows, add, check_totals, fitted_values, influence_columns
+from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.moments.block import Block
 from fitline.moments.rows import row_values

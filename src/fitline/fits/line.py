@@ -1,11 +1,11 @@
 """A fitted linear function of the design's columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.rows import row_values

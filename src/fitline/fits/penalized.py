@@ -1,7 +1,6 @@
 """The fit of ridge, the lasso or the elastic net, and its path."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from fitline.fits.remedy import Remedy
 from fitline.fits.study import Study, warn_unless
 from fitline.fits.tables import frame
 from fitline.formula.design import Design
+from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.messages.numbers import number
 from fitline.solvers.methods import ElasticNet, Method, Ridge

@@ -133,7 +133,7 @@ def prepared(
     )
     try:
         selection = Selection(
-            needed, weights[0] if weights else None, bool(named) or source.size is None
+            needed, weights[0] if weights else None, bool(named) or not source.is_at_hand
         )
         given = {k: v for k, v in {**options, **labels, **(own or {})}.items() if _can_be_typed(v)}
         file = os.path.basename(second) if typed and isinstance(second, str | os.PathLike) else None
@@ -167,7 +167,8 @@ def _rows(
         design = None
     test = options.get("test")
     if design is not None and not selection.screened and test is None:
-        return Rows(Selected(source, selection, UNCOPIED_CELLS // len(selection.needed)), design)
+        cells = UNCOPIED_CELLS * (8 if source.data.on_device else 1)
+        return Rows(Selected(source, selection, cells // len(selection.needed)), design)
     width = len(selection.needed) + len(formula.terms) * (design is None)
     selected = Selected(source, replace(selection, screened=True), chunk_rows(width))
     if test is not None:
@@ -302,10 +303,12 @@ def _dot(
 ) -> list[str]:
     """The columns that `.` stands for: not the weights or groups, and no name or ID."""
     names = [name for name in names if name not in others]
-    if not names or isinstance(data, Array):
+    numeric = data.numeric_names()
+    suspects = [name for name in names if name not in numeric or _ID_NAME.search(name)]
+    if not suspects:
         return names
     passed = data.look(
-        names, options.get("head"), lambda chunk: [n for n in names if is_identifier(n, chunk[n])]
+        suspects, options.get("head"), lambda c: [n for n in suspects if is_identifier(n, c[n])]
     )
     if passed:
         notes.append(Message("data.identifiers", names=passed))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from fitline.fits.scores import Errors
 from fitline.fits.tuning import Tuning
 from fitline.formula.design import Design
 from fitline.inference.finding import Finding
+from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.messages.numbers import number, share
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from fitline.fits.remedy import Remedy
 from fitline.fits.tables import frame
 from fitline.formula.design import Design
 from fitline.formula.terms import term_label
+from fitline.lazy import cached_property
 from fitline.messages import Message
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from fitline.formula.terms import term_label
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.first_pass import first_pass, take_moments
-from fitline.moments.passes import KERNEL_CELLS, KERNEL_WIDTH, block_moments
+from fitline.moments.passes import KERNEL_CELLS, block_moments
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows
 from fitline.solvers.least_squares import Layout, least_squares
@@ -25,6 +25,7 @@ from fitline.threads import serial_blas
 # The cross-products of this many columns take 800 MB, and several such matrices are needed.
 MAX_COLUMNS = 10_000
 SMALL_CELLS = 5_000
+SERIAL_COLUMNS = 1_200  # up to here, one thread factorises about as fast as several
 
 
 def solve(rows: Rows) -> tuple[Rows, list[Solution]]:
@@ -33,7 +34,7 @@ def solve(rows: Rows) -> tuple[Rows, list[Solution]]:
     # Once woken, BLAS's threads spin for a while on the cores that the kernel is about to use.
     threaded = (
         rows.source.size or KERNEL_CELLS
-    ) * rows.width >= KERNEL_CELLS and rows.width <= KERNEL_WIDTH
+    ) * rows.width >= KERNEL_CELLS and rows.width <= SERIAL_COLUMNS
     with serial_blas() if threaded else nullcontext():
         first = first_pass(rows)
         rows = first.rows

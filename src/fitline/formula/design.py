@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from fitline.formula.evaluate import Evaluator, Polynomials, monomial, multiplie
 from fitline.formula.functions import calls, degree_of, is_raw_poly
 from fitline.formula.syntax import Node, written
 from fitline.formula.terms import Formula, term_label
+from fitline.lazy import cached_property
 from fitline.sources.chunk import Chunk, Days, Labels
 
 MAX_COLUMNS = 200_000

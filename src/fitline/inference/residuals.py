@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.lazy import cached_property
 from fitline.moments.block import Block
 from fitline.moments.matrix import Matrix
 from fitline.moments.rows import row_values

@@ -38,42 +38,39 @@ class FirstPass:
 
 
 def take_moments(rows: Rows, basis: Basis, polish: bool = False) -> Moments:
-    plain = partial(block_moments, basis=basis, compiled=rows.source.compiled)
+    plain = partial(block_moments, basis=basis, compiled=rows.compiled)
     return rows.reduce(partial(polished_moments, basis=basis) if polish else plain, Moments.merge)
 
 
 def take_group_moments(rows: Rows, codes: Callable[[Block], Ints], count: int) -> Moments:
     """Moments for each of `count` folds or groups, in one pass. `codes` gives each row's own."""
-    compiled = rows.source.compiled
+    compiled = rows.compiled
     return rows.reduce(
         lambda block: group_moments(block, codes(block), count, compiled), Moments.merge
     )
 
 
+@np.errstate(all="ignore")
 def first_pass(rows: Rows) -> FirstPass:
-    with np.errstate(all="ignore"):
-        size = rows.source.size
-        if (
-            size is not None
-            and size * rows.width < PILOT_CELLS
-            and size <= rows.selected.chunk_rows
-        ):
-            # So few rows are one block, and a second pass would cost less than a pilot does.
-            moments = rows.reduce(_about_typical, Moments.merge)
-            basis = Basis(moments.shift)
-        else:
-            basis = rows.peek(_pilot) or Basis(np.zeros(rows.width))
-            if not rows.selected.selection.screened and not np.isfinite(basis.shift).all():
-                return first_pass(rows.screened())
-            moments = take_moments(rows, basis)
-        plain = _without_pilot(moments, basis)
-        squares, sums = plain.gram.diagonal(), plain.gram[0]
-        if squares.min() > _SMALLEST and squares.max() < _LARGEST:
-            if not rows.design.intercept or (sums * sums / squares)[1:].max() < _FAR * sums[0]:
-                return FirstPass(rows, basis, moments, plain)
-        elif not rows.selected.selection.screened and not np.isfinite(squares).all():
+    size = rows.source.size
+    if size is not None and size * rows.width < PILOT_CELLS and size <= rows.selected.chunk_rows:
+        # So few rows are one block, and a second pass would cost less than a pilot does.
+        moments = rows.reduce(_about_typical, Moments.merge)
+        basis = Basis(moments.shift)
+    else:
+        basis = rows.peek(_pilot) or Basis(np.zeros(rows.width))
+        if not rows.selected.selection.screened and not np.isfinite(basis.shift).all():
             return first_pass(rows.screened())
-        return _settle(rows, basis, moments)
+        moments = take_moments(rows, basis)
+    plain = _without_pilot(moments, basis)
+    squares, sums = plain.gram.diagonal().tolist(), plain.gram[0].tolist()
+    if all(_SMALLEST < square < _LARGEST for square in squares):
+        pairs = zip(sums[1:], squares[1:], strict=True)
+        if not rows.design.intercept or all(a * a < _FAR * sums[0] * b for a, b in pairs):
+            return FirstPass(rows, basis, moments, plain)
+    elif not rows.selected.selection.screened and not np.isfinite(squares).all():
+        return first_pass(rows.screened())
+    return _settle(rows, basis, moments)
 
 
 def _about_typical(block: Block) -> Moments:

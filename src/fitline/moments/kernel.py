@@ -21,6 +21,7 @@ from fitline.moments.basis import Basis
 from fitline.threads import in_threads, thread_count
 
 TILE = 512
+PANEL = 104  # columns of a tile that stay in the second-level cache
 # Tiles are summed in runs, and runs with compensation, so rounding does not grow with the rows.
 RUN = 16 * TILE
 DTYPES = tuple(np.dtype(name) for name in ("f8", "f4", "i8", "i4", "?"))
@@ -102,27 +103,33 @@ def _multiply(tile: Floats, count: int, sums: Floats, columns: Ints, ahead: int)
     """Add the tile's lower cross-products to `sums`, while the tile at row `ahead` is fetched."""
     size = len(tile)
     blocks = size // 4 * (size // 4 + 1) // 2
-    lines = (len(columns) - 1) * (TILE // 8) if ahead >= 0 and size > 8 else 0
+    lines = (len(columns) - 1) * (TILE // 8) if ahead >= 0 and 8 < size <= 2 * PANEL else 0
     line, each = 0, lines // blocks + 1
-    for i in range(0, size, 4):
-        for j in range(0, i + 4, 4):
-            for _ in range(min(each, lines - line)):
-                at = line // (TILE // 8) + 1
-                row = ahead + line % (TILE // 8) * 8 + at % 8
-                prefetch(columns[at, 0] + row * columns[at, 3])
-                line += 1
-            s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
-            s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
-            for r in range(count):
-                a0, a1, a2, a3 = tile[i, r], tile[i + 1, r], tile[i + 2, r], tile[i + 3, r]
-                b0, b1, b2, b3 = tile[j, r], tile[j + 1, r], tile[j + 2, r], tile[j + 3, r]
-                s00, s01, s02, s03 = s00 + a0 * b0, s01 + a0 * b1, s02 + a0 * b2, s03 + a0 * b3
-                s10, s11, s12, s13 = s10 + a1 * b0, s11 + a1 * b1, s12 + a1 * b2, s13 + a1 * b3
-                s20, s21, s22, s23 = s20 + a2 * b0, s21 + a2 * b1, s22 + a2 * b2, s23 + a2 * b3
-                s30, s31, s32, s33 = s30 + a3 * b0, s31 + a3 * b1, s32 + a3 * b2, s33 + a3 * b3
-            block = (s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23, s30, s31, s32, s33)
-            for cell in range(16):
-                sums[i + cell // 4, j + cell % 4] += block[cell]
+    for panel in range(0, size, PANEL):
+        for i in range(panel, size, 4):
+            for j in range(panel, min(i + 4, panel + PANEL), 4):
+                for _ in range(min(each, lines - line)):
+                    at = line // (TILE // 8) + 1
+                    row = ahead + line % (TILE // 8) * 8 + at % 8
+                    prefetch(columns[at, 0] + row * columns[at, 3])
+                    line += 1
+                multiply_four(tile, count, sums, i, j)
+
+
+def _multiply_four(tile: Floats, count: int, sums: Floats, i: int, j: int) -> None:
+    """Four columns from i by four from j, summed in registers."""
+    s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
+    s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
+    for r in range(count):
+        a0, a1, a2, a3 = tile[i, r], tile[i + 1, r], tile[i + 2, r], tile[i + 3, r]
+        b0, b1, b2, b3 = tile[j, r], tile[j + 1, r], tile[j + 2, r], tile[j + 3, r]
+        s00, s01, s02, s03 = s00 + a0 * b0, s01 + a0 * b1, s02 + a0 * b2, s03 + a0 * b3
+        s10, s11, s12, s13 = s10 + a1 * b0, s11 + a1 * b1, s12 + a1 * b2, s13 + a1 * b3
+        s20, s21, s22, s23 = s20 + a2 * b0, s21 + a2 * b1, s22 + a2 * b2, s23 + a2 * b3
+        s30, s31, s32, s33 = s30 + a3 * b0, s31 + a3 * b1, s32 + a3 * b2, s33 + a3 * b3
+    block = (s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23, s30, s31, s32, s33)
+    for cell in range(16):
+        sums[i + cell // 4, j + cell % 4] += block[cell]
 
 
 def _mix(tile: Floats, count: int, hard: Ints, high: Floats) -> None:
@@ -226,7 +233,8 @@ def _sort_rows(codes: Ints, ends: Ints, order: Ints) -> None:
 read = jit(_read, _nrt=False)
 load = jit(_load, _nrt=False)
 # Only the sums of products may be reordered. Shifts and compensation must run as written.
-multiply = jit(_multiply, _nrt=False, fastmath={"reassoc", "contract"})
+multiply_four = jit(_multiply_four, _nrt=False, fastmath={"reassoc", "contract"}, forceinline=True)
+multiply = jit(_multiply, _nrt=False)
 two_sum = jit(accurate.two_sum, _nrt=False)
 mix = jit(_mix, _nrt=False)
 mix_accurately = jit(_mix_accurately, _nrt=False)

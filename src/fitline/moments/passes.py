@@ -17,7 +17,7 @@ from fitline.threads import in_threads, serial_blas
 # Smaller blocks never wait for the compiler; wider ones are faster in BLAS.
 KERNEL_CELLS = 250_000
 KERNEL_WIDTH = 400
-DEVICE_CELLS = 1 << 28
+DEVICE_CELLS = 1 << 29  # bounds the copy on a GPU
 
 
 def block_moments(block: Block, basis: Basis, compiled: bool = True) -> Moments:
@@ -26,17 +26,16 @@ def block_moments(block: Block, basis: Basis, compiled: bool = True) -> Moments:
     if compiled and is_simple and _suits_kernel(block):
         from fitline.moments.kernel import span_grams
 
-        count = min(
-            64, max(2, block.size * len(basis.shift) // 2_000_000 * 2), block.size // 1024 + 1
-        )
+        # Enough spans to keep many threads busy, but each long enough to be worth its square.
+        width = len(basis.shift)
+        count = max(2, min(64, block.size * width // 2_000_000 * 2, block.size // (20 * width) * 2))
         cuts = np.arange(count + 1) * block.size // count
         grams = span_grams(
             block.vectors(), block.weights, np.column_stack([cuts[:-1], cuts[1:]]), basis
         )
-        # Along the last axis NumPy sums pairwise.
-        gram = np.ascontiguousarray(grams.T).sum(axis=-1)
+        gram = grams.sum(axis=0)
     elif block.on_device:
-        rows = DEVICE_CELLS // (len(basis.shift) + 1) // (16 if basis.depth else 1)
+        rows = DEVICE_CELLS // (len(basis.shift) + 1) // (32 if basis.depth else 1)
         gram = sum(
             _gram(basis, block.cut(first, first + rows)) for first in range(0, block.size, rows)
         )
@@ -108,9 +107,9 @@ def typical(block: Block) -> Floats:
     values = np.concatenate(
         [p.reshape(sample.size, -1) for p in sample.columns.dense], 1, dtype=np.float64
     )
-    weights = np.ones(sample.size) if sample.weights is None else sample.weights
-    total = sample.size if sample.weights is None else weights.sum()
-    means: Floats = values[0] + weights @ (values - values[0]) / total
+    first, weights = values[0], sample.weights
+    shares = np.full(sample.size, 1 / sample.size) if weights is None else weights / weights.sum()
+    means: Floats = first + shares @ (values - first)
     if sample.columns.places is None:
         return means
     shift = np.zeros(block.design.width + len(block.design.formula.responses))
@@ -132,39 +131,47 @@ def magnitudes(block: Block) -> Floats:
     return sizes
 
 
+@np.errstate(all="ignore")
 def _gram(basis: Basis, block: Block) -> Floats:
-    with np.errstate(all="ignore"):
-        first, roots = block.columns.dense[0], None
-        if block.weights is not None:
-            roots = namespace(block.weights).sqrt(floats_beside(block.weights, block.weights))
-        is_shifted_only = not (basis.depth or (basis.hard <= block.design.width).any())
-        is_wide = block.on_device or block.design.width > KERNEL_WIDTH
-        if is_wide and first.ndim == 2 and is_shifted_only and basis.scale is None:
-            return _wide_gram(basis, block, roots)
-        matrix = block.matrix(basis)
-        return matrix.gram(None if roots is None else floats_beside(roots, matrix.values))
+    roots = block.weights
+    if roots is not None:
+        roots = namespace(roots).sqrt(floats_beside(roots, roots))
+    is_wide = block.design.width > KERNEL_WIDTH or block.on_device
+    if is_wide and block.columns.dense[0].ndim == 2 and _shifts_only(basis, block):
+        return _wide_gram(basis, block, roots)
+    matrix = block.matrix(basis)
+    return matrix.gram(None if roots is None else floats_beside(roots, matrix.values))
+
+
+def _shifts_only(basis: Basis, block: Block) -> bool:
+    """Whether the basis does no more to X than shift it."""
+    return not basis.depth and basis.scale is None and bool((basis.hard > block.design.width).all())
 
 
 def _wide_gram(basis: Basis, block: Block, roots: Any) -> Floats:
     """For a matrix that is wide, or on a GPU: X is copied once, and never joined to 1 and y."""
     x, *responses = block.columns.dense
     xp, last = namespace(x), block.design.width + 1
-    x = floats_beside(x, x) - beside(basis.shift[: last - 1], x)
-    y = xp.stack([floats_beside(one, x) for one in responses], axis=1) - beside(
-        basis.shift[last - 1 :], x
-    )
-    if len(basis.hard):
-        pilot = basis.columns(np.arange(last, len(basis.shift) + 1))[0]
-        y += x @ beside(pilot[1:last], x) + beside(pilot[0], x)
-    rest = xp.concat([xp.ones_like(y[:, :1]), y], axis=1)
+    shift = beside(basis.shift, x)
+    pilot = beside(basis.high, x) if len(basis.hard) else None
+    x = floats_beside(x, x) - shift[: last - 1]
+    # The constant and the responses are vectors: narrow matrix products are slow on a GPU.
+    rest = [xp.ones_like(x[:, 0])]
+    for place, y in enumerate(responses, last):
+        rest.append(floats_beside(y, x) - shift[place - 1])
+        for number in np.flatnonzero(basis.hard == place).tolist() if pilot is not None else ():
+            rest[-1] += x @ pilot[1:last, number] + pilot[0, number]
     if roots is not None:
-        x *= floats_beside(roots, x)[:, None]
-        rest *= floats_beside(roots, x)[:, None]
-    inner, across, outer = map(to_host, (x.T @ x, x.T @ rest, rest.T @ rest))
+        roots = floats_beside(roots, x)
+        x *= roots[:, None]
+        rest = [vector * roots for vector in rest]
+    inner, across = x.T @ x, xp.stack(rest) @ x
+    outer = xp.stack([xp.sum(a * b) for a in rest for b in rest])
     gram = np.empty((len(basis.shift) + 1,) * 2)
     ends = np.append(0, np.arange(last, len(gram)))
-    gram[1:last, 1:last], gram[ends[:, None], ends] = inner, outer
-    gram[1:last, ends], gram[ends, 1:last] = across, across.T
+    gram[1:last, 1:last], gram[ends, 1:last] = to_host(inner), to_host(across)
+    gram[ends[:, None], ends] = to_host(outer).reshape(len(ends), -1)
+    gram[1:last, ends] = gram[ends, 1:last].T
     return gram
 
 

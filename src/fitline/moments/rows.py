@@ -1,5 +1,6 @@
 """The rows of one fit as blocks of its design, wherever they live."""
 
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -20,7 +21,7 @@ Result = TypeVar("Result")
 
 CHUNK_CELLS = 4 << 20  # bounds the copies that screening and derived columns make
 UNCOPIED_CELLS = 128 << 20
-TILE_CELLS = 64 << 10  # stays in a core's cache
+TILE_CELLS = 256 << 10  # stays in the cache, yet long enough that threads seldom wait for the GIL
 THREADED_CELLS = 200_000  # below this, waking threads costs more than they save
 
 
@@ -104,6 +105,14 @@ class Rows:
         """The number of predictor columns and responses."""
         return self.design.width + len(self.design.formula.responses)
 
+    @property
+    def compiled(self) -> bool:
+        """Files come in small chunks, where loading the compiler would cost more than it saves."""
+        source = self.source
+        return (
+            source.size is not None or source.data.remote or "fitline.moments.kernel" in sys.modules
+        )
+
     def screened(self) -> "Rows":
         return Rows(self.selected.choosing(screened=True), self.design)
 
@@ -172,12 +181,16 @@ def over_tiles(
     """`work` on tiles of at least `least` rows. The result does not depend on the thread count."""
     width = block.design.dense_width + 2
     # A tile must be long enough to be worth the square of cross-products that it may return.
-    worth = block.design.width**2 // (width + 8) if block.design.sparse else min(4 * width, 2048)
+    worth = block.design.width**2 // (width + 8) if block.design.sparse else 5 * width
     rows = max(least, TILE_CELLS // width, min(worth, CHUNK_CELLS // width), 1024)
     if block.size <= rows or block.size * width < THREADED_CELLS:
         return work(block)
+    # Equal tiles, and an even number of runs of them, so that no thread is left with the last one.
+    tiles = -(-block.size // (2 * rows)) * 2
+    runs = min(tiles, 16, max(2, (16 << 20) // (block.design.width + 2) ** 2 // 2 * 2))
+    each = -(-tiles // runs)
+    rows = -(-block.size // (runs * each))
     firsts = range(0, block.size, rows)
-    each = -(-len(firsts) // (16 if block.design.width < 400 else 2))
 
     def run(at: int) -> Result:
         return reduce(

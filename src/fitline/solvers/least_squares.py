@@ -83,8 +83,8 @@ def _rehearsed(first: "_Attempt", basis: Basis, sample: Sample) -> Basis:
 
 def conditioning(whiten: Floats) -> Any:
     """Roughly the norm of the inverse of the unit-scaled cross-products, from its root."""
-    rows, columns = np.vecdot(whiten, whiten), np.vecdot(whiten.mT, whiten.mT)
-    return 2 * np.maximum(rows.max(-1), columns.max(-1, initial=0.0))[..., None]
+    squares = np.concatenate([np.vecdot(whiten, whiten), np.vecdot(whiten.mT, whiten.mT)], -1)
+    return 2 * np.maximum.reduce(squares, -1, keepdims=True)
 
 
 def rounding_errors(condition: Any, slopes: Floats, left: Floats, n: Any, pull: Any = None) -> Any:
@@ -96,7 +96,8 @@ def rounding_errors(condition: Any, slopes: Floats, left: Floats, n: Any, pull: 
     """
     size = np.vecdot(slopes.mT, slopes.mT)
     # Rounding in a long sum averages out; only that of the finished sum grows with n.
-    noise = np.minimum(n, 10_000) ** 0.5 + np.sqrt((size if pull is None else pull) * n)
+    short = min(n, 10_000) if isinstance(n, int) else np.minimum(n, 10_000)
+    noise = short**0.5 + np.sqrt((size if pull is None else pull) * n)
     return EPS * np.maximum(
         np.maximum(condition, (2 + 2 * size) / left), np.sqrt(condition / left) * noise / 2
     )

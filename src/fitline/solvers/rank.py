@@ -53,7 +53,7 @@ def sweep(
         sound = np.vecdot(added.T, added.T) < WEAK
         if rejects is not None:
             sound &= ~rejects(added)
-        if not sound.all():
+        if np.count_nonzero(sound) < good:
             good = int(np.argmin(sound))
             added[:, good:] = 0.0
         kept += panel[:good].tolist()

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fitline import accurate
 from fitline.arrays import Floats, Ints
+from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
 from fitline.moments.record import Moments
 from fitline.solvers.rank import sweep
@@ -65,7 +65,8 @@ class Solution:
     @cached_property
     def units(self) -> Floats:
         """From scaled coefficients to the user's. NaN for a column that is not in the model."""
-        units = np.full(len(self.remainder) - 1, np.nan)
+        units = np.empty(len(self.remainder) - 1)
+        units.fill(np.nan)
         units[self.kept] = 1.0
         if self.basis.scale is not None:
             units *= np.append(1.0, self.basis.scale[:-1]) * self.y_unit

@@ -45,6 +45,10 @@ class Data:
         """The first rows, to judge what each column holds. A messy column comes as labels."""
         return next(self.read(names, names, head), None)
 
+    def numeric_names(self) -> Collection[str]:
+        """Columns that are known to hold numbers without a preview."""
+        return ()
+
     def look(
         self, names: Sequence[str], head: int | None, work: Callable[[Chunk], list[str]]
     ) -> list[str]:
@@ -186,6 +190,9 @@ class Array(Data):
     ) -> Iterator[Chunk]:
         chunk = Chunk({}, self.size, self.matrix, self.places, self.start)
         yield chunk.cut(0, head) if head else chunk
+
+    def numeric_names(self) -> Collection[str]:
+        return self.places
 
 
 class Held(Data):

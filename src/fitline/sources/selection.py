@@ -13,6 +13,7 @@ from fitline.messages.numbers import number
 from fitline.sources.chunk import Chunk, Days, Labels, as_labels
 
 EXAMPLE_ROWS = 5
+_NONE_MISSING = Counter[str]()
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ class Selection:
 
     def apply(self, chunk: Chunk, zero_weights: bool = False) -> tuple[Chunk, Tally]:
         """The selected rows. `zero_weights` adds those of weight zero."""
+        if not (self.screened or self.weights or self.hold_out or self.group):
+            return chunk, Tally(chunk.size, 0, _NONE_MISSING)
         chunk = self.in_group(chunk)
         total, missing = chunk.size, Counter[str]()
         examples: tuple[int, ...] = ()

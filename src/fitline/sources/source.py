@@ -51,11 +51,6 @@ class Source:
     def is_at_hand(self) -> bool:
         return isinstance(self._kept, list)
 
-    @property
-    def compiled(self) -> bool:
-        """Files come in small chunks, where loading the compiler would cost more than it saves."""
-        return self.size is not None or self.data.remote
-
     def chunks(self, rows: int) -> Iterator[Chunk]:
         """Chunks of at most `rows` rows, the same ones on every pass."""
         if self.gone:
@@ -139,10 +134,11 @@ def _lengths_differ(name: str, column: Column, size: int) -> FitlineError:
 
 
 def copied(chunk: Chunk) -> Chunk:
-    def copy(column: Column) -> Column:
-        if isinstance(column, tuple):
-            return type(column)(column[0].copy(), *column[1:])
-        return column.copy() if isinstance(column, np.ndarray) else column
+    columns = {name: _copy(column) for name, column in chunk.columns.items()}
+    return Chunk(columns, chunk.size, _copy(chunk.matrix), chunk.places, chunk.start, chunk.rows)
 
-    columns = {name: copy(column) for name, column in chunk.columns.items()}
-    return Chunk(columns, chunk.size, copy(chunk.matrix), chunk.places, chunk.start, chunk.rows)
+
+def _copy(column: Column) -> Column:
+    if isinstance(column, tuple):
+        return type(column)(column[0].copy(), *column[1:])
+    return column.copy() if isinstance(column, np.ndarray) else column

@@ -74,6 +74,9 @@ class Files(Data):
             return Chunk({name: from_polars(frame[name]) for name in names}, len(rows), rows=rows)
         return None
 
+    def numeric_names(self) -> Collection[str]:
+        return self.first.numeric_names()
+
     def again(self) -> "Files":
         """The same files, to be read at the same time as these. Standard input is not read anew."""
         other = copy(self)

@@ -2,13 +2,13 @@
 
 import re
 import warnings
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from fitline.arrays import Bools, Floats, Ints
 from fitline.errors import FitlineError
+from fitline.lazy import cached_property
 from fitline.tables.grid import Block, Layout, Row
 from fitline.tables.spelling import SPACES, YEAR, Look, look
 from fitline.tables.totals import FURTHER, MEAN, PHRASE, SUMMARIES, SURE, TOTAL, Totals, label_in

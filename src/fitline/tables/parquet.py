@@ -34,6 +34,11 @@ class ParquetTable(Table):
         self.stored = dict(zip(cleaned if is_distinct else stored, stored, strict=True))
         super().__init__(source, options, list(self.stored), Habits())
 
+    def numeric_names(self) -> set[str]:
+        with self._explained():
+            schema = self._scan().collect_schema()
+        return {name for name, stored in self.stored.items() if schema[stored].is_numeric()}
+
     def _scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(
             self.source.path or self.source.open(), glob=False, hive_partitioning=False

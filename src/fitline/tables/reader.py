@@ -59,6 +59,9 @@ class GridTable(Table):
             self.positions.setdefault(name, []).append(position)
         self._left_out: list[Message] = []
 
+    def numeric_names(self) -> set[str]:
+        return {self.layout.names[position] for position in self.layout.numeric}
+
     def copies(self) -> Iterator[list[Copied]]:
         names = list(self.layout.names.values())
         if len(names) == len(self.names):

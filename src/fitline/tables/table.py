@@ -105,6 +105,10 @@ class Table(ABC):
             raise FitlineError("tables.no_rows", path=self.source.name)
         self._share = 1.0
 
+    def numeric_names(self) -> set[str]:
+        """The columns that are known, without reading further, to start with plain numbers."""
+        return set()
+
     def fresh(self) -> Self:
         """The same open table, with no columns requested so far."""
         other = copy(self)

@@ -1,7 +1,7 @@
 """The working of ridge, the lasso, the elastic net and principal component regression."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from fitline.fits.penalized import Penalized
 from fitline.fits.scores import Errors
 from fitline.fits.survey import Predictor
 from fitline.inference.residuals import add
+from fitline.lazy import cached_property
 from fitline.messages import say
 from fitline.messages.numbers import number
 from fitline.moments.basis import Basis

@@ -5,7 +5,7 @@ shows what these formulas give, and how many digits they keep.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from fitline.fits.gathering import row_weights
 from fitline.fits.scores import Errors
 from fitline.fits.survey import Predictor
 from fitline.inference.residuals import add
+from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.show.explain.writing import digits_kept

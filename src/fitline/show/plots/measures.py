@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
 from fitline.inference.residuals import AtRows
+from fitline.lazy import cached_property
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows, over_tiles
 from fitline.show.inputs import Input, inputs_of
