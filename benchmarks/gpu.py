@@ -62,7 +62,7 @@ def speed():
             f"10M x 100, {name}",
             lambda a=on_x, b=on_y: slopes(fitline.ols(a, b)),
             {"bare XᵀX": bare},
-            0.33,
+            1 / 3,
         )
 
 

@@ -46,7 +46,7 @@ def race(work, ours, peers, target=None, rtol=1e-6):
                 raise AssertionError(f"{work}: {name} disagrees: {b[:4]} against {a[:4]}")
     ratio = min(times.values()) / own
     listed = ", ".join(f"{name} {duration(times[name])}" for name in sorted(times, key=times.get))
-    verdict = "" if target is None else f"{target:g}x" + ("" if ratio >= target else ", missed")
+    verdict = "" if target is None else f"{target:.2g}x" + ("" if ratio >= target else ", missed")
     row(work, duration(own), listed, f"{ratio:.2f}x", verdict)
     return own
 

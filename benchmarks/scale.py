@@ -1,5 +1,6 @@
 """Files larger than memory, many groups, many levels and Dask. It needs 11 GB of free disk."""
 
+import logging
 import tempfile
 from pathlib import Path
 
@@ -133,6 +134,7 @@ def _on_workers(count, folder):
 
 
 def dask():
+    logging.disable(logging.INFO)
     with tempfile.TemporaryDirectory() as long, tempfile.TemporaryDirectory() as short:
         rows = table(2_000_000)
         for number in range(16):

@@ -128,7 +128,9 @@ def _pilot(block: Block) -> Basis:
     sample = block.every(max(1, block.size // (512 + 8 * min(last, PILOT_WIDTH))))
     with np.errstate(all="ignore"):
         basis = Basis(typical(sample) if design.intercept else np.zeros(size))
-        if last > PILOT_WIDTH or design.sparse or sample.size < 2 * last or not design.width:
+        # On a GPU, taking out the rough fit would be one more trip through X.
+        is_costly = last > PILOT_WIDTH or design.sparse or block.on_device
+        if is_costly or sample.size < 2 * last or not design.width:
             return basis
         gram = block_moments(sample, basis, compiled=False).gram
         # A little ridge keeps the rough fit modest where the sample is collinear.
