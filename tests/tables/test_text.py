@@ -39,7 +39,7 @@ def test_separators(read, separator, quote, title):
         "| name | x | y |\n|---|--:|--:|\n|Ann Lee|1.5|10|\n|Bo|2|21.5|\n|Cy|3.5|30|\n",
         "name      x     y\nAnn Lee 1.5    10\nBo        2  21.5\nCy      3.5    30\n",
         'name x y\n"Ann Lee" 1.5 10\nBo 2 21.5\nCy 3.5 30\n',
-        gzip.compress(CLEAN.encode("utf-16")),
+        gzip.compress(CLEAN.encode("utf-16"), mtime=0),
         bz2.compress(CLEAN.encode()),
         lzma.compress(CLEAN.encode()),
         b"\xfe\xff" + CLEAN.encode("utf-16-be"),
@@ -153,7 +153,7 @@ def test_a_mess_in_an_unused_column_stops_nothing(read):
         (" \n\n", "empty"),
         (",,\n,,\n", "empty"),
         (b"\xef\xbb\xbf", "empty"),
-        (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "Cannot read"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not a table"),
         (b"%PDF-1.7\n1 0 obj\n", "not a table"),
         ("<html><table><tr><td>1</td></tr></table>", "HTML"),
@@ -175,7 +175,9 @@ def test_paths_that_name_no_file(read, tmp_path):
 
 
 def test_standard_input_can_be_read_twice(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode(), mtime=0)))
+    )
     table = open_table("-", ReadOptions())
     for _ in range(2):
         assert next(table.batches(["y"])).frame["y"].to_list() == CELLS["y"]
