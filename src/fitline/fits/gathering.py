@@ -142,7 +142,7 @@ def members_of(fold: Ints, count: int) -> list[Ints]:
 
 
 def _piece(folds: Folds, scale: Floats | None, sparse: bool, block: Block) -> list[tuple[Any, ...]]:
-    width = block.design.width + len(block.design.formula.responses)
+    width = block.design.full_width
     matrix = block.matrix(Basis(np.zeros(width), scale=scale))
     if not sparse:
         return [(matrix.array()[:, 1:], row_weights(block), folds.of(block))]

@@ -73,7 +73,7 @@ def _spaced(block: Block) -> Block:
 def _repeats(block: Block) -> Floats:
     sample = _spaced(block).every(1)
     shares = [np.unique(v, return_counts=True)[1].max() / sample.size for v in sample.vectors()]
-    repeats = np.ones(1 + block.design.width + len(block.design.formula.responses))
+    repeats = np.ones(1 + block.design.full_width)
     repeats[slice(1, None) if block.columns.places is None else block.columns.places] = shares
     return repeats
 
@@ -98,7 +98,7 @@ def layout_of(rows: Rows, n: int) -> Layout:
 
 @lru_cache(maxsize=32)
 def _layout(design: Design, coarse: tuple[tuple[str, float], ...], small: bool) -> Layout:
-    eps = np.full(1 + design.width + len(design.formula.responses), EPS)
+    eps = np.full(1 + design.full_width, EPS)
     if coarse:
         stored = dict(coarse)
         for part in design.parts:

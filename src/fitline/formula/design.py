@@ -127,6 +127,11 @@ class Design:
         """The number of predictor columns."""
         return sum(part.width for part in self.parts)
 
+    @property
+    def full_width(self) -> int:
+        """The number of predictor columns and responses."""
+        return self.width + len(self.formula.responses)
+
     @cached_property
     def term_of(self) -> Ints:
         """For each predictor column, its term's place in the formula."""

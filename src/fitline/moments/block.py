@@ -77,7 +77,7 @@ class Block:
 
     def array(self) -> Floats:
         """[X y] as one float64 array."""
-        width = self.design.width + len(self.design.formula.responses)
+        width = self.design.full_width
         return self.matrix(Basis(np.zeros(width))).array()[:, 1:]
 
     def matrix(self, basis: Basis) -> Matrix:

@@ -1,19 +1,17 @@
 """The first pass over a fit's rows: choosing a shift, and noticing what the data need."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
-from fitline.arrays import Bools, Floats, Ints
+from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.passes import (
     block_moments,
-    group_moments,
     magnitudes,
     polished_moments,
     typical,
@@ -42,14 +40,6 @@ def take_moments(rows: Rows, basis: Basis, polish: bool = False) -> Moments:
     return rows.reduce(partial(polished_moments, basis=basis) if polish else plain, Moments.merge)
 
 
-def take_group_moments(rows: Rows, codes: Callable[[Block], Ints], count: int) -> Moments:
-    """Moments for each of `count` folds or groups, in one pass. `codes` gives each row's own."""
-    compiled = rows.compiled
-    return rows.reduce(
-        lambda block: group_moments(block, codes(block), count, compiled), Moments.merge
-    )
-
-
 @np.errstate(all="ignore")
 def first_pass(rows: Rows) -> FirstPass:
     size = rows.source.size
@@ -74,7 +64,7 @@ def first_pass(rows: Rows) -> FirstPass:
 
 
 def _about_typical(block: Block) -> Moments:
-    width = block.design.width + len(block.design.formula.responses)
+    width = block.design.full_width
     return block_moments(
         block, Basis(typical(block) if block.design.intercept else np.zeros(width))
     )
@@ -124,7 +114,7 @@ def _pilot(block: Block) -> Basis:
     Taking out the rough fit keeps the RSS of a close fit from cancelling, at almost no cost.
     """
     design = block.design
-    last, size = design.width + 1, design.width + len(design.formula.responses)
+    last, size = design.width + 1, design.full_width
     sample = block.every(max(1, block.size // (512 + 8 * min(last, PILOT_WIDTH))))
     with np.errstate(all="ignore"):
         basis = Basis(typical(sample) if design.intercept else np.zeros(size))

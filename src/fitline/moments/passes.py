@@ -58,7 +58,7 @@ def polished_moments(block: Block, basis: Basis) -> Moments:
 
 def group_moments(block: Block, codes: Ints, count: int, compiled: bool = True) -> Moments:
     """Moments for each of `count` groups or folds, each about a shift of its own."""
-    width = block.design.width + len(block.design.formula.responses)
+    width = block.design.full_width
     # Many groups make Python's loop slow long before the block is large.
     compiled = (compiled or count > 100) and _suits_kernel(block, count)
     if compiled:
@@ -112,7 +112,7 @@ def typical(block: Block) -> Floats:
     means: Floats = first + shares @ (values - first)
     if sample.columns.places is None:
         return means
-    shift = np.zeros(block.design.width + len(block.design.formula.responses))
+    shift = np.zeros(block.design.full_width)
     shift[sample.columns.places - 1] = means
     return shift
 
@@ -126,7 +126,7 @@ def magnitudes(block: Block) -> Floats:
         found.extend(to_host(largest).ravel())
     if block.columns.places is None:
         return np.array(found)
-    sizes = np.ones(block.design.width + len(block.design.formula.responses))
+    sizes = np.ones(block.design.full_width)
     sizes[block.columns.places - 1] = found
     return sizes
 

@@ -103,7 +103,7 @@ class Rows:
     @property
     def width(self) -> int:
         """The number of predictor columns and responses."""
-        return self.design.width + len(self.design.formula.responses)
+        return self.design.full_width
 
     @property
     def compiled(self) -> bool:
