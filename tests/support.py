@@ -61,6 +61,14 @@ def close(actual, expected, rtol=1e-9, atol=0.0):
     np.testing.assert_allclose(actual, expected, rtol=rtol, atol=atol)
 
 
+def clean_text_column(column, rows, options):
+    """A whole String column by the cell rules, with the notes on how it was read."""
+    from fitline.tables.cells import Column, as_days_if_whole
+
+    reader = Column(column.name, options)
+    return as_days_if_whole(reader.clean(column.alias(""), rows)), reader.notes()
+
+
 def run(*arguments, cwd=None, env=None, stdin=None, encoding="utf-8"):
     """The command line, in a process of its own. `encoding` is that of its output."""
     done = subprocess.run(

@@ -94,7 +94,7 @@ def test_saving_never_harms_a_file(tmp_path):
     ("change", "message"),
     [
         (lambda text: text[:900], "not complete JSON"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "newer"),
         (lambda text: text.replace('"n": 55', '"n": 56'), "checksum"),
         (lambda text: "[" * 100_000, "not a fitline model"),
         (lambda text: "", "not a fitline model"),

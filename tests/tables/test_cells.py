@@ -5,9 +5,9 @@ from datetime import date, datetime
 import numpy as np
 import polars as pl
 import pytest
+from support import clean_text_column
 
 from fitline.errors import FitlineError
-from fitline.tables.cells import clean_text_column
 from fitline.tables.options import ReadOptions
 
 

@@ -11,9 +11,9 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import clean_text_column
 
 from fitline.errors import FitlineError
-from fitline.tables.cells import clean_text_column
 from fitline.tables.options import ReadOptions
 from fitline.tables.pieces import Parser
 

@@ -1,22 +1,22 @@
 """A fitting command with no formula: the file's columns, and a command to try."""
 
 import json
-import shlex
 from typing import Any
 
 import polars as pl
 
 from fitline.cli.app import reading_options
 from fitline.errors import FitlineError
+from fitline.fits.identifiers import identifiers
 from fitline.fits.options import check_options, read_options
-from fitline.fits.problem import is_identifier
 from fitline.formula.syntax import quoted
 from fitline.messages import plain, say
+from fitline.quoting import command_line
 from fitline.show.document import Heading, Paragraph, Points, Table
 from fitline.show.sections import shortened
 from fitline.show.text import render
+from fitline.sources.files import Files
 from fitline.sources.opening import expand
-from fitline.sources.streams import Files
 
 MOST_SUGGESTED = 5
 
@@ -24,15 +24,13 @@ MOST_SUGGESTED = 5
 def list_columns(name: str, given: dict[str, Any]) -> None:
     check_options(name, {"head": given["head"]})
     data = Files(expand(given["file"]), read_options(reading_options(given)), ())
-    identifiers = data.look(
-        data.names, given["head"], lambda c: [n for n in data.names if is_identifier(n, c[n])]
-    )
+    naming = identifiers(data, data.names, given["head"])
     columns: dict[str, dict[str, Any]] = {}
     count = 0
     for frame in data.as_written(given["head"]):
         count += len(frame)
         for column in frame:
-            kind = "id" if column.name in identifiers else _kind(column.dtype)
+            kind = "id" if column.name in naming else _kind(column.dtype)
             first = list(map(str, column.drop_nulls().head(50).unique(maintain_order=True).head(3)))
             found = columns.setdefault(
                 column.name, {"name": column.name, "type": kind, "missing": 0, "examples": first}
@@ -111,19 +109,13 @@ def _suggestion(name: str, given: dict[str, Any], columns: list[dict[str, Any]])
     ]
     names = [response, *others[:MOST_SUGGESTED]]
     flags = [
-        f"--{key.replace('_', '-')}" + ("" if v is True else f" {_word(str(v))}")
+        word
         for key, value in reading_options(given).items()
-        for v in (value if isinstance(value, list) else [value])
+        for each in (value if isinstance(value, list) else [value])
+        for word in (f"--{key.replace('_', '-')}", *([] if each is True else [str(each)]))
     ]
     if all(quoted(n) == n and "\\" not in n for n in names):
-        model = f'"{response} ~ {" + ".join(names[1:])}"'
+        model = [f"{response} ~ {' + '.join(names[1:])}"]
     else:
-        model = " ".join(f"{'-y' if n is response else '-x'} {_word(n)}" for n in names)
-    return " ".join(["fitline", name, _word(given["file"]), model, *flags])
-
-
-def _word(text: str) -> str:
-    """One argument, in double quotes where that is safe, since they also work on Windows."""
-    if all(char.isalnum() or char in "._/-" for char in text):
-        return text
-    return shlex.quote(text) if any(char in text for char in '"$`\\!') else f'"{text}"'
+        model = [word for n in names for word in ("-y" if n is response else "-x", n)]
+    return command_line(["fitline", name, given["file"], *model, *flags])

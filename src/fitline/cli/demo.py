@@ -30,15 +30,17 @@ def demo(given: dict[str, Any]) -> None:
 
     height, weight, chosen = say("cli.height"), say("cli.weight"), given.pop("report")
 
+    data = {height: HEIGHTS, weight: WEIGHTS}
+
     def fit(formula: str) -> Any:
-        return fitline.ols(formula, {height: HEIGHTS, weight: WEIGHTS}, lang=given["lang"])
+        return fitline.ols(formula, data, lang=given["lang"])
 
     if chosen is not None:
         check_output(checked_page(chosen))
     asked = {"predict": [f"{height}={NEW_HEIGHT}"], "level": 0.95, "scale": "model", "save": None}
     run = Run(asked | given, fit, fit(f"{weight} ~ {height}"))
     try:
-        run.members["report"] = _write_report(run.result, chosen)
+        run.members["report"] = _write_report(run.result, data, chosen)
         last = [say("cli.wrote", path=run.members["report"]), *wrap(say("report.demo_open"))]
     except FitlineError as error:
         # The demo is worth seeing even in a folder that cannot be written to.
@@ -52,11 +54,11 @@ def demo(given: dict[str, Any]) -> None:
         print("", *last, "", say("cli.next"), "  fitline ols FILE", sep="\n")
 
 
-def _write_report(fit: Any, chosen: str | None) -> str:
+def _write_report(fit: Any, data: dict[str, list[int]], chosen: str | None) -> str:
     from fitline.show.report.page import page
 
     with typeset():
-        content = page(fit, "report.html", {"predict": NEW_HEIGHT}, typed="fitline demo")
+        content = page(fit, "report.html", {"predict": NEW_HEIGHT}, demo=data)
     name = chosen or _free_name(content)
     with atomic_path(name) as scratch:
         scratch.write_bytes(content)

@@ -1,7 +1,7 @@
 """`--predict NAME=VALUE`: rows typed on the command line, and their predictions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from fitline.errors import FitlineError
@@ -11,12 +11,11 @@ from fitline.fits.predictions import models_of
 from fitline.formula.terms import resolve
 from fitline.show.document import Document
 from fitline.show.predictions import section
-from fitline.sources.data import Data
 
 
 def add_predictions(
     result: Any, given: dict[str, Any], document: Document, members: dict[str, Any]
-) -> Data:
+) -> dict[str, list[str | None]]:
     """Returns the typed rows."""
     models, level = models_of(result), checked_level(given["level"])
     first = next(iter(models.values()))
@@ -25,31 +24,39 @@ def add_predictions(
         *dict.fromkeys([*(n for model in models.values() for n in model.design.predictors), *by])
     ]
     weights = [first.account.weights] if first.account.weights else []
-    rows = typed_rows(given["predict"], names, weights, label_columns(first.design).union(by))
+    reading, labels = first.account.reading, label_columns(first.design).union(by)
+    commas = {name for name in (*names, *weights) if reading.replayed(name).usual_mark == ","}
+    rows = typed_rows(given["predict"], names, weights, labels, commas)
     columns = {
         name: [row.get(name) for row in rows]
         for name in dict.fromkeys(n for row in rows for n in row)
     }
-    reading = {name: given[name] for name in ("dates", "decimal") if given.get(name)}
     members["predictions"] = []
     for response, model in models.items():
         for name in (*model.design.predictors, *by):
             if name not in getattr(model, "unneeded", ()) and not all(name in row for row in rows):
                 raise FitlineError("cli.lacks_value", name=name)
-        [chunk] = model.new_chunks(model.open_new(columns, reading), (), weights)
+        [chunk] = model.new_chunks(model.open_new(columns, {}), (), weights)
         found = model.predictions(chunk, level, given["scale"])
         values = [{name: column[at] for name, column in found.items()} for at in range(len(rows))]
         document += section(model, rows, values, level)
         members["predictions"] += [
             {"response": response, "at": row, **v} for row, v in zip(rows, values, strict=True)
         ]
-    return first.open_new(columns, reading)  # type: ignore[no-any-return]
+    return columns
 
 
 def typed_rows(
-    texts: Sequence[str], names: list[str], optional: list[str], labels: set[str]
+    texts: Sequence[str],
+    names: list[str],
+    optional: list[str],
+    labels: set[str],
+    commas: Collection[str] = (),
 ) -> list[dict[str, str]]:
-    """A new row starts whenever a name comes again, so flags may give one value or one row each."""
+    """A new row starts whenever a name comes again, so flags may give one value or one row each.
+
+    The columns in `commas` had decimal commas, so their values may have either mark.
+    """
     known = [*names, *optional]
     # Known names are tried first, since they may hold spaces and commas themselves.
     listed = "|".join(map(re.escape, sorted(known, key=len, reverse=True))) or "(?!)"
@@ -63,8 +70,19 @@ def typed_rows(
             raise FitlineError("cli.bad_values", text=text)
         for typed, value in zip(pieces[::2] or names, pieces[1::2] or [before], strict=False):
             name, value = resolve(typed, known), value.strip(" ,'\"")
-            if name not in labels and re.search("[,，]", value):
-                raise FitlineError("cli.comma_value", name=name, value=value)
+            if name not in labels:
+                value = _one_number(name, value, name in commas)
             rows += [{}] if name in rows[-1] else []
             rows[-1][name] = value
     return rows
+
+
+def _one_number(name: str, value: str, has_commas: bool) -> str:
+    """A typed value, in the decimal mark of its column, so that all the rows read alike."""
+    if len(re.findall("[,，]", value)) > has_commas:
+        raise FitlineError("cli.comma_value", name=name, value=value)
+    if not has_commas or "," in value or value.count(".") != 1:
+        return value
+    if re.fullmatch(r"\D*[1-9]\d{0,2}\.\d{3}\D*", value):
+        raise FitlineError("reading.typed_mark", name=name, value=value)
+    return value.replace(".", ",")

@@ -41,8 +41,8 @@ def predict(given: dict[str, Any]) -> None:
     from fitline.fits.record import strict
     from fitline.show.document import Paragraph, Points
     from fitline.show.text import render
+    from fitline.sources.files import Files
     from fitline.sources.opening import expand
-    from fitline.sources.streams import Files
     from fitline.tables.copied import as_frame
     from fitline.tables.writer import write_table
 

@@ -1,24 +1,16 @@
 """The account of a fit: how it was asked for, and what became of the data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from fitline.fits.call import Call
+from fitline.formula.design import Design
+from fitline.formula.syntax import written
 from fitline.messages import Message
 from fitline.sources.selection import Tally
+from fitline.tables.style import CellReading
 
-Setting = str | int | float | bool | list[str]
-
-
-@dataclass(frozen=True)
-class Call:
-    """Enough to repeat a fit."""
-
-    function: str
-    formula: str | None  # as typed; None for (X, y)
-    file: str | None  # without its folder
-    options: Mapping[str, Setting]  # those that were given and can be typed
-    lang: str | None = None
+__all__ = ["Account", "Call"]
 
 
 @dataclass(frozen=True)
@@ -31,3 +23,16 @@ class Account:
     # Where X had its own column of ones and no other intercept: its name and place.
     ones: tuple[str, int] | None = None
     paths: tuple[Path, ...] = ()  # never written over, and never saved
+    reading: CellReading = field(default_factory=CellReading)
+
+    @property
+    def weights_column(self) -> str | None:
+        """The column that new rows may carry their weights in. An array has only a made-up name."""
+        return None if "weights" in self.call.untyped else self.weights
+
+    def of_response(self, design: Design, number: int) -> "Account":
+        """The account of one of the responses that were fitted together."""
+        responses = design.formula.responses
+        if len(responses) == 1:
+            return self
+        return replace(self, call=self.call.member(written(responses[number], quote=False)))

@@ -23,7 +23,8 @@ from fitline.moments.record import Moments
 from fitline.moments.rows import Rows, Selected
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.solution import Solution, column_sizes
-from fitline.sources.chunk import Chunk, sorted_levels
+from fitline.sources.chunk import Chunk
+from fitline.sources.levels import sorted_levels
 
 
 def with_more_rows(

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fits.account import Call
 from fitline.fits.components import PrincipalComponents
 from fitline.fits.fit import Fit
 from fitline.fits.penalized import Penalized, method_of
@@ -31,8 +30,9 @@ class Contender:
 
     @classmethod
     def of(cls, name: str, study: Study) -> "Contender":
-        call = replace(study.account.call, function="ols" if name == "mean" else name)
-        own = replace(study, account=replace(study.account, call=_repeatable(call)))
+        asked, function = study.account.call, "ols" if name == "mean" else name
+        call = replace(asked.member(name), function=function, parent=asked.function)
+        own = replace(study, account=replace(study.account, call=call))
         method = Method()
         fit: Remedy | None = None
         if name == "mean":
@@ -77,18 +77,5 @@ class Contender:
         if self.name == "ols":
             return least_squares_on(study, range(len(study.design.formula.terms)))
         inputs = study.account.inputs or study.design.predictors
-        call = replace(
-            study.account.call, formula=str(replace(study.design.formula, terms=(), intercept=True))
-        )
-        account = replace(study.account, call=call, inputs=inputs, ones=None)
+        account = replace(study.account, inputs=inputs, ones=None)
         return least_squares_on(replace(study, account=account), (), intercept=True)
-
-
-def _repeatable(call: Call) -> Call:
-    """The call without the options that this model's own function would refuse."""
-    foreign = {"model", "models"}
-    if call.function in ("ols", "select"):
-        foreign |= {"standardize"} | (
-            {"folds", "groups", "ordered"} if call.function == "ols" else set()
-        )
-    return replace(call, options={k: v for k, v in call.options.items() if k not in foreign})

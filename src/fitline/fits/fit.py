@@ -1,24 +1,26 @@
 """What every fit of one response can do: give its equation, predict, and be scored."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Bools, Floats, freeze_fields, read_only
 from fitline.errors import FitlineError
 from fitline.fits.account import Account
-from fitline.fits.held_out import held_out_columns, held_out_score
+from fitline.fits.held_out import compared_rows, errors_on, held_out_rows
 from fitline.fits.line import Line
+from fitline.fits.missing_codes import missing_codes
 from fitline.fits.modelled import Modelled
-from fitline.fits.new_rows import new_chunks, numbers_in, open_new, weights_of
+from fitline.fits.new_rows import new_chunks, numbers_in, open_new, weights_of, with_weights
 from fitline.fits.options import READING, Reading, check_options, one_of, read_options
 from fitline.fits.record import Record, strict_members
 from fitline.fits.row_values import fitted_and_residuals
 from fitline.fits.scores import NO_ERRORS, Errors, Score
-from fitline.fits.survey import LOGS, Predictor, Survey, survey
+from fitline.fits.survey import LOGS, Survey, survey
 from fitline.fits.tables import frame
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
@@ -28,12 +30,16 @@ from fitline.lazy import cached_property
 from fitline.messages.numbers import number
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
-from fitline.sources.chunk import Chunk
+from fitline.moments.seal import Predictor, Seal
+from fitline.sources.chunk import Chunk, Column, length, on_host, rows_of
 from fitline.sources.data import Data
 from fitline.sources.selection import find_gaps
+from fitline.tables.style import joined_spellings
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from fitline.show.document import Document
 
 SCALES = ("model", "original")
 
@@ -60,21 +66,30 @@ class Fit(Modelled):
         @property
         def rss(self) -> float: ...
 
+    def __post_init__(self) -> None:
+        freeze_fields(self)
+        # Nothing later could tell whether the held-out rows were still the same.
+        _ = self._test_errors
+
     # Coefficients
 
     @property
     def estimates(self) -> Floats:
         """The constant, whether or not the model has one, and then the slopes."""
-        return np.append(self.line.intercept, self.line.slopes)
+        return read_only(np.append(self.line.intercept, self.line.slopes))
 
     @cached_property
-    def terms(self) -> dict[str, int]:
-        """Each term's place among `estimates`, in the order shown."""
+    def _terms(self) -> dict[str, int]:
         named = list(zip(self.design.names, range(1, self.design.width + 1), strict=True))
         if self.design.intercept:
             name, at = self.account.ones or ("Intercept", 0)
             named.insert(at, (name, 0))
         return dict(named)
+
+    @property
+    def terms(self) -> Mapping[str, int]:
+        """Each term's place among `estimates`, in the order shown."""
+        return MappingProxyType(self._terms)
 
     def by_term(self, values: Floats) -> dict[str, float]:
         listed = values.tolist()
@@ -119,11 +134,16 @@ class Fit(Modelled):
     # The training rows
 
     def own_rows(self) -> Rows:
+        """The training rows. Every pass over them checks that they have not changed."""
         if self.rows is None:
             raise FitlineError("predict.no_rows_kept")
         if self.rows.source.gone:
             raise FitlineError("data.read_once")
-        return self.rows
+        return replace(self.rows, seal=self.seal)
+
+    @property
+    def seal(self) -> Seal:
+        return Seal(self.predictor, self.n, self.rss)
 
     @property
     def has_rows(self) -> bool:
@@ -136,30 +156,20 @@ class Fit(Modelled):
 
     @cached_property
     def survey(self) -> Survey:
-        """Ranges and errors of the training rows, which must still be the ones that were fitted."""
-        found = survey(self.own_rows(), self.predictor)
-        self.check_unchanged(found.errors)
-        return found
+        """Ranges and errors of the training rows."""
+        return survey(self.own_rows(), self.predictor)
 
     def check_unchanged(self, errors: Errors) -> None:
-        mean = float(errors.actual.mean[0])
-        size = errors.spread + float(errors.actual.weight) * mean * mean
-        slack = (
-            1e-7 * self.rss
-            + 1e-12 * errors.spread
-            + 1e-11 * math.sqrt(size * self.rss)
-            + 1e-23 * size
-        )
-        if errors.actual.n != self.n or abs(errors.squares - self.rss) > slack:
-            raise FitlineError("data.changed")
+        """TEMPORARY"""
+
+    @cached_property
+    def missing_codes(self) -> list[Finding]:
+        """Numbers such as -9999 that were fitted, though they seem to stand for a missing value."""
+        return missing_codes(self.own_rows(), self.survey.ranges) if self.rows else []
 
     @cached_property
     def _row_values(self) -> tuple[Floats, Floats]:
-        fitted, residuals, errors = fitted_and_residuals(
-            self.own_rows(), self.predictor, self._residuals
-        )
-        self.check_unchanged(errors)
-        return fitted, residuals
+        return fitted_and_residuals(self.own_rows(), self.predictor, self._residuals)
 
     def _residuals(self, block: Block, predicted: Floats) -> Floats:
         residuals: Floats = block.y - predicted
@@ -183,15 +193,24 @@ class Fit(Modelled):
     @cached_property
     def test(self) -> Score | None:
         """The errors on the rows that `test=` held out, or None if there are none."""
-        return (
-            held_out_score(self.own_rows(), self.predictor) if self.account.tally.held_out else None
-        )
+        return None if self._test_errors is None else self._test_errors.score()
+
+    @cached_property
+    def _test_errors(self) -> Errors | None:
+        if self.rows is None or not self.account.tally.held_out:
+            return None
+        return errors_on(held_out_rows(self.rows), self.predictor)
+
+    def held_rows(self) -> Rows:
+        """The held-out rows, checked as `own_rows` are."""
+        rows, errors = self.own_rows(), self._test_errors
+        if errors is None:
+            raise FitlineError("predict.no_test")
+        return held_out_rows(rows, Seal(self.predictor, int(errors.actual.n), errors.squares))
 
     def test_rows(self) -> "pl.DataFrame":
         """The held-out rows: `row`, `actual`, `predicted` and `error`."""
-        if not self.account.tally.held_out:
-            raise FitlineError("predict.no_test")
-        return frame(held_out_columns(self.own_rows(), self.predictor))
+        return frame(compared_rows(self.held_rows(), self.predictor))
 
     def settle(self) -> None:
         """Compute now what the summary and a model file need from the rows."""
@@ -233,26 +252,48 @@ class Fit(Modelled):
             "outside": self.outside(chunk),
         } | self.scale_column(chunk, scale)
 
-    def score(self, new: Any, y: Any = None, **reading: Unpack[Reading]) -> Score:
-        """RMSE, MAE and R² on other rows: a table that has the response, or `(X, y)`."""
-        data, weights = self.open_new(new, reading), self.account.weights
-        if y is not None:
-            predicted = np.concatenate(
-                [self.predict_chunk(c, "model") for c in self.new_chunks(data)]
-            )
-            actual = data.column_beside(y, "y")
-            if isinstance(actual, tuple) or len(actual) != len(predicted):
-                raise FitlineError(
-                    "data.length_differs", name="y", other=len(y), size=len(predicted)
-                )
-            return Errors.of(actual, predicted, None).score()
-        total = NO_ERRORS
-        for chunk in self.new_chunks(data, self.design.outcomes, [weights] if weights else []):
+    def score(
+        self, new: Any, y: Any = None, *, weights: Any = None, **reading: Unpack[Reading]
+    ) -> Score:
+        """RMSE, MAE and R² on other rows: a table that has the response, or `(X, y)`.
+
+        A weighted fit needs their weights: in the column that it had, or as `weights`, which is a
+        column's name, an array, or 1 for an unweighted score.
+        """
+        data, response = self.open_new(new, reading), self.design.formula.responses[0]
+        if y is not None and response.kind != "name":
+            raise FitlineError("update.needs_table", response=self.response)
+        outcomes = self.design.outcomes if y is None else ()
+        actual = None if y is None else self._response_beside(data, y, reading)
+        name = self.account.weights or (None if weights is None else "(weights)")
+
+        def chunks(data: Data, also: list[str], optional: list[str]) -> Iterator[Chunk]:
+            return self.new_chunks(data, [*outcomes, *also], optional)
+
+        total, size = NO_ERRORS, 0
+        for chunk in with_weights(chunks, data, name, weights):
+            if name is not None and name not in chunk:
+                raise FitlineError("reading.needs_weights")
+            size += chunk.size
+            if actual is not None:
+                if length(actual) < size:
+                    continue
+                own = rows_of(actual, slice(size - chunk.size, size))
+                chunk = replace(chunk, columns=chunk.columns | {response.value: own})
             find_gaps(chunk, self.design.outcomes)
-            actual = Evaluator(chunk, self.design.bases).numbers(self.design.formula.responses[0])
-            given = weights_of(chunk, weights) if weights and weights in chunk else None
-            total = total.merge(Errors.of(actual, self.predict_chunk(chunk, "model"), given))
+            values = Evaluator(chunk, self.design.bases).numbers(response)
+            given = None if name is None else weights_of(chunk, name)
+            total = total.merge(Errors.of(values, self.predict_chunk(chunk, "model"), given))
+        if actual is not None and length(actual) != size:
+            raise FitlineError("data.length_differs", name="y", other=length(actual), size=size)
         return total.score()
+
+    def _response_beside(self, data: Data, y: Any, reading: Reading) -> Column:
+        missing = joined_spellings(self.account.reading.missing, read_options(reading).missing)
+        found = data.responses_beside(y, replace(read_options(reading), missing=missing))
+        if self.response not in found and len(found) > 1:
+            raise FitlineError("data.not_a_column", name="y", shape=f"(n, {len(found)})")
+        return on_host(found.get(self.response, next(iter(found.values()))))
 
     def open_new(self, new: Any, reading: Reading) -> Data:
         check_options("predict", reading, READING)
@@ -262,7 +303,7 @@ class Fit(Modelled):
         self, data: Data, also: Sequence[str] = (), optional: Sequence[str] = ()
     ) -> Iterator[Chunk]:
         names = (*self.design.predictors, *also)
-        return new_chunks(data, self.design, names, (*self.unneeded, *optional))
+        return new_chunks(data, self.design, self.account, names, (*self.unneeded, *optional))
 
     @property
     def unneeded(self) -> Sequence[str]:
@@ -311,9 +352,14 @@ class Fit(Modelled):
         return {"scale": [shown] * chunk.size}
 
     @cached_property
-    def ranges(self) -> dict[str, tuple[float, float]]:
+    def _ranges(self) -> dict[str, tuple[float, float]]:
+        predictors = set(self.design.predictors)
+        return {name: ends for name, ends in self.survey.ranges.items() if name in predictors}
+
+    @property
+    def ranges(self) -> Mapping[str, tuple[float, float]]:
         """The least and greatest training value of each numeric predictor."""
-        return self.survey.ranges
+        return MappingProxyType(self._ranges)
 
     @cached_property
     def smearing(self) -> float:
@@ -330,6 +376,11 @@ class Fit(Modelled):
         return flags
 
     # Ways out
+
+    def outline(self) -> "Document":
+        from fitline.show.sections import outline
+
+        return outline(self)
 
     def to_dict(self) -> dict[str, Any]:
         members = self.described() | {

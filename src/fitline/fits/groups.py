@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, freeze_fields
 from fitline.errors import FitlineError
 from fitline.fits.account import Account
 from fitline.fits.fit import Fit
@@ -25,9 +25,12 @@ from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.moments.block import Block
-from fitline.sources.chunk import Chunk, Labels
+from fitline.moments.rows import Rows
+from fitline.sources.chunk import Chunk, Labels, as_labels
+from fitline.sources.columns import to_column
 from fitline.sources.data import Data
 from fitline.sources.keyed import Key, group_codes
+from fitline.sources.levels import as_known
 from fitline.sources.partition import Partition, split_by
 from fitline.sources.selection import find_gaps
 
@@ -42,11 +45,9 @@ Outcome = Fit | Message  # a group's fit, or why it has none
 def fit_groups(
     problem: Problem, fit_all: Callable[[Problem], Sequence[Fit]], plain: bool
 ) -> "Groups":
-    rows, by = problem.rows, problem.labels["by"]
-    held_out = problem.options.get("test") is not None
-    if held_out:
-        # Each group holds out its own share.
-        rows = replace(problem, options={}).learned(rows.design.formula).rows
+    by, held_out = problem.labels["by"], problem.options.get("test") is not None
+    # Each group holds out its own share.
+    rows = (replace(problem, options={}) if held_out else problem).rows
     # Centres and polynomial bases belong to each group, so the groups cannot share those columns.
     keys, sizes, quick = survey_groups(rows, by, plain and not held_out and not rows.design.bases)
     partition = Partition(rows.source, by, keys, sizes)
@@ -54,16 +55,22 @@ def fit_groups(
     def fit_one(group: int, upcoming: Sequence[int]) -> Outcome:
         source, formula = partition.own_source(group, upcoming), rows.design.formula
         labels = tuple(zip(by, keys[group], strict=True))
+        own = problem.learned(formula, source, group=() if source else labels)
+        key = keys[group] if len(by) > 1 else keys[group][0]
+        # These groups are fitted only when they are asked for, which may be after a change.
+        is_late = quick is not None and quick.trusted[group]
         try:
-            [fit] = fit_all(problem.learned(formula, source, group=() if source else labels))
+            [fit] = fit_all(replace(own, call=own.call.member(key)))
         except FitlineError as error:
+            if is_late:
+                raise FitlineError("data.changed") from error
             return error.message
+        if quick is not None and is_late:
+            fit.seal.check(sizes[group], quick.sigma[group] ** 2 * quick.df_resid[group])
         if source is None or rows.source.is_at_hand or held_out or rows.source.data.once:
             return fit
         # Let go of the gathered rows; the source can give them again.
-        return replace(
-            fit, rows=replace(fit.own_rows(), selected=rows.selected.choosing(group=labels))
-        )
+        return replace(fit, rows=Rows(rows.selected.choosing(group=labels), fit.design))
 
     kinds = known_kinds(rows.source)
     as_text = tuple(kinds.get(name) is Labels and not rows.source.data.paths for name in by)
@@ -87,6 +94,9 @@ class Groups(Modelled, Mapping[Any, Any]):
     _outcomes: dict[int, Outcome]
     quick: QuickFits | None = None
     _fit_one: Callable[[int, Sequence[int]], Outcome] | None = None
+
+    def __post_init__(self) -> None:
+        freeze_fields(self)
 
     @property
     def is_quick(self) -> Any:
@@ -119,16 +129,30 @@ class Groups(Modelled, Mapping[Any, Any]):
     def _places(self) -> dict[Key, int]:
         return {key: group for group, key in enumerate(self.labels)}
 
+    @cached_property
+    def _levels(self) -> list[dict[str, None]]:
+        """Each `by` column's labels."""
+        return [dict.fromkeys(labels) for labels in zip(*self.labels, strict=True)]
+
+    def _places_of(self, keys: Sequence[Key]) -> list[int]:
+        """Each key's group, or -1."""
+        columns = map(as_known, zip(*keys, strict=True), self._levels)
+        return [self._places.get(key, -1) for key in zip(*columns, strict=True)]
+
+    def _place(self, group: object) -> int:
+        parts = group if isinstance(group, tuple) else (group,)
+        return self._places_of([tuple(map(_label, parts))])[0] if len(parts) == len(self.by) else -1
+
     def __getitem__(self, group: Any) -> Any:
-        if group not in self:
+        if (place := self._place(group)) < 0:
             raise KeyError(group)
-        [outcome] = self.outcomes([self._places[_key(group)]])
+        [outcome] = self.outcomes([place])
         if isinstance(outcome, Message):
-            raise FitlineError("groups.failed", group=_key(group), why=outcome)
+            raise FitlineError("groups.failed", group=self.labels[place], why=outcome)
         return outcome
 
     def __contains__(self, group: object) -> bool:
-        return _key(group) in self._places
+        return self._place(group) >= 0
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.values_of[0]) if len(self.by) == 1 else zip(*self.values_of, strict=True)
@@ -147,9 +171,11 @@ class Groups(Modelled, Mapping[Any, Any]):
         """Frames that have a column of group numbers, as one frame with the labels first."""
         import polars as pl
 
+        from fitline.tables.copied import distinct
+
         table = pl.concat(parts, how="diagonal_relaxed")
         table = table.sort("#", maintain_order=True) if len(parts) > 1 else table
-        names = [name + "_" * (name in table.columns) for name in self.by]
+        names = distinct([*table.columns, *self.by])[table.width :]
         labels = pl.DataFrame(dict(zip(names, self.values_of, strict=True)))[table["#"]]
         return labels.hstack(table.drop("#"))
 
@@ -227,14 +253,14 @@ class Groups(Modelled, Mapping[Any, Any]):
     def new_chunks(
         self, data: Data, also: Sequence[str] = (), optional: Sequence[str] = ()
     ) -> Iterator[Chunk]:
-        labels = set(self.by).difference(self.design.predictors)
-        return new_chunks(
-            data, self.design, (*self.design.predictors, *self.by, *also), optional, labels
-        )
+        design, known = self.design, zip(self.by, self._levels, strict=True)
+        labels = {name: list(levels) for name, levels in known if name not in design.predictors}
+        names = (*design.predictors, *self.by, *also)
+        return new_chunks(data, design, self.account, names, optional, labels)
 
     def _groups_of(self, chunk: Chunk) -> Ints:
         codes, keys = group_codes(chunk, self.by)
-        groups = np.array([*(self._places.get(key, -1) for key in keys), -1])[codes]
+        groups = np.array([*self._places_of(keys), -1])[codes]
         for at in np.flatnonzero((groups < 0) & (codes >= 0))[:1]:
             raise FitlineError(
                 "groups.unseen", names=self.by, group=keys[codes[at]], row=chunk.row_number(at)
@@ -335,9 +361,17 @@ def status(outcome: Outcome) -> str:
     return "singular" if np.isnan(outcome.estimates[1:]).any() else "ok"
 
 
-def _key(group: object) -> Key:
-    parts = group if isinstance(group, tuple) else (group,)
-    return tuple(str(part).removesuffix(".0").removesuffix(" 00:00:00") for part in parts)
+def _label(value: object) -> str:
+    """The label that a value has in a column: text as it is, a number or a date by its value."""
+    if isinstance(value, str):
+        return value
+    try:
+        codes, levels, _ = as_labels(
+            to_column(value if isinstance(value, np.generic) else [value], "by")
+        )
+    except FitlineError:
+        return str(value)
+    return levels[codes[0]] if len(codes) == 1 and codes[0] >= 0 else str(value)
 
 
 def _typed(labels: Sequence[str]) -> list[Any]:

@@ -1,6 +1,7 @@
 """The least squares fit of one response, with its inference."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, read_only
 from fitline.errors import FitlineError
 from fitline.fits.account import Account
 from fitline.fits.bounds import bounded_predictions, estimable_rows, unneeded_columns
@@ -17,7 +18,6 @@ from fitline.fits.line import Line
 from fitline.fits.new_rows import with_weights
 from fitline.fits.options import Reading, bad_option, checked_language, checked_level
 from fitline.fits.record import Record, strict_members
-from fitline.fits.survey import Predictor
 from fitline.fits.tables import frame
 from fitline.formula.design import Design
 from fitline.inference import hypotheses
@@ -29,11 +29,12 @@ from fitline.inference.distributions import f_p, t_p, t_quantile
 from fitline.inference.finding import Finding
 from fitline.inference.findings import Evidence, find
 from fitline.inference.residual_sums import ResidualSums, residual_sums
-from fitline.inference.residuals import AtRows, add, check_totals, fitted_values, influence_columns
+from fitline.inference.residuals import AtRows, fitted_values, influence_columns
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.moments.block import Block
 from fitline.moments.rows import row_values
+from fitline.moments.seal import Predictor
 from fitline.solvers.solution import Solution
 from fitline.sources.chunk import Chunk
 
@@ -54,12 +55,14 @@ class LeastSquares(Fit):
 
     @cached_property
     def estimates(self) -> Floats:
-        return self.solution.scaled_coef * self.solution.units
+        return read_only(self.solution.scaled_coef * self.solution.units)
 
     @cached_property
     def errors(self) -> Floats:
         """Standard errors, in the order of `estimates`."""
-        return np.sqrt(self.covariance.variances(self.solution.root)) * self.solution.units
+        return read_only(
+            np.sqrt(self.covariance.variances(self.solution.root)) * self.solution.units
+        )
 
     @cached_property
     def _t(self) -> Floats:
@@ -194,10 +197,7 @@ class LeastSquares(Fit):
     def log_weights(self) -> float:
         if self.account.weights is None:
             return 0.0
-        work = partial(_log_weights, self.solution)
-        total, totals = self.own_rows().scan(work, add)
-        check_totals(self.solution, totals)
-        return float(total)
+        return float(self.own_rows().scan(sum_of_log_weights, operator.add))
 
     @property
     def loglik(self) -> float:
@@ -261,8 +261,7 @@ class LeastSquares(Fit):
     def influence(self) -> "pl.DataFrame":
         """For each row used: `row`, `fitted`, `residual`, `leverage`, `studentized`, `cooks_d`,
         `dffits` and `standardized`."""
-        parts, totals = self.own_rows().scan(partial(influence_columns, self.solution), add)
-        check_totals(self.solution, totals)
+        parts = self.own_rows().scan(partial(influence_columns, self.solution), list.__iadd__)
         return frame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
     @cached_property
@@ -292,9 +291,8 @@ class LeastSquares(Fit):
         return find(evidence, self.lang)
 
     def findings(self, lang: str | None = None) -> list[Finding]:
-        return [
-            replace(found, lang=checked_language(lang) or self.lang) for found in self._findings
-        ]
+        spoken = checked_language(lang) or self.lang
+        return [replace(found, lang=spoken) for found in (*self.missing_codes, *self._findings)]
 
     def settle(self) -> None:
         super().settle()
@@ -399,5 +397,5 @@ class LeastSquares(Fit):
         return from_record(design, account, record)
 
 
-def _log_weights(solution: Solution, block: Block) -> tuple[float, Floats]:
-    return float(np.log(block.weights, dtype=np.float64).sum()), AtRows(solution, block).totals
+def sum_of_log_weights(block: Block) -> float:
+    return float(np.log(block.weights, dtype=np.float64).sum())

@@ -46,7 +46,7 @@ def to_record(fit: LeastSquares) -> dict[str, Any]:
             "blind": None if covariance.blind is None else _lower(covariance.blind),
         },
         "diagnostics": asdict(fit.diagnostics),
-        "findings": [{"kind": found.kind, "text": found.message} for found in fit.findings()],
+        "findings": [{"kind": found.kind, "text": found.message} for found in fit._findings],
     }
 
 

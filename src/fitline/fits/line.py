@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, read_only
 from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
@@ -19,6 +19,11 @@ class Line:
     level: float
     slopes: Floats
     spread: float = 0.0  # of y; rounding far below it does not matter
+
+    def __post_init__(self) -> None:
+        # Copies, since the solver's own arrays stay writable.
+        for name in ("centre", "slopes"):
+            object.__setattr__(self, name, read_only(np.array(getattr(self, name))))
 
     @cached_property
     def intercept(self) -> float:

@@ -3,8 +3,7 @@
 import hashlib
 import json
 import os
-from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,19 +12,20 @@ import numpy as np
 
 from fitline.atomic import atomic_path
 from fitline.errors import FitlineError
-from fitline.fits.account import Account, Call
+from fitline.fits.account import Account
+from fitline.fits.account_record import account_from, account_record
 from fitline.fits.design_record import design_from, design_record
 from fitline.fits.fit import Fit
 from fitline.fits.groups import Groups
+from fitline.fits.migration import migrated
 from fitline.fits.record import Damaged, Record, strict
 from fitline.fits.scores import Score
 from fitline.fits.several import Responses
 from fitline.fits.ways_out import Result
-from fitline.messages import LANGUAGES
-from fitline.sources.selection import Tally
+from fitline.inference.finding import Finding
 
 FORMAT = "fitline-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2 << 30
 
 # The class behind each `kind`.
@@ -75,8 +75,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         record.require(len(content) == 4)
         if record["sha256"].text() != checksum(record["model"].value):
             raise FitlineError("model.changed", path=name)
+        model = migrated(record["model"], version)
         with np.errstate(all="ignore"):
-            return _result(record["model"], (file,), ("responses", "groups"))
+            return _result(model, (file,), ("responses", "groups"))
     except (Damaged, RecursionError) as error:
         raise FitlineError("model.damaged", path=name, place=str(error)[:200]) from error
 
@@ -104,7 +105,10 @@ def _record(result: Any) -> dict[str, Any]:
         return {"kind": "responses", "fits": [_record(fit) for fit in result.values()]}
     if not isinstance(result, Fit | Groups):
         return _record(result.best)
-    common = {"design": design_record(result.design), "account": _account_record(result.account)}
+    common = {
+        "design": design_record(result.design),
+        "account": account_record(result.account, result.design),
+    }
     if isinstance(result, Groups):
         outcomes = zip(
             result.labels, result.sizes, result.outcomes(range(len(result))), strict=True
@@ -129,6 +133,7 @@ def _record(result: Any) -> dict[str, Any]:
         **common,
         "ranges": result.ranges,
         "smearing": result.smearing,
+        "missing_codes": [found.message for found in result.missing_codes],
         "train": result.train,
         "test": result.test,
         "fit": result.to_record(),
@@ -144,7 +149,7 @@ def _result(record: Record, paths: tuple[Path, ...], containers: tuple[str, ...]
         return Responses({fit.response: fit for fit in fits})
     design, account = (
         design_from(record["design"]),
-        replace(_account_from(record["account"]), paths=paths),
+        replace(account_from(record["account"]), paths=paths),
     )
     if account.inputs:
         record["account"]["inputs"].require(set(design.predictors) <= set(account.inputs))
@@ -156,7 +161,10 @@ def _result(record: Record, paths: tuple[Path, ...], containers: tuple[str, ...]
     record["ranges"].require(set(ranges) <= set(design.predictors))
     test = _score(record["test"]) if record["test"] else None
     fit.remember(
-        ranges=ranges,
+        _ranges=ranges,
+        missing_codes=[
+            Finding("missing_code", item.message()) for item in record["missing_codes"].each()
+        ],
         smearing=record["smearing"].number(),
         train=_score(record["train"]),
         test=test,
@@ -180,34 +188,3 @@ def _groups(record: Record, design: Any, account: Account) -> Groups:
 
 def _score(record: Record) -> Score:
     return Score(record["n"].count(), *(record[name].number() for name in ("rmse", "mae", "r2")))
-
-
-def _account_record(account: Account) -> dict[str, Any]:
-    own = {name: getattr(account, name) for name in ("weights", "notes", "inputs", "ones")}
-    return {"call": asdict(account.call), "tally": vars(account.tally), **own}
-
-
-def _account_from(record: Record) -> Account:
-    call, tally, ones = record["call"], record["tally"], record["ones"]
-    formula, file, lang = (
-        call[name].text() if call[name] else None for name in ("formula", "file", "lang")
-    )
-    call["lang"].require(lang in (None, *LANGUAGES))
-    options = {name: value.value for name, value in call["options"].items()}
-    counts = {
-        name: tally[name].count() for name in ("total", "incomplete", "zero_weight", "held_out")
-    }
-    missing = Counter({name: count.count() for name, count in tally["missing"].items()})
-    ones.require(not ones or len(ones.each()) == 2)
-    return Account(
-        Call(call["function"].text(), formula, file, options, lang),
-        Tally(
-            missing=missing,
-            examples=tuple(row.count() for row in tally["examples"].each()),
-            **counts,
-        ),
-        record["weights"].text() if record["weights"] else None,
-        tuple(note.message() for note in record["notes"].each()),
-        record["inputs"].texts(),
-        (ones.each()[0].text(), ones.each()[1].count()) if ones else None,
-    )

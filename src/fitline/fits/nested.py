@@ -12,7 +12,7 @@ from fitline.errors import FitlineError
 from fitline.fits.least_squares import LeastSquares
 from fitline.fits.tables import frame
 from fitline.inference.distributions import f_p
-from fitline.inference.residuals import AtRows, check_totals
+from fitline.inference.residuals import AtRows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,7 +53,7 @@ def _span(small: LeastSquares, large: LeastSquares) -> Floats:
     names = {"first": small.formula, "second": large.formula}
     if small.n != large.n:
         raise FitlineError("nested.other_rows", n=small.n, other=large.n, **names)
-    cross, totals = np.zeros((large.design.width + 2, small.design.width + 2)), np.zeros((2, 2))
+    cross = np.zeros((large.design.width + 2, small.design.width + 2))
     blocks, b = large.own_rows().blocks(), None
     for a in small.own_rows().blocks():
         while a.size:
@@ -70,10 +70,9 @@ def _span(small: LeastSquares, large: LeastSquares) -> Floats:
             ):
                 raise FitlineError("nested.other_values", **names)
             cross += theirs.matrix.cross((mine.matrix.array().T * mine.roots**2).T)
-            totals += [mine.totals, theirs.totals]
             a, b = a.cut(size, a.size), b.cut(size, b.size)
-    check_totals(small.solution, totals[0])
-    check_totals(large.solution, totals[1])
+    for _ in blocks:
+        pass  # to the end, where the pass checks its rows
     span: Floats = large.solution.whiten.T @ cross @ small.solution.whiten
     if span.size and np.linalg.svd(span, compute_uv=False).min() < 1 - 1e-9:
         raise FitlineError("nested.not_nested", **names)

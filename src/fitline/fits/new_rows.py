@@ -1,46 +1,47 @@
 """Reading new rows for a fitted model: by column name, or by position if they have no names."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.fits.account import Account
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.functions import calls
 from fitline.formula.syntax import Node
 from fitline.formula.terms import resolve
 from fitline.moments.rows import CHUNK_CELLS
-from fitline.sources.chunk import Chunk, Labels, is_truth
+from fitline.sources.chunk import Chunk, Labels, is_truth, on_host
 from fitline.sources.columns import aligned, as_array, is_device_array, is_from, to_column
-from fitline.sources.data import Array, Data, Frame, is_table, numbered
-from fitline.sources.opening import open_data
+from fitline.sources.data import Array, Data, Frame, from_matrix, is_table, numbered
+from fitline.sources.opening import as_record, open_data
 from fitline.sources.progress import with_progress
 from fitline.sources.selection import check_weights
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
+from fitline.tables.style import Style
 
 
 def open_new(new: Any, inputs: Sequence[str], options: ReadOptions) -> Data:
     """`inputs` names the columns of new rows that come as a plain array, a list or one number."""
     if isinstance(new, Data):
         return new
-    if is_from(new, "pandas", "Series") and inputs and all(name in new.index for name in inputs):
-        new = new.to_dict()
-    listed = isinstance(new, list | tuple) and not (new and is_table(new[0]))
+    new = _named(new, inputs)
+    listed = isinstance(new, list | tuple) and not (new and _is_source(new[0]))
     unnamed = listed or is_device_array(new) or isinstance(new, int | float | range)
     if not unnamed and (
         is_table(new) or not hasattr(new, "__array__") or hasattr(new, "__dask_graph__")
     ):
         data = open_data(new, options, inputs)
         if isinstance(data, Frame) and _numbered_alike(data.names, inputs):
-            return Frame(
-                {name: new[key] for name, key in zip(inputs, data.keys.values(), strict=True)},
-                options,
-            )
+            columns = (data.table[key] for key in data.keys.values())
+            return Frame(dict(zip(inputs, columns, strict=True)), options)
         return data
     array = as_array(new, "X")
     if array.ndim < 2:
@@ -52,9 +53,49 @@ def open_new(new: Any, inputs: Sequence[str], options: ReadOptions) -> Data:
         raise FitlineError(
             "predict.columns", shape=str(tuple(array.shape)), count=len(inputs), names=inputs[:20]
         )
-    if isinstance(array, np.ndarray) and array.dtype.kind not in "biuf":
-        return Frame(dict(zip(inputs, array.T, strict=True)), options)
-    return Array(array, names=inputs)
+    data = from_matrix(array, options, names=inputs)
+    if is_from(new, "pandas", "Series") and len(inputs) == 1:
+        data.index = new.index
+    return data
+
+
+def _named(new: Any, inputs: Sequence[str]) -> Any:
+    """One row or one column that has names, as a table, so that it is matched by them."""
+    if not is_from(new, "pandas", "Series") and not is_from(new, "polars", "Series"):
+        return new if isinstance(new, Mapping) else as_record(new) or new
+    labels = getattr(new, "index", ()) if is_from(new, "pandas", "Series") else ()
+    if len(inputs) > 1:
+        is_row = len(labels) and {str(label) for label in labels} >= set(inputs)
+        return as_record(new) or (dict(new.items()) if is_row else new)
+    record = as_record(new) or {}
+    if inputs and find_name(inputs[0], list(record)):
+        return record
+    return {new.name: new} if isinstance(new.name, str) and new.name else new
+
+
+def _is_source(item: Any) -> bool:
+    """Whether a list that starts so is of tables, records or files, and not of values."""
+    is_file = isinstance(item, Path) or (
+        isinstance(item, str) and "." in item and os.path.isfile(item)
+    )
+    return is_file or is_table(item) or as_record(item) is not None
+
+
+def styles_for(data: Data, styles: Mapping[str, Style]) -> dict[str, Style]:
+    """A model's styles, under the names that these data give its columns."""
+    own = {name: find_name(name, data.names) for name in styles.keys() - set(data.names)}
+    return {there: style for name, style in styles.items() if (there := own.get(name, name))}
+
+
+def replayed_styles(design: Design, account: Account, names: Iterable[str]) -> dict[str, Style]:
+    """How a fit read these columns, for new rows to be read alike."""
+    reading = account.reading
+    levels = {
+        (f.parts[0] if calls(f, "C") else f).value: known for f, known in design.levels.items()
+    }
+    if not (reading.missing or reading.decimal or reading.dates):
+        names = (name for name in names if name in reading.styles or name in levels)
+    return {name: reading.replayed(name, levels.get(name, ())) for name in names}
 
 
 def _numbered_alike(names: Sequence[str], inputs: Sequence[str]) -> bool:
@@ -66,12 +107,17 @@ def _numbered_alike(names: Sequence[str], inputs: Sequence[str]) -> bool:
 def new_chunks(
     data: Data,
     design: Design,
+    account: Account,
     names: Sequence[str],
     optional: Collection[str] = (),
-    labels: Collection[str] = (),
+    labels: Mapping[str, Sequence[str]] | None = None,
 ) -> Iterator[Chunk]:
-    """Chunks with the columns `names`, and those of `optional` that the data have."""
-    known = set(data.names)
+    """Chunks with the columns `names`, and those of `optional` that the data have.
+
+    `labels` are further columns of categories, with their known levels.
+    """
+    known, labels = set(data.names), labels or {}
+    optional = [name for name in optional if name != account.weights or account.weights_column]
     own = {
         name: name if name in known else find_name(name, data.names) for name in (*names, *optional)
     }
@@ -82,6 +128,10 @@ def new_chunks(
     text = label_columns(design).union(labels)
     wanted = list(found.values()) or list(data.names[:1])
     as_text = [found[name] for name in text if name in found] if found else wanted
+    styles = replayed_styles(design, account, found)
+    styles |= {name: account.reading.replayed(name, levels) for name, levels in labels.items()}
+    if styles:
+        data = data.styled(styles_for(data, styles))
     start, rows = 0, max(1024, (8 if design.plain else 1) * CHUNK_CELLS // (design.dense_width + 2))
     for chunk in with_progress(data.read(wanted, as_text, None), data.progress):
         if chunk.matrix is None:
@@ -108,7 +158,7 @@ def with_weights(
     given = (
         None
         if weights is None or named
-        else to_column(aligned(weights, data.index, "weights"), "weights")
+        else on_host(to_column(aligned(weights, data.index, "weights"), "weights"))
     )
     if isinstance(given, tuple):
         raise FitlineError("data.weights_not_numbers", name="weights")

@@ -66,9 +66,8 @@ def fit_all(problem: Problem, choice: Choice) -> list[LeastSquares]:
     account, fits = problem.account(rows), []
     for number, solution in enumerate(solutions):
         own = rows if len(solutions) == 1 else Rows(rows.selected, rows.design.of_response(number))
-        fits.append(
-            LeastSquares(own.design, account, solution, covariance(solution, own, choice), rows=own)
-        )
+        about = own.design, account.of_response(rows.design, number)
+        fits.append(LeastSquares(*about, solution, covariance(solution, own, choice), rows=own))
     return fits
 
 

@@ -2,7 +2,6 @@
 
 import difflib
 import functools
-import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
 from numbers import Integral, Real
@@ -94,17 +93,6 @@ def checked_language(lang: object) -> str | None:
         if lang is None
         else one_of("lang", str(lang).replace("_", "-").split("-")[0], LANGUAGES)
     )
-
-
-def held_out_count(test: Any, count: int) -> int:
-    """A share is rounded up, so 20% of 11 rows is 3."""
-    is_share = isinstance(test, Real) and 0 < float(test) < 1
-    if not is_share and (isinstance(test, bool) or not isinstance(test, Integral) or int(test) < 1):
-        raise bad_option("test", test, Message("options.needs_test"))
-    size = max(1, math.ceil(round(float(test) * count, 6))) if is_share else int(test)
-    if size >= count:
-        raise FitlineError("options.test_too_large", size=size, count=count)
-    return size
 
 
 def in_its_language(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.arrays import Floats
-from fitline.errors import FitlineError
+from fitline.arrays import Floats, freeze_fields
 from fitline.fits.account import Account
 from fitline.fits.gathering import ONE_FOLD, gather
 from fitline.fits.record import Record, strict
@@ -39,13 +38,16 @@ class PenaltyPath:
     scales: Floats  # what the penalty multiplies each slope by: its column's SD, or 1
     names: list[str]
 
+    def __post_init__(self) -> None:
+        freeze_fields(self)
+
     @classmethod
     def of(cls, study: Study, alphas: Floats, coef: Floats) -> "PenaltyPath":
         intercepts, slopes = study.whole.in_units(coef)
         slopes *= study.scale
         unit = study.whole.unit * study.scale
         scales = np.divide(1.0, unit, out=np.zeros(len(unit)), where=unit > 0)
-        return cls(alphas, intercepts, slopes, scales, study.design.names)
+        return cls(alphas, intercepts, slopes, scales, list(study.design.names))
 
     def table(self) -> "pl.DataFrame":
         """A row for each penalty: `alpha`, `Intercept`, and a column for each slope."""
@@ -119,11 +121,6 @@ class Penalized(Remedy):
             None if self.l1_ratio * self.alpha else 0,
         )
         whole = found.whole
-        unit = whole.unit * found.scale
-        coef = np.divide(self.line.slopes, unit, out=np.zeros(len(unit)), where=unit > 0)
-        drift = abs(whole.rss(coef) * whole.weight - self.rss)
-        if whole.n != self.n or drift > 1e-9 * self.tss + 2 * self.slack:
-            raise FitlineError("data.changed")
         study = Study(found.rows, self.account, found.parts, whole, found.scale, scaling, None)
         if not self.l1_ratio:
             study.check_dense()

@@ -9,7 +9,7 @@ from fitline.fits.groups import Groups
 from fitline.fits.options import checked_level
 from fitline.fits.several import Responses
 from fitline.fits.tables import frame
-from fitline.sources.streams import Files
+from fitline.sources.files import Files
 from fitline.tables.copied import Copied
 
 if TYPE_CHECKING:

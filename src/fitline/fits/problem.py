@@ -1,7 +1,5 @@
 """From the arguments of a fitting call to rows that a solver can pass over."""
 
-import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,68 +9,91 @@ from typing import Any
 import numpy as np
 
 from fitline.errors import FitlineError
-from fitline.fits.account import Account, Call
+from fitline.fits.account import Account
+from fitline.fits.call import ARRAY, Call, recorded
+from fitline.fits.held_out import hold_out
+from fitline.fits.identifiers import identifiers
+from fitline.fits.new_rows import styles_for
 from fitline.fits.options import (
     READING,
     check_options,
     checked_language,
-    held_out_count,
     read_options,
 )
 from fitline.formula.design import Design
 from fitline.formula.functions import calls
 from fitline.formula.learn import known_kinds, learn, with_truths_coded
-from fitline.formula.syntax import Node
+from fitline.formula.syntax import Node, written
 from fitline.formula.terms import Formula, mentioned, read_formula, resolve
+from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.moments.rows import CHUNK_CELLS, UNCOPIED_CELLS, Rows, Selected, chunk_rows
-from fitline.sources.chunk import Column, Days, Labels, as_labels
+from fitline.sources.chunk import Column, Days, Labels
 from fitline.sources.data import Array, Data
 from fitline.sources.opening import open_data, open_source
-from fitline.sources.selection import HoldOut, Selection
+from fitline.sources.selection import HeldGroups, Selection
 from fitline.sources.source import Source
 from fitline.tables.options import ReadOptions
+from fitline.tables.style import CellReading, Style
 
-_ID_NAME = re.compile(
-    r"(?i:^(id|index|idx|no\.?|nr|#|key|obs|row(.?(id|names?|number))?"
-    r"|unnamed: 0|__index_level_0__)$"
-    r"|[ _.-](id|no\.?)$|^id[ _.-])|[a-z]I[dD]$|[序编編学學工行单單]号$|[序编編学學]號$"
-)
+_DEFAULT = read_options({})
 
 
 @dataclass(frozen=True)
 class Problem:
-    rows: Rows
+    source: Source
+    selection: Selection
+    formula: Formula
     call: Call
     labels: Mapping[str, tuple[str, ...]]  # the columns behind `cluster`, `by` and the like
     notes: Sequence[Message] = ()
     inputs: tuple[str, ...] = ()
     ones: tuple[str, int] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    reading: ReadOptions = _DEFAULT
+    is_typed: bool = False  # the formula is still as the user wrote it
+
+    @classmethod
+    def of(cls, rows: Rows, call: Call, inputs: tuple[str, ...]) -> "Problem":
+        """The problem of rows that are already checked."""
+        return cls(rows.source, rows.selected.selection, rows.design.formula, call, {}, (), inputs)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The selected rows, with the design that is learned from them."""
+        groups = self.labels.get("groups", [None])[0]
+        return _rows(self.source, self.selection, self.formula, self.options, self.is_typed, groups)
 
     def account(self, rows: Rows) -> Account:
         """Ask after a pass over `rows`, when all that was left out is known."""
-        data, selected = rows.source.data, rows.selected
+        data, selection, given = rows.source.data, rows.selected.selection, self.reading
         notes = (*data.notes(), *self.notes)
-        weights = selected.selection.weights
-        return Account(
-            self.call, selected.tally, weights, notes, self.inputs, self.ones, data.paths
-        )
+        if isinstance(held := selection.hold_out, HeldGroups):
+            counts = {"count": len(held.labels), "total": held.total}
+            notes += (Message("reading.held_groups", name=held.name, **counts),)
+        reading = CellReading(given.decimal, given.dates, given.missing, dict(data.styles))
+        about = self.call, rows.selected.tally, selection.weights, notes
+        return Account(*about, self.inputs, self.ones, data.paths, reading)
+
+    def of_responses(self, responses: tuple[Node, ...]) -> "Problem":
+        """The same call for some of its responses, on the rows that those have."""
+        own = self._with(replace(self.formula, responses=responses))
+        if len(responses) > 1 or len(self.formula.responses) == 1:
+            return own
+        return replace(own, call=self.call.member(written(responses[0], quote=False)))
 
     def learned(
         self, formula: Formula, source: Source | None = None, **selecting: Any
     ) -> "Problem":
-        """The same call with another formula, or on other rows, and what it learns from them."""
-        selection = self.rows.selected.selection
-        needed = tuple(
-            dict.fromkeys(
-                [*_used(formula), *filter(None, [selection.weights]), *_flat(self.labels)]
-            )
-        )
-        selection = replace(selection, needed=needed, hold_out=None, screened=True, **selecting)
-        return replace(
-            self, rows=_rows(source or self.rows.source, selection, formula, self.options)
-        )
+        """The same call with a formula that is already coded, or on other rows."""
+        own = self._with(formula, **selecting)
+        return replace(own, source=source or self.source, is_typed=False)
+
+    def _with(self, formula: Formula, **selecting: Any) -> "Problem":
+        weights = filter(None, [self.selection.weights])
+        needed = tuple(dict.fromkeys([*_used(formula), *weights, *_flat(self.labels)]))
+        selection = replace(self.selection, needed=needed, screened=True, **selecting)
+        return replace(self, formula=formula, selection=selection)
 
 
 @contextmanager
@@ -83,11 +104,13 @@ def prepared(
     options: Mapping[str, Any],
     own: Mapping[str, Any] | None = None,
     labels: Mapping[str, Any] | None = None,
+    styles: Mapping[str, Style] | None = None,
 ) -> Iterator[Problem]:
     """The problem for `(formula, data)` or `(X, y)`. Fit it inside the block.
 
     `options` are the shared ones. `own` are the function's own, noted only so that the call can be
     repeated. `labels` are options, such as `cluster`, that give columns of categories.
+    `styles` hold columns to the way that an earlier fit read them.
     """
     check_options(function, options)
     labels = {role: value for role, value in (labels or {}).items() if value is not None}
@@ -104,6 +127,8 @@ def prepared(
     data = open_data(first if typed is None else second, reading, mentioned(typed) if typed else ())
     if reading is not _DEFAULT and not data.paths:
         reading.refuse(set(READING) - {"dates", "decimal", "missing"}, Message("data.in_memory"))
+    if styles:
+        data = data.styled(styles_for(data, styles))
 
     beside: dict[str, Column] = {}
     weights = _columns("weights", options.get("weights"), data, beside)
@@ -116,6 +141,8 @@ def prepared(
     ones = None
     if typed is None:
         formula, inputs, ones = _array_formula(data, second, beside, others, options, reading)
+        if len(inputs) == 1 and len(formula.responses) > 1:
+            _check_order(function, first, [beside[node.value] for node in formula.responses])
     else:
         formula = read_formula(
             typed, data.names, lambda n: _dot(data, n, others, options, notes), data.hint()
@@ -135,23 +162,17 @@ def prepared(
         selection = Selection(
             needed, weights[0] if weights else None, bool(named) or not source.is_at_hand
         )
-        given = {k: v for k, v in {**options, **labels, **(own or {})}.items() if _can_be_typed(v)}
-        file = os.path.basename(second) if typed and isinstance(second, str | os.PathLike) else None
-        call = Call(function, typed, file, given, checked_language(given.pop("lang", None)))
-        yield Problem(
-            _rows(source, selection, formula, options, typed is not None),
-            call,
-            named,
-            notes,
-            inputs,
-            ones,
-            options,
-        )
+        given = {**options, **(own or {}), "missing": reading.missing, "lang": None}
+        for role, names in {"weights": weights, **named}.items():
+            if names:
+                is_array = not beside.keys().isdisjoint(names)
+                given[role] = ARRAY if is_array else names[0] if len(names) == 1 else names
+        lang = checked_language(options.get("lang"))
+        call = recorded(function, typed, second if data.paths else None, given, lang)
+        about = call, named, notes, inputs, ones, options, reading
+        yield Problem(source, selection, formula, *about, is_typed=typed is not None)
     finally:
         source.release()
-
-
-_DEFAULT = read_options({})
 
 
 def _rows(
@@ -160,6 +181,7 @@ def _rows(
     formula: Formula,
     options: Mapping[str, Any],
     is_typed: bool = False,
+    groups: str | None = None,
 ) -> Rows:
     kinds = known_kinds(source)
     design = None if Labels in kinds.values() or Days in kinds.values() else _plain_design(formula)
@@ -172,11 +194,7 @@ def _rows(
     width = len(selection.needed) + len(formula.terms) * (design is None)
     selected = Selected(source, replace(selection, screened=True), chunk_rows(width))
     if test is not None:
-        census = selected.census()
-        seed = (options.get("seed") or 0) if options.get("shuffle") is not False else None
-        selected = selected.choosing(
-            hold_out=HoldOut(census, held_out_count(test, census.count), seed)
-        )
+        selected = selected.choosing(hold_out=hold_out(selected, options, groups))
     if design is None:
         design = learn(formula, kinds, selected.reduce)
         if is_typed and (coded := with_truths_coded(design, kinds)) is not formula:
@@ -232,10 +250,16 @@ def _only_labels(formula: Formula) -> set[str]:
     return inside and inside.difference(Node("sum", parts=(*rest, *formula.responses)).names())
 
 
-def _can_be_typed(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return len(value) <= 2 and all(isinstance(item, str) for item in value)
-    return isinstance(value, str | int | float)
+def _check_order(function: str, x: Any, responses: list[Column]) -> None:
+    """Refuse (y, X), which would otherwise fit each column of X to y."""
+    is_flat = (
+        np.ndim(x[0]) == 0 if isinstance(x, list | tuple) else len(getattr(x, "shape", "..")) == 1
+    )
+    has_ones = any(
+        isinstance(y, np.ndarray) and (y[:1] == 1).all() and (y == 1).all() for y in responses
+    )
+    if is_flat or has_ones:
+        raise FitlineError("reading.swapped", function=function, count=len(responses))
 
 
 def _free_name(name: str, data: Data, beside: Mapping[str, Column]) -> str:
@@ -303,27 +327,7 @@ def _dot(
 ) -> list[str]:
     """The columns that `.` stands for: not the weights or groups, and no name or ID."""
     names = [name for name in names if name not in others]
-    numeric = data.numeric_names()
-    suspects = [name for name in names if name not in numeric or _ID_NAME.search(name)]
-    if not suspects:
-        return names
-    passed = data.look(
-        suspects, options.get("head"), lambda c: [n for n in suspects if is_identifier(n, c[n])]
-    )
+    passed = identifiers(data, names, options.get("head"))
     if passed:
         notes.append(Message("data.identifiers", names=passed))
     return [name for name in names if name not in passed]
-
-
-def is_identifier(name: str, column: Column) -> bool:
-    """Text that differs in nearly every row, or whole numbers that do and are named as an ID."""
-    if not isinstance(column, Labels) and not _ID_NAME.search(name):
-        return False
-    codes, levels, _ = as_labels(column)
-    counts = np.bincount(codes[codes >= 0])
-    distinct, rows = np.count_nonzero(counts), counts.sum()
-    if not isinstance(column, Labels):
-        return bool(distinct >= 0.9 * rows > 2 and all(level.isdecimal() for level in levels))
-    # Mostly numbers is a numeric column with a typo, which the real read will name.
-    numbers = sum(bool(re.fullmatch(r"[-+$]?[\d.,]+%?", level)) for level in levels)
-    return bool(distinct > 0.7 * rows > 2 and (2 * numbers < distinct or _ID_NAME.search(name)))

@@ -4,8 +4,10 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
+from fitline.errors import FitlineError
 from fitline.fits.options import READING, Reading, check_options, in_its_language, read_options
 from fitline.formula.terms import resolve
+from fitline.sources.files import Files
 from fitline.sources.opening import expand
 
 if TYPE_CHECKING:
@@ -29,20 +31,15 @@ def read(
     """
     import polars as pl
 
-    from fitline.tables.reader import open_table
-
     check_options("read", {**reading, "head": head}, (*READING, "head"))
     columns, text = (
         [names] if isinstance(names, str) else list(names or ()) for names in (columns, text)
     )
-    frames = []
-    for file in expand(path):
-        table = open_table(file, read_options(reading), columns)
-        wanted, labels = (
-            [resolve(n, table.names, table.hint()) for n in names] for names in (columns, text)
-        )
-        frames += [
-            batch.frame for batch in table.batches(wanted or table.names, head=head, text=labels)
-        ]
-    whole = pl.concat(frames, how="diagonal_relaxed", rechunk=True)
-    return whole.head(head) if head else whole
+    files = Files(expand(path), read_options(reading), columns)
+    wanted, labels = (
+        [resolve(name, files.names, files.hint()) for name in names] for names in (columns, text)
+    )
+    frames = files.frames(list(dict.fromkeys(wanted)) or files.names, labels, head)
+    if not frames:
+        raise FitlineError("data.no_rows")
+    return pl.concat(frames, how="vertical_relaxed", rechunk=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,13 @@ from fitline.fits.fit import Fit
 from fitline.fits.line import Line
 from fitline.fits.options import checked_language
 from fitline.fits.record import Record, strict
-from fitline.fits.scores import Errors
 from fitline.fits.tuning import Tuning
 from fitline.formula.design import Design
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.messages.numbers import number, share
+from fitline.moments.seal import Seal
 
 OVERFITTED = 2.0  # test RMSE over training RMSE
 
@@ -65,13 +65,15 @@ class Remedy(Fit):
             name for name in design.predictors if name not in needed and name not in design.dates
         ]
 
-    def check_unchanged(self, errors: Errors) -> None:
-        if errors.actual.n != self.n or abs(errors.squares - self.rss) > self.slack:
-            super().check_unchanged(errors)
+    @property
+    def seal(self) -> Seal:
+        # The RSS comes from cross-products, which round at the size of the total.
+        return replace(super().seal, slack=self.slack + 1e-12 * self.tss)
 
     def findings(self, lang: str | None = None) -> list[Finding]:
+        own = [Finding(kind, message) for kind, message in self.concerns().items()]
         spoken = checked_language(lang) or self.lang
-        return [Finding(kind, message, spoken) for kind, message in self.concerns().items()]
+        return [replace(found, lang=spoken) for found in (*self.missing_codes, *own)]
 
     def concerns(self) -> dict[str, Message]:
         """The findings by kind, worst first."""

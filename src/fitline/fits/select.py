@@ -16,6 +16,7 @@ from fitline.fits.selected import CRITERIA, METHODS, Selected, Step
 from fitline.fits.solving import solve
 from fitline.fits.study import Request, Study, checked_rule
 from fitline.formula.design import Design
+from fitline.formula.syntax import Node
 from fitline.formula.terms import term_label
 from fitline.inference.covariance import Choice, covariance
 from fitline.moments.rows import Rows
@@ -213,7 +214,9 @@ def least_squares_on(study: Study, terms: Sequence[int], intercept: bool = False
     factors = set(formula.factors())
     used = {name for node in (*factors, *formula.responses) for name in node.names()}
     levels = {factor: found for factor, found in design.levels.items() if factor in factors}
-    design = replace(design, formula=formula, levels=levels, dates=design.dates & used)
+    nodes = set(Node("sum", parts=(*factors, *formula.responses)).walk())
+    bases = {call: basis for call, basis in design.bases.items() if call in nodes}
+    design = replace(design, formula=formula, levels=levels, bases=bases, dates=design.dates & used)
     rows, [solution] = solve(Rows(study.rows.selected, design))
     errors = covariance(solution, rows, Choice())
     return LeastSquares(design, study.account, solution, errors, rows=rows)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, read_only
 from fitline.fits.account import Account
 from fitline.fits.record import Record, strict
 from fitline.fits.remedy import Remedy
@@ -58,7 +58,7 @@ class Selected(Remedy):
     def estimates(self) -> Floats:
         values = np.append(self.line.intercept, self.line.slopes)
         values[self.aliased + 1] = np.nan
-        return values
+        return read_only(values)
 
     @property
     def selected(self) -> list[str]:

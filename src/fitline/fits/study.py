@@ -4,7 +4,7 @@ import operator
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -170,10 +170,13 @@ class Request:
         if self.folding is not None and self.folding.kind == "ordered":
             options["shuffle"] = False  # a test must come after all the rows that train
         with prepared(self.function, first, second, options, self.own, self.labels) as problem:
-            if not problem.rows.design.width:
-                raise FitlineError("remedies.no_predictors", function=self.function)
-            with calm_blas(problem.rows):
-                return fit_each(problem, lambda part: list(map(fit, self._studies(part))))
+            return fit_each(problem, partial(self._fit_all, fit))
+
+    def _fit_all(self, fit: Callable[[Study], Any], problem: Problem) -> list[Any]:
+        if not problem.rows.design.width:
+            raise FitlineError("remedies.no_predictors", function=self.function)
+        with calm_blas(problem.rows):
+            return list(map(fit, self._studies(problem)))
 
     def _studies(self, problem: Problem) -> list[Study]:
         scaling, folding = Scaling(problem.rows.design.intercept, self.standardize), self.folding
@@ -182,17 +185,13 @@ class Request:
         else:
             found = gather(problem.rows, partial(folding.folds, problem), scaling, self.ridge)
         rows, account = found.rows, problem.account(found.rows)
-        if "groups" in problem.labels and account.tally.held_out:
-            account = replace(
-                account, notes=(*account.notes, Message("remedies.test_ignores_groups"))
-            )
         count = len(rows.design.formula.responses)
         if count == 1:
             return [Study(rows, account, found.parts, found.whole, found.scale, scaling, folding)]
         return [
             Study(
                 Rows(rows.selected, rows.design.of_response(number)),
-                account,
+                account.of_response(rows.design, number),
                 found.parts.only(number),
                 found.whole.only(number),
                 found.scale,

@@ -1,7 +1,6 @@
 """One pass over the training rows for what any fit needs of them: ranges and errors."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,8 +11,7 @@ from fitline.fits.new_rows import label_columns, numbers_in
 from fitline.fits.scores import Errors
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
-
-Predictor = Callable[[Block], Floats]
+from fitline.moments.seal import Predictor
 
 # The natural logarithm of each base.
 LOGS = {"log": 1.0, "ln": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
@@ -21,7 +19,7 @@ LOGS = {"log": 1.0, "ln": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.
 
 @dataclass(frozen=True)
 class Survey:
-    names: tuple[str, ...]  # the numeric predictors, as input columns
+    names: tuple[str, ...]  # the numeric input columns, the response's last
     lowest: Floats
     highest: Floats
     errors: Errors
@@ -48,18 +46,22 @@ class Survey:
 
 def survey(rows: Rows, predictor: Predictor) -> Survey:
     labels = label_columns(rows.design)
-    names = tuple(name for name in rows.design.predictors if name not in labels)
+    used = dict.fromkeys([*rows.design.predictors, *rows.design.outcomes])
+    names = tuple(name for name in used if name not in labels)
     return rows.scan(partial(_survey, names, predictor), Survey.merge)
 
 
 def _survey(names: tuple[str, ...], predictor: Predictor, block: Block) -> Survey:
     chunk, predicted = block.chunk, predictor(block)
-    if chunk.matrix is not None and tuple(chunk.places) == names:
-        values = np.asfortranarray(chunk.matrix) if len(names) < 16 else chunk.matrix
-        lowest, highest = values.min(axis=0), values.max(axis=0)
-    else:
-        columns = [numbers_in(chunk, name) for name in names]
-        lowest, highest = np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
+    width = len(chunk.places) if tuple(chunk.places) == names[: len(chunk.places)] else 0
+    columns = [numbers_in(chunk, name) for name in names[width:]]
+    lowest, highest = np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
+    if width:
+        values = np.asfortranarray(chunk.matrix) if width < 16 else chunk.matrix
+        lowest, highest = (
+            np.append(values.min(axis=0), lowest),
+            np.append(values.max(axis=0), highest),
+        )
     response, ratios = block.design.formula.responses[0], 0.0
     if response.kind == "call" and response.value in LOGS:
         ratio = np.exp((block.y - predicted) * LOGS[response.value])

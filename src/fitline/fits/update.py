@@ -5,13 +5,12 @@ import operator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from fitline.errors import FitlineError
 from fitline.fits.carrying import with_more_rows
-from fitline.fits.least_squares import LeastSquares
-from fitline.fits.new_rows import label_columns
-from fitline.fits.options import READING, Reading, check_options
+from fitline.fits.least_squares import LeastSquares, sum_of_log_weights
+from fitline.fits.missing_codes import missing_codes
+from fitline.fits.new_rows import label_columns, replayed_styles
+from fitline.fits.options import READING, Reading, check_options, read_options
 from fitline.fits.problem import prepared
 from fitline.fits.scores import Score
 from fitline.fits.survey import survey
@@ -21,6 +20,7 @@ from fitline.inference.covariance import covariance
 from fitline.messages import Message
 from fitline.solvers.least_squares import SURPLUS_COLUMNS
 from fitline.sources.data import numbered
+from fitline.tables.style import joined_spellings
 
 
 def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading) -> LeastSquares:
@@ -28,8 +28,11 @@ def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading)
     _check_updatable(fit, weights, y)
     old, account = fit.design, fit.account
     options = {**reading, "weights": account.weights if weights is None else weights}
+    options["missing"] = joined_spellings(account.reading.missing, read_options(reading).missing)
+    used = (*old.predictors, *old.outcomes, *filter(None, [account.weights_column]))
+    styles = replayed_styles(old, account, used)
     first, second = (_reading_formula(old), new) if y is None else (new, y)
-    with prepared("update", first, second, options) as problem:
+    with prepared("update", first, second, options, styles=styles) as problem:
         selected = (
             problem.rows.selected.choosing(screened=True)
             if not old.plain
@@ -44,13 +47,15 @@ def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading)
         responses = old.formula.responses if y is None else read.formula.responses
         design, rows, solution = with_more_rows(fit, selected, responses)
 
-        notes = (*(n for n in account.notes if n.text("en") != _NOTE.text("en")), _NOTE)
+        notes = (
+            account.notes if account.call.is_updated else (*account.notes, Message("update.note"))
+        )
         tally, paths = (
             account.tally.merge(replace(rows.selected.tally, examples=())),
             rows.source.data.paths,
         )
-        named = {name: value for name, value in account.call.options.items() if name == "weights"}
-        call = replace(account.call, file=None, options=named)
+        kept = {name: value for name, value in account.call.options.items() if name in _KEPT}
+        call = replace(account.call, files=(), options=kept, is_updated=True)
         account = replace(
             account, call=call, tally=tally, notes=notes, paths=(*account.paths, *paths)
         )
@@ -58,13 +63,11 @@ def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading)
             design, account, solution, covariance(solution, None, fit.covariance.choice), rows=None
         )
         ranges = survey(rows, result.predictor).ranges
-        logs = (
-            rows.on_host(lambda b: float(np.log(b.weights, dtype=float).sum()), operator.add)
-            if account.weights
-            else 0.0
-        )
+        logs = rows.on_host(sum_of_log_weights, operator.add) if account.weights else 0.0
+        codes = [*fit.missing_codes, *missing_codes(rows, ranges)]
     result.remember(
-        ranges={
+        missing_codes=codes,
+        _ranges={
             k: (min(low, ranges[k][0]), max(high, ranges[k][1]))
             for k, (low, high) in fit.ranges.items()
         },
@@ -75,7 +78,8 @@ def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading)
     return result
 
 
-_NOTE = Message("update.note")
+# The options that would hold for all the rows together too.
+_KEPT = ("weights", "intercept", "missing", "decimal", "dates")
 
 
 def _check_updatable(fit: LeastSquares, weights: Any, y: Any) -> None:
@@ -91,7 +95,7 @@ def _check_updatable(fit: LeastSquares, weights: Any, y: Any) -> None:
         raise FitlineError("update.held_out")
     if fit.account.weights is None and weights is not None:
         raise FitlineError("predict.unweighted")
-    if fit.account.weights and weights is None and "weights" not in fit.account.call.options:
+    if fit.account.weights and weights is None and not fit.account.weights_column:
         raise FitlineError("update.needs_weights")
     if y is not None and fit.design.formula.responses[0].kind != "name":
         raise FitlineError("update.needs_table", response=fit.response)

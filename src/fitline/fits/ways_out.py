@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fitline.errors import FitlineError
 from fitline.fits.options import checked_language
-from fitline.messages import speaking, typeset
+from fitline.messages import say, speaking, typeset
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +51,10 @@ class Shown:
             return Text(render(self.document()))
 
     def __str__(self) -> str:
-        return printable(self.summary())
+        from fitline.show.text import render
+
+        with speaking(self.lang):
+            return printable(render(self._displayed()))
 
     def __repr__(self) -> str:
         return str(self)
@@ -59,7 +63,22 @@ class Shown:
         from fitline.show.html import for_notebook
 
         with speaking(self.lang), typeset():
-            return for_notebook(self.document())
+            return for_notebook(self._displayed())
+
+    def outline(self) -> "Document":
+        """What can be said without the rows."""
+        return self.document()
+
+    def _displayed(self) -> "Document":
+        """Merely showing a result must not fail because its data have changed since."""
+        from fitline.show.document import Paragraph
+
+        try:
+            return self.document()
+        except FitlineError as error:
+            if error.message.key != "data.changed":
+                raise
+            return [*self.outline(), Paragraph(say("reading.not_checked"), "note")]
 
 
 class Result(Shown):

@@ -13,6 +13,7 @@ from fitline.formula.functions import ELEMENTWISE, MAX_DEGREE, calls, degree_of,
 from fitline.formula.syntax import COMPARISONS, Node, written
 from fitline.messages.numbers import number
 from fitline.sources.chunk import TRUTHS, Chunk, Days, Labels, as_labels, is_truth, recoded
+from fitline.sources.levels import as_known, without_zero_decimals
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "*": operator.mul,
@@ -86,7 +87,10 @@ class Evaluator:
             raise FitlineError("design.stray_text", value=node.value)
         if node.kind in ("==", "!=") and node.parts[1].kind == "text":
             labels = self.labels(node.parts[0])
-            same = recoded(labels, {node.parts[1].value: 0}) == 0
+            label = node.parts[1].value
+            if not self._is_text(node.parts[0]):
+                label = without_zero_decimals(label)
+            same = recoded(labels, {label: 0}) == 0
             return np.where(labels.codes < 0, np.nan, same == (node.kind == "=="))
         parts = [self.numbers(part) for part in node.parts]
         with np.errstate(all="ignore"):
@@ -125,6 +129,9 @@ class Evaluator:
             return as_labels(self.chunk[node.value])
         return as_labels(np.broadcast_to(self.numbers(node), self.chunk.size))
 
+    def _is_text(self, node: Node) -> bool:
+        return node.kind == "name" and isinstance(self.chunk[node.value], Labels)
+
     def codes(self, factor: Node, places: Mapping[str, int]) -> Ints:
         """Each row's place among the learned levels, or -1."""
         labels = self.labels(factor)
@@ -133,7 +140,7 @@ class Evaluator:
             labels = labels._replace(
                 levels=tuple(spellings.get(v.lower(), v) for v in labels.levels)
             )
-        codes = recoded(labels, places)
+        codes = recoded(labels._replace(levels=tuple(as_known(labels.levels, places))), places)
         if self.strict and codes.min(initial=0) < 0:
             for at in np.flatnonzero((codes < 0) & (labels.codes >= 0))[:1]:
                 raise FitlineError(

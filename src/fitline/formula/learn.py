@@ -14,7 +14,8 @@ from fitline.formula.evaluate import Evaluator, Polynomials
 from fitline.formula.functions import calls, degree_of, learns
 from fitline.formula.syntax import COMPARISONS, Node, written
 from fitline.formula.terms import Formula
-from fitline.sources.chunk import TRUTHS, Chunk, Days, Labels, is_truth, sorted_levels
+from fitline.sources.chunk import TRUTHS, Chunk, Days, Labels, is_truth
+from fitline.sources.levels import sorted_levels
 from fitline.sources.source import Source
 
 Result = TypeVar("Result")

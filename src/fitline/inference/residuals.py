@@ -92,7 +92,7 @@ def fitted_values(solution: Solution, block: Block) -> Floats:
     return (float(basis.shift[-1]) - below) * solution.y_unit
 
 
-def influence_columns(solution: Solution, block: Block) -> tuple[list[dict[str, Any]], Floats]:
+def influence_columns(solution: Solution, block: Block) -> list[dict[str, Any]]:
     at = AtRows(solution, block)
     residuals = at.residuals * solution.y_unit
     outlying = studentized(at.standardized, solution.df_resid)
@@ -106,7 +106,7 @@ def influence_columns(solution: Solution, block: Block) -> tuple[list[dict[str, 
         "dffits": outlying * np.sqrt(at.leverage / at.free),
         "standardized": at.standardized,
     }
-    return [columns], at.totals
+    return [columns]
 
 
 def add(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -1,17 +1,19 @@
 """The rows of one fit as blocks of its design, wherever they live."""
 
-import sys
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
 from fitline.moments.block import Block
+from fitline.moments.seal import Seal
 from fitline.sources.chunk import Chunk
 from fitline.sources.selection import Census, Selection, Tally
 from fitline.sources.source import Source
@@ -23,6 +25,8 @@ CHUNK_CELLS = 4 << 20  # bounds the copies that screening and derived columns ma
 UNCOPIED_CELLS = 128 << 20
 TILE_CELLS = 256 << 10  # stays in the cache, yet long enough that threads seldom wait for the GIL
 THREADED_CELLS = 200_000  # below this, waking threads costs more than they save
+# Below this much on disk, loading the compiler would cost more than its kernel saves.
+COMPILED_BYTES = 500 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,7 @@ class Selected:
 
         On a cluster both functions travel to the workers, so they must not hold the source.
         """
+        self.source.check_unchanged(self.selection.needed)
         step = partial(_on_selected, self.selection, work)
         results, tally = self.source.reduce(self.chunk_rows, step, partial(_merge_selected, merge))
         self._tally[:] = [tally]
@@ -93,8 +98,12 @@ def _merge_selected(merge: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """With a `seal`, each pass raises unless the rows are still the ones that were fitted."""
+
     selected: Selected
     design: Design
+    seal: Seal | None = None
+    strict: bool = True  # False gives NaN for what the design cannot compute, not an error
 
     @property
     def source(self) -> Source:
@@ -107,26 +116,26 @@ class Rows:
 
     @property
     def compiled(self) -> bool:
-        """Files come in small chunks, where loading the compiler would cost more than it saves."""
+        """It depends on the input alone, since the kernel and BLAS round differently."""
         source = self.source
-        return (
-            source.size is not None or source.data.remote or "fitline.moments.kernel" in sys.modules
-        )
+        return source.size is not None or source.data.remote or source.data.bytes >= COMPILED_BYTES
 
     def screened(self) -> "Rows":
-        return Rows(self.selected.choosing(screened=True), self.design)
+        return replace(self, selected=self.selected.choosing(screened=True))
 
     def reduce(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         """One pass: `work` on each block, merged in the rows' order."""
+        if self.seal is not None:
+            return self.on_host(work, merge)
         return self.selected.reduce(partial(_on_block, self._maker(), work), merge)
 
     def on_host(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         """Like `reduce`, with rows that live on a GPU copied to main memory block by block."""
-        return self.selected.reduce(partial(_on_host, self._maker(), work), merge)
+        return self._pass(work, merge, None)
 
     def scan(
         self,
@@ -135,7 +144,25 @@ class Rows:
         least: int = 0,
     ) -> Result:
         """Like `on_host`, in threads, on tiles of at least `least` rows that fit in the cache."""
-        return self.on_host(partial(over_tiles, work=work, merge=merge, least=least), merge)
+        return self._pass(work, merge, least)
+
+    def _pass(
+        self,
+        work: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result],
+        tile: int | None,
+    ) -> Result:
+        step: Callable[[Block], Any] = work
+        join: Callable[[Any, Any], Any] = merge
+        if self.seal is not None:
+            step, join = partial(_with_sums, self.seal, work), partial(_merge_with_sums, merge)
+        if tile is not None:
+            step = partial(over_tiles, work=step, merge=join, least=tile)
+        result = self.selected.reduce(partial(_on_host, self._maker(), step), join)
+        if self.seal is not None:
+            result, sums = result
+            self.seal.check(*sums)
+        return cast(Result, result)
 
     def peek(self, work: Callable[[Block], Result]) -> Result | None:
         """`work` on the first block, if it has rows."""
@@ -148,20 +175,45 @@ class Rows:
 
     def blocks(self) -> Iterator[Block]:
         """The blocks themselves, brought to this process."""
+        return (block for _, block in self.chunks_and_blocks() if block is not None)
+
+    def chunks_and_blocks(self, zero_weights: bool = False) -> Iterator[tuple[Chunk, Block | None]]:
+        """Each chunk of the input, with the block of its selected rows if it has any.
+
+        The seal is checked after the last one.
+        """
+        selection, sums = self.selected.selection, np.zeros(3)
+        self.source.check_unchanged(selection.needed)
+        make = replace(self, strict=self.strict and not zero_weights)._maker()
         for chunk in self.source.chunks(self.selected.chunk_rows):
-            chunk, _ = self.selected.selection.apply(chunk)
-            if chunk.size:
-                yield self._maker()(chunk.on_host())
+            chunk = selection.in_group(chunk.on_host())
+            used, _ = selection.apply(chunk, zero_weights)
+            block = make(used) if used.size else None
+            if self.seal is not None and block is not None:
+                sums += over_tiles(block, self.seal.sums, operator.add)
+            yield chunk, block
+        if self.seal is not None:
+            self.seal.check(*sums)
 
     def _maker(self) -> Callable[[Chunk], Block]:
-        return partial(make_block, self.design, self.selected.selection.weights)
+        return partial(make_block, self.design, self.selected.selection.weights, strict=self.strict)
 
 
-def make_block(design: Design, weights: str | None, chunk: Chunk) -> Block:
+def make_block(design: Design, weights: str | None, chunk: Chunk, strict: bool = True) -> Block:
     if not design.plain:
         chunk = chunk.on_host()
     design.check_dates(chunk)
-    return Block(design, chunk, design.columns(chunk), None if weights is None else chunk[weights])
+    columns = design.columns(chunk, strict=strict)
+    return Block(design, chunk, columns, None if weights is None else chunk[weights])
+
+
+def _with_sums(seal: Seal, work: Callable[[Block], Any], block: Block) -> tuple[Any, Floats]:
+    sums = over_tiles(block, seal.sums, operator.add)
+    return work(block), sums
+
+
+def _merge_with_sums(merge: Callable[[Any, Any], Any], a: Any, b: Any) -> tuple[Any, Floats]:
+    return merge(a[0], b[0]), a[1] + b[1]
 
 
 def _on_block(make: Callable[[Chunk], Block], work: Callable[[Block], Any], chunk: Chunk) -> Any:

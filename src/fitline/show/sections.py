@@ -28,6 +28,13 @@ def opening(fit: Fit, title: str) -> Document:
     return [*titled(title, fit.formula), equation]
 
 
+def outline(fit: Fit) -> Document:
+    """The equation and the coefficients, which need no rows."""
+    table = fit.table()
+    known = [column.name for column in table if column.null_count() < len(table)]
+    return [*opening(fit, fit.account.call.function), *frame_table(table[known])]
+
+
 def titled(title: str, formula: str) -> Document:
     if len(formula) <= 45:
         return [Heading(say("summary.title", title=title, formula=formula), 1)]

@@ -101,7 +101,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
     def _first_fits(self, training: Training) -> list[LeastSquares]:
         names = tuple(getattr(self, "feature_names_in_", ()))
         rows = training.rows(names if len(set(names)) == len(names) else ())
-        problem = Problem(rows, Call("ols", None, None, {}), {}, inputs=rows.source.data.names)
+        problem = Problem.of(rows, Call("ols", None, (), {}), rows.source.data.names)
         with training.blaming_gaps():
             fits = fit_all(problem, Choice())
         if fits[0].account.tally.incomplete:

@@ -1,15 +1,12 @@
 """A chunk: consecutive rows of the user's columns, as numbers, dates or labels."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints, beside, namespace, to_host
-
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 # Truth values with gaps are labels with these levels. As numbers they are 0 and 1.
 TRUTHS = ("False", "True")
@@ -143,13 +140,14 @@ def recoded(labels: Labels, places: Mapping[str, int]) -> Ints:
     return np.array([*lookup, -1], np.int32)[labels.codes]
 
 
-def text_labels(codes: Ints, levels: list[str], ordered: bool = False) -> Labels:
-    """Labels from text. "4.0" is the level "4", as the number 4.0 would be."""
-    names = [m[1] if (m := _WHOLE_NUMBER.fullmatch(level)) else level for level in levels]
-    if len(set(names)) == len(names):
-        return Labels(codes, tuple(names), ordered)
+def relabelled(labels: Labels, names: Sequence[str]) -> Labels:
+    """The same rows with a new name for each level. Levels that get one name become one."""
     places = {name: place for place, name in enumerate(dict.fromkeys(names))}
-    return Labels(recoded(Labels(codes, tuple(names)), places), tuple(places), ordered)
+    if len(places) == len(names):
+        return labels._replace(levels=tuple(names))
+    return Labels(
+        recoded(Labels(labels.codes, tuple(names)), places), tuple(places), labels.ordered
+    )
 
 
 def as_labels(column: Column) -> Labels:
@@ -186,11 +184,3 @@ def _distinct(values: Any) -> tuple[Ints, Any]:
     if len(distinct) and distinct[-1] != distinct[-1]:
         return np.where(codes == len(distinct) - 1, -1, codes), distinct[:-1]
     return codes, distinct
-
-
-def sorted_levels(levels: list[str]) -> list[str]:
-    """By value if all are numbers, else in byte order."""
-    try:
-        return sorted(levels, key=lambda level: (float(level), level))
-    except ValueError:
-        return sorted(levels)

@@ -1,25 +1,24 @@
 """Turning one column of any library into numbers, days or labels."""
 
 import datetime
+import json
 import numbers
-import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fitline.arrays import Floats, namespace, to_host
 from fitline.errors import FitlineError
-from fitline.messages import Message
-from fitline.sources.chunk import TRUTHS, Column, Days, Labels, recoded, text_labels
-from fitline.tables.options import ReadOptions
+from fitline.sources.chunk import TRUTHS, Column, Days, Labels, as_labels, is_truth
+from fitline.sources.levels import sorted_levels
+from fitline.sources.periods import period_starts
 
 if TYPE_CHECKING:
     import polars as pl
-
-_DIGIT = re.compile(r"\d")
 
 
 def is_from(value: object, module: str, *names: str) -> bool:
@@ -32,7 +31,8 @@ def is_device_array(value: object) -> bool:
     """A CuPy, PyTorch or other array-API array that NumPy should not simply convert."""
     if is_from(value, "torch", "Tensor"):
         return bool(value.device.type != "cpu")  # type: ignore[attr-defined]
-    if isinstance(value, np.ndarray | np.generic):
+    # JAX's arrays cannot be written to, which the arithmetic on a device needs.
+    if isinstance(value, np.ndarray | np.generic) or is_from(value, "jax", "Array"):
         return False
     return is_from(value, "cupy", "ndarray") or hasattr(value, "__array_namespace__")
 
@@ -54,12 +54,22 @@ def as_array(values: Any, name: str) -> Any:
             raise FitlineError("remedies.sparse_too_large", name=name, rows=rows, columns=columns)
         return values.toarray()
     try:
-        array = np.asarray(values)
+        if not (isinstance(values, list | tuple) and _holds_text(values)):
+            return np.asarray(values)
+        # NumPy would turn [1, nan, "a"] into text throughout, each cell as wide as the longest.
+        array = np.array(values, object)
     except ValueError as error:
         raise FitlineError("data.ragged", name=name) from error
-    # NumPy turns [1, nan, "a"] into text throughout.
-    mixed = array.dtype.kind == "U" and isinstance(values, list | tuple)
-    return np.array(values, object) if mixed else array
+    if array.ndim == 1 and isinstance(values[0], list | tuple):
+        raise FitlineError("data.ragged", name=name)
+    return array
+
+
+def _holds_text(values: Sequence[Any]) -> bool:
+    kinds = set(map(type, values))
+    if kinds and kinds <= {list, tuple}:
+        kinds = set(map(type, chain.from_iterable(values)))
+    return any(issubclass(kind, str | bytes) for kind in kinds)
 
 
 def to_column(values: Any, name: str) -> Column:
@@ -77,9 +87,7 @@ def to_column(values: Any, name: str) -> Column:
         )
         return from_polars(values.cast(str) if is_long else values)
     if is_from(values, "pyarrow", "Array", "ChunkedArray"):
-        import polars as pl
-
-        return to_column(pl.Series(name, values), name)
+        return _from_arrow(values, name)
     if isinstance(values, Mapping):
         values = list(values.values())
     array = as_array(values, name)
@@ -98,6 +106,13 @@ def from_polars(series: "pl.Series") -> Column:
     # polars would take a name such as * for a pattern.
     name, series = series.name, series.alias("")
     kind = series.dtype
+    if isinstance(kind, pl.BaseExtension):
+        series = series.ext.storage()
+        if kind.ext_name() != "pandas.period":
+            return from_polars(series.alias(name))
+        frequency = json.loads(kind.ext_metadata() or "{}").get("freq", "")
+        days = _days(period_starts(series.fill_null(0).to_numpy(), frequency, name))
+        return Days(np.where(series.is_null().to_numpy(), np.nan, days))
     if kind.is_float() or (kind.is_integer() and kind not in (pl.Int128, pl.UInt128)):
         if series.has_nulls():
             # Cast first, or polars would put short integers into float32.
@@ -125,26 +140,48 @@ def from_polars(series: "pl.Series") -> Column:
                 break
         series = coded
     codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return text_labels(codes, series.dtype.categories.to_list(), kind == pl.Enum)  # type: ignore[attr-defined]
+    return Labels(codes, tuple(series.dtype.categories), kind == pl.Enum)  # type: ignore[attr-defined]
 
 
-def read_text(
-    labels: Labels, name: str, start: int, options: ReadOptions
-) -> tuple[Column, list[Message]]:
-    """Numbers and dates that are stored as text, by the rules for a file's cells."""
-    spelled = [level.capitalize() for level in labels.levels]
-    if spelled and set(spelled) <= set(TRUTHS) and not labels.ordered:
-        places = {level: TRUTHS.index(level.capitalize()) for level in labels.levels}
-        return Labels(recoded(labels, places), TRUTHS), []
-    if labels.ordered or not any(map(_DIGIT.search, labels.levels)):
-        return labels, []
+def is_declared(values: Any) -> bool:
+    """Whether a column's type says that it holds categories, whatever its labels look like."""
+    if is_from(values, "pyarrow", "Array", "ChunkedArray"):
+        return is_from(values.type, "pyarrow", "DictionaryType")
+    dtype = getattr(values, "dtype", None)
+    if is_from(dtype, "pandas", "ArrowDtype"):
+        return is_from(dtype.pyarrow_dtype, "pyarrow", "DictionaryType")  # type: ignore[union-attr]
+    return is_from(dtype, "pandas", "CategoricalDtype") or is_from(
+        dtype, "polars", "Categorical", "Enum"
+    )
+
+
+def _declared(codes: Any, categories: Column, is_ordered: bool) -> Labels:
+    """A categorical of pandas or Arrow, whose rows are `categories[codes]`.
+
+    Only an order that someone chose is kept: pandas lists categories sorted unless told otherwise.
+    """
+    own = as_labels(categories)
+    names = [own.levels[code] if code >= 0 else None for code in own.codes.tolist()]
+    listed = [name for name in dict.fromkeys(names) if name is not None]
+    is_chosen = is_ordered or listed not in (sorted(listed), sorted_levels(listed))
+    if len(listed) < len(names):
+        places = {name: place for place, name in enumerate(listed)}
+        codes = np.array([*(places.get(name, -1) for name in names), -1])[codes]
+    # Truth values that are declared categorical stay so, which only ordered labels do.
+    return Labels(codes, tuple(listed), is_chosen or is_truth(own))
+
+
+def _from_arrow(values: Any, name: str) -> Column:
     import polars as pl
 
-    from fitline.tables.cells import clean_text_column
-
-    text = pl.Series(name, [*labels.levels, None], pl.String).gather(labels.codes)
-    cleaned, notes = clean_text_column(text, start + np.arange(len(text)), options)
-    return (labels, []) if cleaned.dtype == pl.String else (from_polars(cleaned), notes)
+    if not is_declared(values):
+        return to_column(pl.Series(name, values), name)
+    if is_from(values, "pyarrow", "ChunkedArray"):
+        values = values.unify_dictionaries().combine_chunks()
+    codes = values.indices.cast("int32").fill_null(-1).to_numpy()
+    is_interval = getattr(values.type.value_type, "extension_name", "") == "pandas.interval"
+    categories = values.dictionary.to_pandas() if is_interval else values.dictionary
+    return _declared(codes, to_column(categories, name), values.type.ordered)
 
 
 def _from_pandas(series: Any, name: str) -> Column:
@@ -152,8 +189,11 @@ def _from_pandas(series: Any, name: str) -> Column:
     if isinstance(kind, np.dtype) and kind.kind != "O":
         return _from_array(series.to_numpy(), name)
     if kind.name == "category":
-        codes = series.cat.codes
-        return text_labels(np.asarray(codes), [str(level) for level in kind.categories], True)
+        return _declared(np.asarray(series.cat.codes), _categories(kind, name), kind.ordered)
+    if is_from(kind, "pandas", "ArrowDtype") and kind.kind not in "biuf":
+        return _from_arrow(sys.modules["pyarrow"].array(series), name)
+    if is_from(kind, "pandas", "SparseDtype"):
+        return _from_pandas(series.sparse.to_dense(), name)
     if kind.kind in "biu" and not series.hasnans:
         return series.to_numpy(kind.numpy_dtype)
     if kind.kind == "f":
@@ -167,6 +207,14 @@ def _from_pandas(series: Any, name: str) -> Column:
     except TypeError as error:
         raise FitlineError("data.bad_type", name=name, kind=str(kind)) from error
     return _spread(_from_objects(distinct.tolist(), name), codes)
+
+
+def _categories(kind: Any, name: str) -> Column:
+    try:
+        return to_column(kind.categories, name)
+    except FitlineError:
+        # Anything may be a category, such as a tuple.
+        return _from_objects([str(level) for level in kind.categories], name)
 
 
 def _spread(distinct: Column, codes: Any) -> Column:
@@ -187,7 +235,7 @@ def _from_array(array: Any, name: str) -> Column:
         return Days(days) if kind == "M" else days
     if kind in "US":
         distinct, codes = np.unique(array, return_inverse=True)
-        return text_labels(codes, distinct.astype(str).tolist())
+        return Labels(codes, tuple(_as_text(cell, name) for cell in distinct.tolist()))
     if kind in "OT":
         return _from_objects(array.tolist(), name)
     raise FitlineError("data.bad_type", name=name, kind=str(array.dtype))
@@ -217,14 +265,31 @@ def _from_objects(values: list[Any], name: str) -> Column:
         v if type(v) in kinds and not (isinstance(v, float) and v != v) else None for v in values
     ]
     kinds = set(map(type, cells)) - {type(None)}
+    if kinds and all(kind.__name__ == "Period" for kind in kinds):
+        cells = [None if period is None else period.to_timestamp() for period in cells]
+        return _from_objects(cells, name)
     if all(issubclass(kind, datetime.date) for kind in kinds):
         return Days(np.array([np.nan if day is None else _day(day) for day in cells]))
     for kind in kinds:
         if issubclass(kind, list | tuple | dict | set | np.ndarray | complex):
             raise FitlineError("data.bad_type", name=name, kind=kind.__name__)
+    if not kinds <= {str}:
+        cells = [None if cell is None else _as_text(cell, name) for cell in cells]
     places: dict[str, int] = {}
-    codes = [-1 if v is None else places.setdefault(str(v), len(places)) for v in cells]
-    return text_labels(np.array(codes, np.int32), list(places))
+    codes = [-1 if cell is None else places.setdefault(cell, len(places)) for cell in cells]
+    return Labels(np.array(codes, np.int32), tuple(_as_text(label, name) for label in places))
+
+
+def _as_text(cell: object, name: str) -> str:
+    """A cell among labels. A number is labelled by its value, so 4.0 and 4 are one label."""
+    try:
+        if isinstance(cell, bytes):
+            return cell.decode()
+        text = str(cell)
+        text.encode()  # which fails on a lone surrogate, as every output later would
+    except UnicodeError as error:
+        raise FitlineError("reading.bad_text", name=name, value=ascii(cell)[:60]) from error
+    return text.removesuffix(".0") if isinstance(cell, float | np.floating) else text
 
 
 def _is_long(*values: Any) -> bool:
@@ -250,7 +315,11 @@ def _day(moment: datetime.date) -> float:
 
 
 def aligned(values: Any, index: Any, name: str) -> Any:
-    """A pandas column or frame in the order of `index`, since its rows are known by label."""
+    """A pandas column or frame, or a dict of cells, in the order of the row labels `index`."""
+    if index is not None and isinstance(values, Mapping):
+        if not all(label in values for label in index):
+            raise FitlineError("data.index_differs", name=name)
+        return [values[label] for label in index]
     if index is None or not is_from(values, "pandas", "Series", "DataFrame"):
         return values
     if values.index.equals(index):

@@ -1,8 +1,8 @@
 """Dask frames and arrays. Work goes to the partitions and is merged as a tree; rows stay put."""
 
 import copy
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -11,10 +11,12 @@ import dask
 import numpy as np
 
 from fitline.errors import FitlineError
+from fitline.sources.agreement import sampled_cells, settled_style
 from fitline.sources.chunk import Chunk, Column, length, rows_of
-from fitline.sources.data import PREVIEW_ROWS, Data, in_memory, numbered
+from fitline.sources.data import PREVIEW_ROWS, Data, Frame, in_memory, numbered
 from fitline.sources.source import Source, copied
 from fitline.tables.options import ReadOptions
+from fitline.tables.style import JUDGED_CELLS, UNSETTLED, Kind, Style
 
 Result = TypeVar("Result")
 
@@ -30,6 +32,7 @@ class Distributed(Data):
 
     def __init__(self, collection: Any, options: ReadOptions) -> None:
         self.options, self.is_array = options, hasattr(collection, "rechunk")
+        self.settled: dict[str, Style] = {}
         if not self.is_array and not hasattr(collection, "map_partitions"):
             raise FitlineError("data.not_a_table", name="data", kind=type(collection).__name__)
         if self.is_array:
@@ -40,6 +43,36 @@ class Distributed(Data):
             self.collection = collection.to_frame() if collection.ndim == 1 else collection
             self.keys = {str(key): key for key in self.collection.columns}
             self.names = tuple(self.keys)
+
+    @property
+    def styles(self) -> Mapping[str, Style]:
+        return self.settled
+
+    def styled(self, styles: Mapping[str, Style]) -> "Distributed":
+        other = copy.copy(self)
+        other.settled = dict(styles)
+        return other
+
+    def settle(self, names: Sequence[str], text: Collection[str]) -> None:
+        """Decide how each column of text reads, before the partitions are read side by side."""
+        for name in () if self.is_array else names:
+            dtype = self.collection.dtypes[self.keys[name]]
+            is_text = dtype.kind in "OUS" and dtype.name != "category"
+            is_open = self.settled.get(name, UNSETTLED).kind is None
+            if is_text and is_open and name not in text and not dtype.name.startswith("period"):
+                self.settled[name] = self._style_of(name)
+
+    def _style_of(self, name: str) -> Style:
+        samples = [dask.delayed(_sample)(part, name, self.options) for part in self.parts([name])]
+        given = self.settled.get(name, UNSETTLED)
+        settle = dask.delayed(partial(settled_style, name, options=self.options, style=given))
+        style: Style
+        style, count = dask.compute(settle(samples[:1]), dask.delayed(len)(samples[0]))
+        # Many labels in the first partition spare a pass over the others.
+        if len(samples) > 1 and not (style.kind is Kind.LABEL and 2 * count >= JUDGED_CELLS):
+            style = settle(samples).compute()
+        # What no sampled cell shows must not be left for each partition to decide.
+        return replace(style, kind=style.kind or Kind.LABEL, mark=style.mark or ".")
 
     def parts(self, names: Sequence[str]) -> list[Any]:
         """The partitions, with only the columns used, so that Parquet reads no others."""
@@ -68,11 +101,11 @@ class Distributed(Data):
     def read(
         self, names: Sequence[str], text: Collection[str], head: int | None
     ) -> Iterator[Chunk]:
+        self.settle(names, text)
         start = 0
         for part in self.parts(names):
-            chunk = next(
-                in_memory(part.compute(), self.options, "X", start).read(names, text, None)
-            )
+            data = in_memory(part.compute(), self.options, "X", start).styled(self.settled)
+            chunk = next(data.read(names, text, None))
             start += chunk.size
             yield chunk
 
@@ -109,6 +142,7 @@ class ClusterSource(Source):
                 names.append(name)
             else:
                 apart[name] = column
+        self.data.settle(names, self.text)
         parts = self.data.parts(names)
         sizes = self.data.sizes(names, parts)
         starts = [0, *accumulate(sizes)]
@@ -118,7 +152,14 @@ class ClusterSource(Source):
             wanted = min(size, (self.head or starts[-1]) - start)
             if wanted > 0:
                 piece = _Piece(
-                    self.data.options, names, self.text, list(apart), start, size, wanted
+                    self.data.options,
+                    self.data.settled,
+                    names,
+                    self.text,
+                    list(apart),
+                    start,
+                    size,
+                    wanted,
                 )
                 self.tasks.append(dask.delayed(piece.chunk)(part, *own))
         if not self.tasks:
@@ -171,6 +212,7 @@ class _Piece:
     """How a worker turns one partition, and the arrays beside it, into a chunk."""
 
     options: ReadOptions
+    styles: Mapping[str, Style]
     names: Sequence[str]
     text: Collection[str]
     apart: Sequence[str]
@@ -179,7 +221,7 @@ class _Piece:
     wanted: int
 
     def chunk(self, part: Any, *beside: Any) -> Chunk:
-        data = in_memory(part, self.options, "X", self.start)
+        data = in_memory(part, self.options, "X", self.start).styled(self.styles)
         if data.size != self.size:
             raise FitlineError("data.changed")
         chunk = next(data.read(self.names, self.text, self.wanted))
@@ -187,6 +229,10 @@ class _Piece:
             column = values[0] if type(values) is tuple else data.column_beside(values, name)
             chunk.columns[name] = rows_of(column, slice(self.wanted))
         return chunk
+
+
+def _sample(part: Any, name: str, options: ReadOptions) -> list[str]:
+    return sampled_cells(next(Frame(part, options).read([name], [name], None))[name])
 
 
 def _top(chunk: Chunk) -> Chunk:

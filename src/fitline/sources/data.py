@@ -1,6 +1,7 @@
 """What every kind of input has in common, and the kinds that are already in memory."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate, pairwise
@@ -12,9 +13,11 @@ import numpy as np
 from fitline.arrays import namespace
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.sources.chunk import Chunk, Column, Labels, length, on_host, rows_of
-from fitline.sources.columns import aligned, as_array, is_from, read_text, to_column
+from fitline.sources.chunk import Chunk, Column, length, on_host, rows_of
+from fitline.sources.columns import aligned, as_array, is_declared, is_from, to_column
+from fitline.sources.text import TextReader
 from fitline.tables.options import ReadOptions
+from fitline.tables.style import Style
 
 
 class Data:
@@ -34,6 +37,19 @@ class Data:
     ) -> Iterator[Chunk]:
         """The columns `names`. Those in `text` are never taken for numbers or dates."""
         raise NotImplementedError
+
+    @property
+    def styles(self) -> Mapping[str, Style]:
+        """How each column that was read from text reads."""
+        return {}
+
+    def styled(self, styles: Mapping[str, Style]) -> "Data":
+        """The same rows, with these columns held to these styles."""
+        raise NotImplementedError
+
+    def reconsider(self, error: FitlineError, head: int | None) -> bool:
+        """After a read failed: whether a look at all the pieces gives reason to try it again."""
+        return False
 
     def pieces(
         self, names: Sequence[str], text: Collection[str], head: int | None
@@ -62,9 +78,13 @@ class Data:
         return column if self.on_device else on_host(column)
 
     def responses_beside(self, y: Any, options: ReadOptions) -> dict[str, Column]:
-        if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind == "f":
+        if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind == "f" and not options.missing:
             return {"y": y}
-        table = in_memory(aligned(y, self.index, "y"), options, "y")
+        if isinstance(y, Mapping):
+            y = {name: aligned(column, self.index, str(name)) for name, column in y.items()}
+        else:
+            y = aligned(y, self.index, "y")
+        table = in_memory(y, ReadOptions() if self.on_device else options, "y")
         if isinstance(table, Array) and table.size == 1 and self.size != 1:
             table = Array(table.matrix.T)
         self.index = table.index if self.index is None else self.index
@@ -104,25 +124,31 @@ class Frame(Data):
 
     def __init__(self, table: Any, options: ReadOptions, start: int = 0) -> None:
         self.options, self.start = options, start
-        self._notes: dict[str, list[Message]] = {}
+        self.reader = TextReader(options)
+        self.is_piece = False  # of an input that has others
         if isinstance(table, Mapping):
             keys = list(table)
-            series = (v for v in table.values() if is_from(v, "pandas", "Series"))
-            self.index = next((v.index for v in series), None)
-            table = {key: aligned(table[key], self.index, str(key)) for key in keys}
+            self.index, table = _by_row_label(table)
             self.size = _common_length(table)
+        elif is_from(table, "pyarrow", "Table", "RecordBatch"):
+            keys, self.size = table.column_names, table.num_rows
         else:
             if is_from(table, "pandas", "DataFrame"):
                 self.index = table.index
-            elif not is_from(table, "polars", "DataFrame"):
-                import polars as pl
-
-                table = pl.DataFrame(table)
             keys, self.size = list(table.columns), len(table)
         self.table = table
         self.keys = {str(key): key for key in keys}
         self.names = tuple(self.keys)
         self.repeated = set() if len(keys) == len(self.keys) else _repeats(list(map(str, keys)))
+
+    @property
+    def styles(self) -> Mapping[str, Style]:
+        return self.reader.styles
+
+    def styled(self, styles: Mapping[str, Style]) -> "Frame":
+        other = copy(self)
+        other.reader = TextReader(self.options, styles)
+        return other
 
     def read(
         self, names: Sequence[str], text: Collection[str], head: int | None
@@ -145,32 +171,38 @@ class Frame(Data):
             return
         # Joining a polars frame's pieces would copy all of it.
         for start, size in zip(accumulate(sizes, initial=0), sizes, strict=False):
-            yield Chunk({c.name: to_column(c.slice(start, size), c.name) for c in columns}, size)
+            stored = {c.name: to_column(c.slice(start, size), c.name) for c in columns}
+            yield Chunk(
+                {n: self.reader.read(c, n, start, n in text) for n, c in stored.items()}, size
+            )
 
     def preview(self, names: Sequence[str], head: int | None) -> Chunk | None:
         size = min(self.size, head or self.size, PREVIEW_ROWS)
-        columns = {}
+        # A reader of its own, so that the first rows settle nothing for the rest.
+        frame, columns = self.styled({}), {}
         for name in names:
             try:
-                columns[name] = self._column(name, False, size)
+                columns[name] = frame._column(name, False, size)
             except FitlineError:
                 columns[name] = np.full(size, np.nan)  # the real read will report it
         return Chunk(columns, size)
 
     def notes(self) -> list[Message]:
-        return [note for notes in self._notes.values() for note in notes]
+        return self.reader.notes()
 
     def _column(self, name: str, text: bool, size: int) -> Column:
         if name in self.repeated:
             raise FitlineError("data.same_name", name=name)
-        column = on_host(to_column(self.table[self.keys[name]], name))
+        values = self.table[self.keys[name]]
+        column = on_host(to_column(values, name))
         if length(column) == 1 and size != 1:
             column = rows_of(column, np.zeros(size, int))
         elif size < self.size:
             column = rows_of(column, slice(size))
-        if isinstance(column, Labels) and not text:
-            column, self._notes[name] = read_text(column, name, self.start, self.options)
-        return column
+        if self.is_piece and (text or self.reader.has_labels(name)):
+            self.reader.check_codes(column, name, self.start)
+        as_label = text or (isinstance(column, tuple) and is_declared(values))
+        return self.reader.read(column, name, self.start, as_label)
 
 
 class Array(Data):
@@ -191,6 +223,15 @@ class Array(Data):
         chunk = Chunk({}, self.size, self.matrix, self.places, self.start)
         yield chunk.cut(0, head) if head else chunk
 
+    def styled(self, styles: Mapping[str, Style]) -> Data:
+        is_listed = any(style.listed for style in styles.values())
+        return self.as_frame(ReadOptions()).styled(styles) if is_listed else self
+
+    def as_frame(self, options: ReadOptions) -> Frame:
+        """The columns one by one, as the cell rules take them."""
+        columns = {name: self.matrix[:, place] for name, place in self.places.items()}
+        return Frame(columns, options, self.start)
+
     def numeric_names(self) -> Collection[str]:
         return self.places
 
@@ -200,7 +241,11 @@ class Held(Data):
 
     def __init__(self, chunk: Chunk, origin: Data) -> None:
         self.chunk, self.size, self.paths = chunk, chunk.size, origin.paths
-        self.names = (*chunk.places, *chunk.columns)
+        self.names, self._styles = (*chunk.places, *chunk.columns), origin.styles
+
+    @property
+    def styles(self) -> Mapping[str, Style]:
+        return self._styles
 
     def read(
         self, names: Sequence[str], text: Collection[str], head: int | None
@@ -243,10 +288,30 @@ def in_memory(value: Any, options: ReadOptions, name: str, start: int = 0) -> Fr
         array = array[:, None]
     if array.ndim != 2:
         raise FitlineError("data.not_a_table", name=name, kind=type(value).__name__)
-    if isinstance(array, np.ndarray) and array.dtype.kind not in "biuf":
-        names = numbered("x", array.shape[1])[0]
-        return Frame(dict(zip(names, array.T, strict=True)), options, start)
-    return Array(array, start)
+    return from_matrix(array, options, start)
+
+
+def from_matrix(
+    matrix: Any, options: ReadOptions, start: int = 0, names: Sequence[str] = ()
+) -> Frame | Array:
+    is_text = isinstance(matrix, np.ndarray) and matrix.dtype.kind not in "biuf"
+    array = Array(matrix, start, names)
+    return array.as_frame(options) if is_text or options.missing else array
+
+
+def _by_row_label(table: Mapping[Any, Any]) -> tuple[Any, Mapping[Any, Any]]:
+    """The row labels of a dict's columns, if they have any, and the columns in that order.
+
+    Columns that are dicts themselves may each lack some rows, as they may for pandas.
+    """
+    index = next((v.index for v in table.values() if is_from(v, "pandas", "Series")), None)
+    dicts = {key: cells for key, cells in table.items() if isinstance(cells, Mapping)}
+    if index is None and dicts:
+        index = list({label: None for cells in dicts.values() for label in cells})
+        return index, {**table, **{key: list(map(dicts[key].get, index)) for key in dicts}}
+    if index is None:
+        return None, table
+    return index, {key: aligned(column, index, str(key)) for key, column in table.items()}
 
 
 def _common_length(table: Mapping[Any, Any]) -> int:

@@ -24,6 +24,7 @@ class Partition:
 
         The same pass gathers as many of the `upcoming` groups as there is room for.
         """
+        self.source.check_unchanged([*self.source.names, *self.source.beside])
         at_hand = self.source.is_at_hand
         if self.source.data.remote or (self.sizes[group] > self.room and not at_hand):
             return None

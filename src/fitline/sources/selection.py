@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -99,7 +99,7 @@ def _hashed(values: Any, key: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class HoldOut:
+class HeldRows:
     census: Census
     size: int
     seed: int | None  # None holds out the last rows
@@ -111,6 +111,22 @@ class HoldOut:
             places = shuffled(places, count, self.seed)
         is_held = places >= count - self.size
         return is_held if self.testing else ~is_held
+
+
+@dataclass(frozen=True)
+class HeldGroups:
+    name: str  # of the column of labels
+    labels: frozenset[str]
+    total: int  # groups, held out or not
+    testing: bool = False
+
+    def selects(self, chunk: Chunk) -> Bools:
+        codes, levels, _ = as_labels(chunk[self.name])
+        is_held: Bools = np.array([level in self.labels for level in levels])[codes]
+        return is_held if self.testing else ~is_held
+
+
+HoldOut: TypeAlias = HeldRows | HeldGroups
 
 
 @dataclass(frozen=True)
@@ -141,7 +157,7 @@ class Selection:
         if keep is not None:
             chunk = _where(chunk, keep)
         weighted = chunk.size
-        chosen = None if self.hold_out is None else self.hold_out.selects(chunk)
+        chosen = self.hold_out.selects(chunk) if self.hold_out and chunk.size else None
         if chosen is not None:
             chunk = _where(chunk, chosen)
         zero, held = complete.size - weighted, weighted - chunk.size

@@ -20,6 +20,8 @@ Result = TypeVar("Result")
 KEPT_BYTES = 128 << 20
 # Inputs up to this many cells are copied, so that changing them later cannot disturb a fit.
 COPIED_CELLS = 100_000
+# Of a larger one, about this many evenly spaced rows are copied, to notice when it is changed.
+WATCHED_ROWS = 64
 # Chunks in memory are shared among threads in this many runs, whatever the number of threads.
 RUNS = 16
 
@@ -40,12 +42,20 @@ class Source:
         self.size = data.size and min(data.size, head or data.size)
         self.gone = False
         self._kept: list[Chunk] | Spool | None = None
+        self._watched: list[tuple[Chunk, Chunk]] = []  # some rows of the input, and their copy
+        self._is_released = False
         self._first: Chunk | None = None
         self._begun: Iterator[Chunk] | None = None  # a read that the first pass goes on with
         for name, column in self.beside.items():
             if data.size is not None and length(column) not in (data.size, self.size):
                 raise _lengths_differ(name, column, data.size)
-        self._load()
+        while True:
+            try:
+                self._load()
+                break
+            except FitlineError as error:
+                if not data.reconsider(error, head):
+                    raise
 
     @property
     def is_at_hand(self) -> bool:
@@ -86,17 +96,28 @@ class Source:
         assert self._first is not None
         return work(self._first)
 
+    def check_unchanged(self, names: Sequence[str]) -> None:
+        """Raise if, since the call returned, the watched rows have changed in these columns."""
+        for rows, before in self._watched if self._is_released else ():
+            pairs = [
+                (rows.columns[name], before.columns[name]) for name in names if name in rows.columns
+            ]
+            if not all(_is_same(*pair) for pair in [*pairs, (rows.matrix, before.matrix)]):
+                raise FitlineError("data.changed")
+
     def release(self) -> None:
-        """Let go of the rows of an input that could be read only once."""
-        self._begun = None
+        """The call has returned. Let go of the rows of an input that could be read only once."""
+        self._begun, self._is_released = None, True
         if isinstance(self._kept, Spool):
             self._kept.close()
             self.gone, self._first = True, None
 
     def _load(self) -> None:
         if self.size is not None:
-            small = self.size * len(self.names) <= COPIED_CELLS
+            small = self.size * (len(self.names) + len(self.beside)) <= COPIED_CELLS
             self._kept = [copied(c) if small else c for c in self._numbered()]
+            if not small:
+                self._watch(self._kept)
         elif self.data.once:
             self._kept = Spool(map(copied, self._read()), KEPT_BYTES // 2)
         else:
@@ -109,9 +130,18 @@ class Source:
                     self._first, self._begun = kept[0], chain(kept, reading)
                     return
             self._kept = kept
+            if not self.data.paths or self.beside:
+                self._watch(kept)
         self._first = next(iter(self._kept), None)
         if self._first is None:
             raise FitlineError("data.no_rows")
+
+    def _watch(self, chunks: list[Chunk]) -> None:
+        for chunk in () if self.data.on_device else chunks:
+            spaced = slice(None, None, chunk.size // WATCHED_ROWS + 1)
+            columns = {name: rows_of(column, spaced) for name, column in chunk.columns.items()}
+            rows = Chunk(columns, 0, None if chunk.matrix is None else chunk.matrix[spaced])
+            self._watched.append((rows, copied(rows)))
 
     def _read(self) -> Iterator[Chunk]:
         return with_progress(self._numbered(), self.data.progress)
@@ -131,6 +161,12 @@ class Source:
 
 def _lengths_differ(name: str, column: Column, size: int) -> FitlineError:
     return FitlineError("data.length_differs", name=name, other=length(column), size=size)
+
+
+def _is_same(now: Column, before: Column) -> bool:
+    if isinstance(now, tuple):
+        now, before = now[0], before[0]
+    return now is None or bool(now.tobytes() == before.tobytes())
 
 
 def copied(chunk: Chunk) -> Chunk:

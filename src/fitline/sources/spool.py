@@ -2,11 +2,13 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import IO
 
 import numpy as np
 
+from fitline.errors import FitlineError
 from fitline.sources.chunk import Chunk, Column
 
 
@@ -23,7 +25,14 @@ class Spool:
         self.file: IO[bytes] | None = None
         for chunk in chunks:
             room -= bytes_of(chunk)
-            self.chunks.append((chunk, None) if room >= 0 else self._spill(chunk))
+            try:
+                self.chunks.append((chunk, None) if room >= 0 else self._spill(chunk))
+            except OSError as error:
+                with suppress(OSError):
+                    self.close()
+                raise FitlineError(
+                    "reading.cannot_spool", reason=error.strerror or str(error)
+                ) from error
 
     def __iter__(self) -> Iterator[Chunk]:
         for chunk, offset in self.chunks:
@@ -44,6 +53,7 @@ class Spool:
         offset = self.file.tell()
         for column in chunk.columns.values():
             np.save(self.file, column[0] if isinstance(column, tuple) else column)
+        self.file.flush()
         shells = {name: _holding(column, None) for name, column in chunk.columns.items()}
         return replace(chunk, columns=shells), offset
 

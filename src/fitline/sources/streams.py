@@ -1,147 +1,82 @@
-"""Inputs that come piece by piece: files, polars lazy frames and iterables of tables."""
+"""Inputs that come piece by piece: iterables of tables, and polars lazy frames."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
-from functools import partial
 from itertools import chain
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
+from fitline.sources.agreement import Agreement, sampled_cells, settled_style
 from fitline.sources.chunk import Chunk
-from fitline.sources.columns import from_polars
 from fitline.sources.data import PREVIEW_ROWS, Data, Frame, is_table
+from fitline.sources.text import TextReader
+from fitline.tables.forks import check_polars_runs
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from fitline.tables.copied import Copied
+from fitline.tables.style import Style
 
 LAZY_ROWS = 100_000
 
 
-class Files(Data):
-    """One file, or several with the same columns in any order."""
+class Stream(Data):
+    """Pieces that are all read in one style."""
 
-    def __init__(self, paths: Sequence[str], options: ReadOptions, wanted: Sequence[str]) -> None:
-        from fitline.tables.reader import open_table
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
+        self.given: dict[str, Style] = {}  # by a model, or by a look at all the pieces
+        self.found: dict[str, Style] = {}  # those, and what the pieces read so far have settled
 
-        self.open = partial(open_table, options=options, wanted=wanted)
-        self.first = self.current = self.open(paths[0])
-        self.names = self.first.names
-        self.paths = tuple(Path(path).expanduser() for path in paths)
-        self.bytes = self.first.size + sum(path.stat().st_size for path in self.paths[1:])
-        self.done = 0
-        self._notes: dict[Path, list[Message]] = {}
+    @property
+    def styles(self) -> Mapping[str, Style]:
+        return self.found
+
+    def styled(self, styles: Mapping[str, Style]) -> Self:
+        other = copy(self)
+        other.given, other.found = dict(styles), dict(styles)
+        return other
 
     def read(
         self, names: Sequence[str], text: Collection[str], head: int | None
     ) -> Iterator[Chunk]:
-        self.done = 0
-        for path in self.paths:
-            try:
-                self.current = self.first if path is self.paths[0] else self.open(path)
-                own = [find_name(name, self.current.names) for name in names]
-                if None in own:
-                    raise FitlineError("data.lacks_column", name=names[own.index(None)])
-                own_text = {o for o, name in zip(own, names, strict=True) if name in text}
-                for frame, rows in self.current.batches(own, head=head, text=own_text):  # type: ignore[arg-type]
-                    columns = {n: from_polars(frame[o]) for n, o in zip(names, own, strict=True)}  # type: ignore[index]
-                    yield Chunk(columns, len(rows), rows=rows)
-                    head = head and head - len(rows)
-            except FitlineError as error:
-                if len(self.paths) == 1:
-                    raise
-                if error.message.key == "tables.no_rows":
-                    self._notes[path] = [Message("data.no_rows")]
-                    continue
-                raise FitlineError("data.in_file", path=str(path), what=error.message) from error
-            self._notes[path] = self.current.notes()
-            self.done += self.current.size
-            if head == 0:
-                break
+        agreement = Agreement({*text, *self.given})
+        self.found.update(self.given)
+        yield from self._chunks(names, text, head, agreement)
+        agreement.close()
 
-    def preview(self, names: Sequence[str], head: int | None) -> Chunk | None:
-        # A table of its own, so that the notes say nothing of columns that end up unused.
-        table = self.first.fresh()
-        for frame, rows in table.batches(
-            names, head=min(head or PREVIEW_ROWS, PREVIEW_ROWS), lenient=True
-        ):
-            return Chunk({name: from_polars(frame[name]) for name in names}, len(rows), rows=rows)
-        return None
+    def _chunks(
+        self, names: Sequence[str], text: Collection[str], head: int | None, agreement: Agreement
+    ) -> Iterator[Chunk]:
+        """Each chunk is shown to `agreement` before it is given."""
+        raise NotImplementedError
 
-    def numeric_names(self) -> Collection[str]:
-        return self.first.numeric_names()
+    def reconsider(self, error: FitlineError, head: int | None) -> bool:
+        name = self._column_in(error)
+        if self.once or name is None or name in self.given:
+            return False
+        cells = (sampled_cells(chunk[name]) for chunk in self._as_written(name, head))
+        self.given[name] = settled_style(name, cells, self.options)
+        self.found = dict(self.given)
+        return True
 
-    def again(self) -> "Files":
-        """The same files, to be read at the same time as these. Standard input is not read anew."""
-        other = copy(self)
-        other.first = other.current = self.first.fresh()
-        other._notes = {}
-        return other
+    def _as_written(self, name: str, head: int | None) -> Iterator[Chunk]:
+        return self.styled({}).read([name], [name], head)
 
-    def as_written(self, head: int | None = None) -> Iterator["pl.DataFrame"]:
-        """All the columns, with codes such as 007 and messy columns left as their text."""
-        import polars as pl
-
-        schema = None
-        for path in self.paths:
-            table = self.first if path is self.paths[0] else self.open(path)
-            for frame, _ in table.batches(table.names, head=head, lenient=True):
-                if len(self.paths) > 1:
-                    # Whole numbers in one file may have decimals in the next.
-                    frame = frame.with_columns(pl.selectors.integer().cast(pl.Float64))
-                    schema = schema or frame.schema
-                    if set(frame.schema.items()) != set(schema.items()):
-                        raise FitlineError("data.files_differ", path=str(path))
-                yield frame.select(schema.names()) if schema else frame
-
-    def copies(self) -> Iterator[list["Copied"]]:
-        """All the columns, to be written out again, in the order of the first file."""
-        order: list[str] = []
-        for path in self.paths:
-            for columns in (self.first if path is self.paths[0] else self.open(path)).copies():
-                names = [column.name for column in columns]
-                order = order or names
-                if sorted(names) != sorted(order):
-                    raise FitlineError("data.files_differ", path=str(path))
-                yield (
-                    columns
-                    if names == order
-                    else sorted(columns, key=lambda c: order.index(c.name))
-                )
-
-    def notes(self) -> list[Message]:
-        if len(self.paths) == 1:
-            return self.first.notes()
-        files: dict[str, tuple[Message, list[str]]] = {}
-        for path, notes in self._notes.items():
-            for note in notes:
-                files.setdefault(note.text("en"), (note, []))[1].append(path.name)
-        return [Message("data.files", count=len(self.paths))] + [
-            Message("data.in_file", path=names[0], what=note)
-            if len(names) == 1
-            else Message("data.in_files", count=len(names), what=note)
-            for note, names in files.values()
-        ]
-
-    def hint(self) -> Message | None:
-        return self.first.hint()
-
-    def progress(self) -> float | None:
-        share = self.current.progress()
-        return None if share is None else (self.done + share * self.current.size) / self.bytes
+    def _column_in(self, error: FitlineError) -> str | None:
+        """The column that an error is about, if it is about one's cells."""
+        about = error.message.values.get("what", error.message)
+        name = about.values.get("column") if isinstance(about, Message) else None
+        return find_name(name, self.names) if isinstance(name, str) else None
 
 
-class Pieces(Data):
+class Pieces(Stream):
     """An iterable of tables. An iterator can be read only once."""
 
+    reader: TextReader | None = None  # of the latest pass
+
     def __init__(self, tables: Iterable[Any], options: ReadOptions) -> None:
-        self.options = options
+        super().__init__(options)
         rest = iter(tables)
         first = next(rest, None)
         if first is None:
@@ -151,10 +86,11 @@ class Pieces(Data):
         self.once = rest is tables or hasattr(tables, "read_next_batch")
         self.tables = chain([first], rest) if self.once else tables
 
-    def read(
-        self, names: Sequence[str], text: Collection[str], head: int | None
+    def _chunks(
+        self, names: Sequence[str], text: Collection[str], head: int | None, agreement: Agreement
     ) -> Iterator[Chunk]:
-        start = 0
+        start, reader = 0, TextReader(self.options, self.found)
+        self.reader, self.found = reader, reader.styles
         for table in self._tables(names):
             frame = self._frame(table, start)
             if not frame.size:
@@ -162,13 +98,19 @@ class Pieces(Data):
             for name in names:
                 if name not in frame.keys:
                     raise FitlineError("data.piece_lacks_column", name=name, row=start)
-            yield from frame.read(names, text, head and head - start)
+            frame.reader, frame.is_piece = reader, True
+            [chunk] = frame.read(names, text, head and head - start)
+            agreement.add(chunk, self.found)
+            yield chunk
             start += frame.size
             if head and start >= head:
                 break
 
     def preview(self, names: Sequence[str], head: int | None) -> Chunk | None:
         return self.first.preview(names, head)
+
+    def notes(self) -> list[Message]:
+        return [] if self.reader is None else self.reader.notes()
 
     def _tables(self, names: Sequence[str]) -> Iterable[Any]:
         return self.tables
@@ -183,7 +125,9 @@ class Lazy(Pieces):
     """A polars lazy frame. Only the columns used are computed."""
 
     def __init__(self, query: Any, options: ReadOptions) -> None:
-        self.query, self.options = query, options
+        Stream.__init__(self, options)
+        check_polars_runs()
+        self.query = query
         with _query_errors():
             self.names = tuple(query.collect_schema().names())
 

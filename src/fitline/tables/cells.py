@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from enum import Enum
+from dataclasses import replace
 from itertools import chain
 
 import polars as pl
@@ -13,8 +13,9 @@ from fitline.arrays import Ints
 from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.dates import Dates, are_dates
+from fitline.tables.kinds import kind_of
 from fitline.tables.names import name_key
-from fitline.tables.numbers import Habits, Numbers, Unreadable, are_numbers, refuse
+from fitline.tables.numbers import Habits, Numbers, Unreadable, refuse
 from fitline.tables.options import ReadOptions
 from fitline.tables.spelling import (
     ERROR_CELLS,
@@ -27,26 +28,13 @@ from fitline.tables.spelling import (
     narrow,
     shown,
 )
+from fitline.tables.style import JUDGED_CELLS, UNSETTLED, Kind, Style, joined_spellings
 
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|day|datum)s?(?![a-z]))|[a-z]Date|日期|时间|時間")
 _TRUTHS = {"true": True, "false": False}
-_JUDGED = 2000  # distinct spellings that decide a column's kind
 
 
-class Kind(Enum):
-    NUMBER = 0
-    DATE = 1
-    TRUTH = 2
-    LABEL = 3
-
-
-def clean_text_column(
-    column: pl.Series, rows: Ints, options: ReadOptions
-) -> tuple[pl.Series, list[Message]]:
-    """A whole String column as numbers, dates, truth values or labels, with notes on how."""
-    reader = Column(column.name, options)
-    values = as_days_if_whole(reader.clean(column.alias(""), rows))
-    return values.alias(column.name), reader.notes()
+__all__ = ["Column", "Kind", "as_days_if_whole"]
 
 
 def as_days_if_whole(values: pl.Series) -> pl.Series:
@@ -58,6 +46,7 @@ class Column:
     """Cleans one column, block after block. Its first cells decide its kind for good.
 
     `ahead` gives the column's cells again from the top, for what those first cells leave open.
+    `style` is what earlier tables, or a fitted model, have settled.
     """
 
     def __init__(
@@ -66,12 +55,20 @@ class Column:
         options: ReadOptions,
         habits: Habits | None = None,
         ahead: Callable[[], Iterable[pl.Series]] = tuple,
-        kind: Kind | None = None,
+        style: Style = UNSETTLED,
     ) -> None:
-        self.name, self.kind, self.ahead = name, kind, ahead
-        self.listed = options.missing
-        self.numbers = Numbers(options.decimal, habits or Habits(), ahead)
-        self.dates = Dates(options.dates, ahead)
+        habits = habits or Habits()
+        self.name, self.kind, self.ahead = name, style.kind, ahead
+        self.listed = joined_spellings(style.listed, options.missing)
+        self.given = replace(
+            style,
+            mark=options.decimal or style.mark,
+            order=options.dates or style.order,
+            gaps=tuple(dict.fromkeys([*style.gaps, *habits.gaps])),
+        )
+        self.numbers = Numbers(self.given, habits, ahead)
+        self.dates = Dates(self.given, ahead)
+        self.is_blank = style.kind is None  # whether no cell has shown the column's kind
         self.missing: Counter[str] = Counter()
         self.labels: set[str] = set()
         self.is_plain = True  # whether polars could have parsed every cell so far by itself
@@ -81,6 +78,23 @@ class Column:
     def takes_floats(self) -> bool:
         return self.kind in (None, Kind.NUMBER) and self.numbers.takes_floats
 
+    @property
+    def style(self) -> Style:
+        """What the cells so far have settled."""
+        numbers, dates, shown = self.numbers, self.dates, self.numbers.habits.shown
+        return replace(
+            self.given,
+            kind=None if self.is_blank else self.kind,
+            mark=numbers.mark,
+            usual_mark=numbers.usual_mark or (min(shown) if len(shown) == 1 else None),
+            unit=numbers.unit,
+            money=numbers.money,
+            are_fractions=numbers.are_fractions,
+            order=dates.order,
+            is_zoned=dates.is_zoned,
+            gaps=self.given.gaps if self.kind is Kind.LABEL else (),
+        )
+
     def clean(self, cells: pl.Series, rows: Ints) -> pl.Series:
         """`cells` are String, or Float64 where they are known to be numbers.
 
@@ -88,7 +102,8 @@ class Column:
         """
         if self.kind is None:
             kinds = map(self._kind_of, chain([cells], _lazily(self.ahead)))
-            self.kind = next((kind for kind in kinds if kind is not None), Kind.NUMBER)
+            kind = next((kind for kind in kinds if kind is not None), None)
+            self.kind, self.is_blank = kind or Kind.NUMBER, kind is None
         try:
             return self._clean(cells)
         except Unreadable as fault:
@@ -100,7 +115,7 @@ class Column:
         notes = (self.dates if self.kind is Kind.DATE else self.numbers).notes(self.name)
         alike = defaultdict(list)
         for label in sorted(self.labels.difference(self.missing)):
-            alike[name_key(label).rstrip(".。")].append(label)
+            alike[_likeness(label)].append(label)
         for labels in [labels for labels in alike.values() if len(labels) > 1][:3]:
             notes.append(Message("tables.alike", column=self.name, labels=labels))
         counts = [
@@ -141,6 +156,7 @@ class Column:
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
         if cells.dtype != pl.String:
+            self.numbers.check_bare(cells)
             self.numbers.note_floats(cells)
             return self.without_listed(cells)
         if self.takes_floats:
@@ -190,9 +206,8 @@ class Column:
         if not self.is_lenient and distinct.str.contains(f"[\ufffd{UNSAVED}]").any():
             refuse(text.str.starts_with(UNSAVED), "tables.no_value")
             refuse(text.str.contains("\ufffd", literal=True), "tables.bad_bytes")
-        listed = MISSING_LABELS if self.listed is None else self.listed
-        text = self._blank(text, distinct.filter(labels.is_in(["", *listed, *ERROR_CELLS])))
-        if len(self.labels) + len(labels) <= _JUDGED:
+        text = self._blank(text, distinct.filter(labels.is_in(self._missing_labels(labels))))
+        if len(self.labels) + len(labels) <= JUDGED_CELLS:
             self.labels.update(labels)
         changed = labels != distinct
         return (
@@ -200,6 +215,13 @@ class Column:
             if changed.any()
             else text
         )
+
+    def _missing_labels(self, labels: pl.Series) -> list[str]:
+        usual = [*MISSING_LABELS, *self.given.gaps]
+        if labels.is_in(["*", "**"]).any():
+            usual = [gap for gap in usual if gap.strip("*")]  # stars are a rating here
+        spellings = {*(usual if self.listed is None else ()), *ERROR_CELLS}
+        return ["", *spellings.difference(self.given.levels), *(self.listed or ())]
 
     def _kind_of(self, cells: pl.Series) -> Kind | None:
         """What most of the cells are, or None if all are missing."""
@@ -211,31 +233,24 @@ class Column:
             return Kind.NUMBER
         # Evenly spaced cells, so that a sorted column is judged by all of its parts.
         cells = cells.filter(cells != "")
-        sample = cells.gather_every(len(cells) // _JUDGED + 1)
+        sample = cells.gather_every(len(cells) // JUDGED_CELLS + 1)
         if sample.cast(pl.Float64, strict=False).is_not_nan().sum() > len(sample) / 2:
             return Kind.NUMBER
-        if self._is_missing(sample).all():
-            sample = cells.filter(~self._is_missing(cells)).head(_JUDGED)
-        if sample.is_empty():
-            # Nothing but "None" and "-" is a column of labels; nothing but "NA" says nothing.
-            return Kind.LABEL if cells.str.contains(r"(?i)none|nil|[无無]").any() else None
-        text, counts = sample.filter(~self._is_missing(sample)).alias("cell").value_counts()
-        if narrow(text).str.to_lowercase().is_in(list(_TRUTHS)).all():
-            return Kind.TRUTH
-        if not text.str.contains(r"\d|(?i:inf)").any():
-            return Kind.LABEL
-        for kind, test in ((Kind.NUMBER, are_numbers), (Kind.DATE, are_dates)):
-            fits = test(text)
-            # Many numbers beside one repeated word such as "unknown" are still numbers.
-            if 2 * counts.filter(fits).sum() >= counts.sum() or 2 * fits.sum() > len(fits):
-                return kind
-        return Kind.LABEL
+        if self._is_missing(sample).all() and not (are_gaps := self._is_missing(cells)).all():
+            sample = cells.filter(~are_gaps).head(JUDGED_CELLS)
+        return kind_of(Counter(sample.to_list()), self.listed or ())
 
     def _are_compact_dates(self, cells: pl.Series) -> bool:
-        text = as_text(cells.drop_nulls().head(_JUDGED)).str.strip_chars(SPACES)
+        text = as_text(cells.drop_nulls().head(JUDGED_CELLS)).str.strip_chars(SPACES)
         compact = text.filter(text.str.contains("^(?:19|20)[0-9]{6}$"))
         text = text.filter(~self._is_missing(text))
         return 2 * len(compact) > len(text) and 2 * are_dates(compact, True).sum() > len(text)
+
+
+def _likeness(label: str) -> str | float:
+    """What labels share that a reader would take for one: "North" and "north ", 07 and 7."""
+    is_number = re.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]*)?", label)
+    return float(label) if is_number else name_key(label).rstrip(".。")
 
 
 def _lazily(cells: Callable[[], Iterable[pl.Series]]) -> Iterable[pl.Series]:

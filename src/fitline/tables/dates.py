@@ -8,6 +8,7 @@ import polars as pl
 from fitline.messages import Message
 from fitline.tables.numbers import Unreadable, refuse
 from fitline.tables.spelling import MONTH, MONTHS, narrow
+from fitline.tables.style import Style
 
 _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,9})?)?$"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\(?(?:星期|周|週)[一二三四五六日天]\)?"
@@ -51,10 +52,10 @@ def are_dates(text: pl.Series, compact: bool = False) -> pl.Series:
 class Dates:
     """Reads one column, block after block, in one order of day and month."""
 
-    def __init__(self, order: str | None, ahead: Callable[[], Iterable[pl.Series]]) -> None:
-        self.order, self.ahead = order, ahead
+    def __init__(self, style: Style, ahead: Callable[[], Iterable[pl.Series]]) -> None:
+        self.order, self.usual_order, self.is_zoned = style.order, style.usual_order, style.is_zoned
+        self.ahead = ahead
         self.used_order = False
-        self.is_zoned: bool | None = None
 
     def read(self, text: pl.Series) -> pl.Series:
         """Datetimes, in UTC if offsets are given, for cells that are null or must be dates."""
@@ -90,14 +91,18 @@ class Dates:
         """The order that the cells show, here or further down; None if it changes nothing here."""
         is_open = parts["open"].is_not_null()
         first = is_open.gather(index).arg_true()[0]
-        order = _shown_order(parts)
+        order, usual = _shown_order(parts), self.usual_order
+        if usual and _moments(parts, usual).count() >= _moments(parts, order or usual).count():
+            order = None  # these cells read as well in the usual order as in any other
         if order and _may_start_with_year(parts.filter(is_open)):
             raise Unreadable(first, "tables.open_year")
         if order and _was_half_converted(parts):
             raise Unreadable(first, "tables.half_converted")
         differs = is_open & (parts["a"].str.zfill(2) != parts["b"].str.zfill(2))
-        if order or not differs.any():
+        if order or not (usual or differs.any()):
             return order
+        if usual:
+            return usual
         later = (_shown_order(_split(more.unique())) for more in self.ahead())
         if order := next(chain(filter(None, later), [None])):
             return order

@@ -10,7 +10,18 @@ import polars as pl
 
 from fitline.messages import Message
 from fitline.tables.grid import Layout
-from fitline.tables.spelling import CURRENCY, STORED_POINT, UNIT, Look, look, narrow, narrow_cell
+from fitline.tables.spelling import (
+    CURRENCY,
+    NEGATIVE_LABELS,
+    SPACES,
+    STORED_POINT,
+    UNIT,
+    Look,
+    look,
+    narrow,
+    narrow_cell,
+)
+from fitline.tables.style import Style
 
 _DIGITS = rf"[.,]?[0-9](?:[0-9.,' {STORED_POINT}]*[0-9])?\.?"
 _NUMBER = (
@@ -29,6 +40,8 @@ _OTHER = {".": ",", ",": "."}
 _SAME_MONEY = {"元": "¥", "RMB": "¥", "CNY": "¥", "EUR": "€", "GBP": "£", "USD": "$", "US$": "$"}
 _ENOUGH = 5000  # cells that, if they show a decimal mark, speak for their column
 _SCALES = {"%": 2, "‰": 3}
+_PLAIN = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf(?:inity)?)", re.I)
+_MEASURE = re.compile(f"[%‰]|{CURRENCY}|{UNIT}")
 
 
 class Unreadable(Exception):
@@ -46,16 +59,24 @@ def refuse(cells: pl.Series, key: str, **values: object) -> None:
 
 @dataclass(frozen=True)
 class Habits:
-    """What the rest of the table says about its decimal mark."""
+    """What the rest of the table says about its decimal mark, and how it spells a gap."""
 
     separator: str | None = None
     shown: frozenset[str] = frozenset()  # the decimal marks that numeric columns show
+    gaps: tuple[str, ...] = ()  # their spellings of a missing value, which hold for labels too
 
     @classmethod
     def of(cls, layout: Layout, separator: str | None) -> "Habits":
         columns = [[row.cell(p) for row in layout.sample] for p in layout.numeric]
+        # A spelling of a gap is short, and has no digit.
+        words = {cell for column in columns for cell in column if not cell[-1:].isdigit()}
+        gaps = tuple(
+            cell
+            for cell in sorted(words)
+            if look(cell) is Look.MISSING and cell.lower() not in NEGATIVE_LABELS
+        )
         if separator != ";" and not any(re.search("[,，]", "".join(c)) for c in columns):
-            return cls(separator)
+            return cls(separator, gaps=gaps)
         shown = set()
         for column in columns:
             values = (narrow_cell(cell) for cell in column if look(cell) is Look.VALUE)
@@ -67,10 +88,20 @@ class Habits:
             marks = [marks[0] for marks in reads if len(marks) == 1]
             if marks:
                 shown.add(max(sorted(_OTHER), key=marks.count))
-        return cls(separator, frozenset(shown))
+        return cls(separator, frozenset(shown), gaps)
 
-    def mark_for(self, seen: str) -> str | None:
-        """The decimal mark to assume for 1,204 or 1.204, if any. `seen` is its punctuation."""
+    def mark_for(self, seen: str, usual: str | None = None) -> str | None:
+        """The decimal mark to assume for 1,204 or 1.204, if any. `seen` is its punctuation.
+
+        `usual` is the column's mark in other tables. It holds unless this one speaks against it.
+        """
+        own = self._own_mark(seen)
+        if usual is None:
+            return own
+        is_argued = self.shown or self.separator in (",", ";")
+        return None if is_argued and own not in (None, usual) else usual
+
+    def _own_mark(self, seen: str) -> str | None:
         if len(self.shown) > 1:
             return "." if seen == "." and self.separator == "," else None
         if "," in self.shown:
@@ -88,16 +119,20 @@ def split(text: pl.Series) -> pl.DataFrame:
     return narrow(text).str.replace('^="(.*)"$', "$1").str.extract_groups(_NUMBER).struct.unnest()
 
 
+def is_number(cell: str) -> bool:
+    """Whether a cell speaks for a numeric column, as "12 kg" and "1.5 bar" do, but not "3rd"."""
+    cell = narrow_cell(cell).strip(SPACES)
+    if _PLAIN.fullmatch(cell):
+        return True
+    parts = re.match(_NUMBER, re.sub('^="(.*)"$', r"\1", cell)) if len(cell) < 500 else None
+    if parts is None or not any(re.match(reads, parts["digits"]) for reads in _READS_WITH.values()):
+        return False
+    unit = parts["unit"]
+    return not unit or bool(_MEASURE.fullmatch(unit) or re.search("[.,][0-9]+$", parts["digits"]))
+
+
 def are_numbers(text: pl.Series) -> pl.Series:
-    """Which cells speak for a numeric column. "12 kg" and "1.5 bar" do, "3rd" and "1班" do not."""
-    parts = split(text)
-    unit, digits = pl.col("unit"), pl.col("digits")
-    is_measure = unit.str.contains(f"^(?:[%‰]|{CURRENCY}|{UNIT})$") | digits.str.contains(
-        "[.,][0-9]+$"
-    )
-    is_readable = digits.str.contains("|".join(_READS_WITH.values()))
-    fits = parts.select((is_readable & (unit.is_null() | is_measure)).fill_null(False)).to_series()
-    return fits | _plain(text, ".").is_not_null()
+    return pl.Series(list(map(is_number, text)), dtype=pl.Boolean)
 
 
 def rough_values(column: pl.Series, habits: Habits) -> pl.Series:
@@ -116,18 +151,25 @@ class Numbers:
     """Reads one column, block after block, and holds it to the style that it began with."""
 
     def __init__(
-        self, mark: str | None, habits: Habits, ahead: Callable[[], Iterable[pl.Series]]
+        self, style: Style, habits: Habits, ahead: Callable[[], Iterable[pl.Series]]
     ) -> None:
-        self.mark, self.habits, self.ahead = mark, habits, ahead
-        self.unit: str | None = None  # "" for none, once the first numbers have been read
-        self.money: str | None = None
-        self.are_fractions = False
+        self.habits, self.ahead = habits, ahead
+        self.mark, self.usual_mark = style.mark, style.usual_mark
+        self.unit, self.money, self.are_fractions = style.unit, style.money, style.are_fractions
+        # A model knows its unit, so new rows need not repeat it.
+        self.takes_bare = style.is_replayed and self.unit not in _SCALES
         self.styles: dict[str, None] = {}
 
     @property
     def takes_floats(self) -> bool:
         """Whether numbers that polars parsed by itself mean what they would mean here."""
-        return not self.unit and (self.mark or self.habits.mark_for(".")) == "."
+        mark = self.mark or self.habits.mark_for(".", self.usual_mark)
+        return (not self.unit or self.takes_bare) and mark == "."
+
+    def check_bare(self, values: pl.Series) -> None:
+        """Refuse numbers that are stored as such, if the column's other cells have a unit."""
+        if self.unit and self.unit not in _SCALES and not self.takes_bare:
+            refuse(values.is_not_null(), "tables.other_unit", unit=self.unit)
 
     def note_floats(self, values: pl.Series) -> None:
         if self.mark is None and _has_fractions(values):
@@ -142,7 +184,7 @@ class Numbers:
         values = _plain(text, mark)
         if mark == "," and _has_fractions(values):
             self.styles["decimal_comma"] = None
-        if values.count() == text.count() and not self.unit:
+        if values.count() == text.count() and (not self.unit or self.takes_bare):
             self.note_floats(values)
             return values
         others = (values.is_null() & text.is_not_null()).arg_true()
@@ -177,7 +219,7 @@ class Numbers:
             return mark
         first = is_open.arg_true()[0]
         seen = "," if "," in digits[first] else "."
-        assumed = self.habits.mark_for(seen)
+        assumed = self.habits.mark_for(seen, self.usual_mark)
         if mark is None and assumed != seen:
             marks = (_shown_mark(split(more.unique())["digits"]) for more in self.ahead())
             mark = next(chain(filter(None, marks), [None]))
@@ -209,7 +251,10 @@ class Numbers:
             differs &= ~((units == "") & (values.abs() <= 1))
         elif self.are_fractions and not self.unit:
             differs &= units != "%"
-        refuse(differs, "tables.other_unit" if self.unit else "tables.not_a_number", unit=self.unit)
+        elif self.takes_bare:
+            differs &= units != ""
+        unwanted = "reading.unwanted_unit" if self.takes_bare else "tables.not_a_number"
+        refuse(differs, "tables.other_unit" if self.unit else unwanted, unit=self.unit)
         if (money != "").any():
             self.money = self.money or money.filter(money != "").mode().sort()[0]
             refuse((money != "") & (money != self.money), "tables.other_unit", unit=self.money)

@@ -19,12 +19,15 @@ ERROR_CELLS = frozenset(
     "#¿NOMBRE? #VALOR! #NOME? #NÚM! #VALORE! #RIF! #N/B #DEEL/0! #WAARDE! #VERW! #NAAM? "
     "#GETAL!".split()
 )
-MISSING_LABELS = frozenset({"NA", "N/A", "n/a", "#N/A"})
+# What programs write for a gap in text, and nobody calls a category.
+MISSING_LABELS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL", "\\N", "?"})
+# These are categories in text even where they are gaps among numbers.
+NEGATIVE_LABELS = frozenset("none nil - -- — —— 无 無".split())  # noqa: SIM905
 # Compared in lower case, after `narrow`.
 MISSING_VALUES = frozenset(
     "na n/a #n/a n.a. n.a <na> nan -nan nat null (null) none nil missing \\n - -- --- — —— . .. "  # noqa: SIM905
-    "... … …… ? / 无 無 空 缺 缺失 暂无 暫無".split()
-) | {"", *(cell.lower() for cell in ERROR_CELLS)}
+    "... … …… ? ?? ??? / 无 無 空 缺 缺失 暂无 暫無".split()
+) | {"", *(cell.lower() for cell in ERROR_CELLS), *("*" * count for count in range(1, 21))}
 
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₫฿₪]|USD|EUR|GBP|CNY|RMB|JPY|CHF|HKD|TWD|CAD|AUD|INR|Rs\.?|Rp)"
 UNIT = (
@@ -70,6 +73,11 @@ def look(cell: str) -> Look:
     if cell.startswith(UNSAVED) or (len(cell) < 64 and _VALUE.fullmatch(cell)):
         return Look.VALUE
     return Look.MISSING if cell.lower() in MISSING_VALUES else Look.TEXT
+
+
+def is_missing_value(cell: str) -> bool:
+    """Whether the cell is a gap in a column of numbers, dates or truth values."""
+    return narrow_cell(cell).strip(SPACES).lower() in MISSING_VALUES
 
 
 def narrow_cell(cell: str) -> str:

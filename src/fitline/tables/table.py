@@ -1,9 +1,10 @@
 """What every open table offers, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -13,12 +14,13 @@ import polars as pl
 from fitline.arrays import Ints
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.cells import Column, Kind, as_days_if_whole
+from fitline.tables.cells import Column, as_days_if_whole
 from fitline.tables.copied import Copied
 from fitline.tables.numbers import Habits
 from fitline.tables.options import ReadOptions
 from fitline.tables.source import Source
 from fitline.tables.spelling import STORED_POINT, UNSAVED
+from fitline.tables.style import UNSETTLED, Kind, Style
 from fitline.threads import in_threads
 
 # Codes such as 007, +8613800138000 or an 18-digit identity number, which a float would change.
@@ -44,6 +46,11 @@ class Raw(NamedTuple):
 class Table(ABC):
     """A table that can be read any number of times, in bounded memory."""
 
+    @property
+    def has_types(self) -> bool:
+        """Whether the file tells text from numbers, as a text file does not."""
+        return getattr(getattr(self, "grid", None), "separator", None) is None
+
     def __init__(
         self, source: Source, options: ReadOptions, names: Sequence[str], habits: Habits
     ) -> None:
@@ -60,11 +67,13 @@ class Table(ABC):
         head: int | None = None,
         text: Collection[str] = (),
         lenient: bool = False,
+        styles: Mapping[str, Style] | None = None,
     ) -> Iterator[Batch]:
         """The first `head` data rows of `columns`, each with one dtype throughout.
 
         Columns in `text` are labels whatever they look like. With `lenient`, so are those that
-        would raise and those that hold codes, and whole numbers come as integers.
+        would raise and those that hold codes, and whole numbers come as integers. `styles` is
+        what other tables have settled about the columns.
         """
         names = list(dict.fromkeys(columns))
         for name in names:
@@ -72,7 +81,10 @@ class Table(ABC):
                 raise FitlineError("tables.no_column", path=self.source.name, column=name)
         dtypes = self._survey(names, head, text) if lenient else {}
         labels = {*text, *(name for name in dtypes if dtypes[name] == pl.String)}
-        readers = [self._column(name, name in labels, lenient) for name in names]
+        readers = [
+            self._column(name, name in labels, lenient, (styles or {}).get(name, UNSETTLED))
+            for name in names
+        ]
         for frame, raw in self._cleaned(readers, dtypes, head, as_written=False):
             if not lenient:
                 _check_short_rows(frame, raw)
@@ -104,6 +116,10 @@ class Table(ABC):
         if is_empty and head != 0:
             raise FitlineError("tables.no_rows", path=self.source.name)
         self._share = 1.0
+
+    def style(self, name: str) -> Style:
+        """What the batches so far have settled about a column."""
+        return self._columns[name].style
 
     def numeric_names(self) -> set[str]:
         """The columns that are known, without reading further, to start with plain numbers."""
@@ -148,9 +164,9 @@ class Table(ABC):
         values = column.clean(raw.cells(column), raw.rows)
         return as_days_if_whole(values) if raw.is_whole else values
 
-    def _column(self, name: str, is_text: bool, lenient: bool) -> Column:
-        kind = Kind.LABEL if is_text else None
-        column = Column(name, self.options, self.habits, lambda: self._ahead(name), kind)
+    def _column(self, name: str, is_text: bool, lenient: bool, style: Style = UNSETTLED) -> Column:
+        style = replace(style, kind=Kind.LABEL) if is_text else style
+        column = Column(name, self.options, self.habits, lambda: self._ahead(name), style)
         column.is_lenient = lenient
         return column
 

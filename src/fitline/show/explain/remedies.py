@@ -11,13 +11,13 @@ from fitline.fits.components import PrincipalComponents
 from fitline.fits.gathering import row_weights
 from fitline.fits.penalized import Penalized
 from fitline.fits.scores import Errors
-from fitline.fits.survey import Predictor
 from fitline.inference.residuals import add
 from fitline.lazy import cached_property
 from fitline.messages import say
 from fitline.messages.numbers import number
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
+from fitline.moments.seal import Predictor
 from fitline.show.document import Document
 from fitline.show.explain.writing import (
     ENOUGH_DIGITS,

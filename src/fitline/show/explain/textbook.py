@@ -15,11 +15,11 @@ from fitline.arrays import Floats, Ints
 from fitline.fits.fit import Fit
 from fitline.fits.gathering import row_weights
 from fitline.fits.scores import Errors
-from fitline.fits.survey import Predictor
 from fitline.inference.residuals import add
 from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
+from fitline.moments.seal import Predictor
 from fitline.show.explain.writing import digits_kept
 from fitline.solvers.samples import triangle
 

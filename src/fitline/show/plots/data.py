@@ -32,13 +32,12 @@ def plot(formula: Any, data: Any = None, **options: Any) -> Figure:
     request = Request.of({name: options.get(name) for name in GENERAL})
     choosing = {name: options[name] for name in _CHOOSING if name in options}
     with prepared("plot", formula, data, choosing) as problem, typeset():
-        whole, panels = problem.rows.design.formula, []
-        for at in range(len(whole.responses)):
-            rows = problem.learned(problem.rows.design.of_response(at).formula).rows
-            panels += _panels(rows, request)
+        panels = []
+        for response in problem.formula.responses:
+            panels += _panels(problem.of_responses((response,)).rows, request)
         figure = figure_of(*first_panels(panels), request=request)
     if request.path is not None:
-        canvas.save(figure, request.path, problem.rows.source.data.paths)
+        canvas.save(figure, request.path, problem.source.data.paths)
     return figure
 
 

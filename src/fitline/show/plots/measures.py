@@ -9,19 +9,18 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.fits.fit import Fit
-from fitline.fits.held_out import held_out_rows
 from fitline.fits.least_squares import LeastSquares
-from fitline.fits.survey import Predictor
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
 from fitline.inference.residuals import AtRows
 from fitline.lazy import cached_property
 from fitline.moments.block import Block
-from fitline.moments.rows import Rows, over_tiles
+from fitline.moments.rows import Rows
+from fitline.moments.seal import Predictor
 from fitline.show.inputs import Input, inputs_of
 from fitline.solvers.solution import Solution
-from fitline.sources.chunk import Chunk, as_labels, recoded
+from fitline.sources.chunk import as_labels, recoded
 
 # Long enough that a tile's rows cost more than the grid of counts that it returns.
 TILE_ROWS = 32_768
@@ -161,23 +160,11 @@ class Subject:
 
     @classmethod
     def held_out(cls, fit: Fit) -> "Subject":
-        def scan(work: Work, merge: Callable[[Any, Any], Any]) -> Any:
-            return held_out_rows(fit.own_rows()).reduce(
-                partial(_on_held_out, fit.design, work, merge), merge
-            )
-
-        return cls(scan, Model(fit.predictor))
+        return cls.of_rows(fit.held_rows(), Model(fit.predictor))
 
 
 def _tile_rows(design: Design) -> int:
     return min(TILE_ROWS, _TILE_CELLS // (design.dense_width + 2))
-
-
-def _on_held_out(design: Design, work: Work, merge: Any, chunk: Chunk) -> Any:
-    # A held-out row may have a level that training never saw, which makes it NaN and no error.
-    chunk = chunk.on_host()
-    block = Block(design, chunk, design.columns(chunk, strict=False))
-    return over_tiles(block, work, merge, _tile_rows(design))
 
 
 def split_inputs(design: Design) -> Mapping[str, tuple[Input, ...]]:

@@ -72,8 +72,7 @@ def write(
     target = check_output(checked_page(path), result.paths)
     simple = {name: value for name, value in options.items() if isinstance(value, str | float)}
     flags = {name: v for name, v in simple.items() if name != "predict"} if flags is None else flags
-    typed = command.shell(responses_of(result)[0], target.name, flags)
-    content = page(result, target.name, options, extras, typed)
+    content = page(result, os.fspath(path), options, extras, flags)
     with atomic_path(path, result.paths) as scratch:
         scratch.write_bytes(content)
     return target
@@ -84,29 +83,29 @@ def page(
     name: str,
     options: Mapping[str, Any],
     extras: Document | None = None,
-    typed: str | None = None,
+    flags: Mapping[str, Any] | None = None,
+    demo: Mapping[str, list[int]] | None = None,
 ) -> bytes:
-    """`name` is the file's, and `typed` is the command that makes it."""
+    """`name` is the file's. `flags` and `demo` are for the command that makes it again."""
     check_options("report", options, OPTIONS)
     request = Request.of(options)
     members = responses_of(result)
     shown = members[:MOST_RESPONSES]
     parts = [_part(own, request, f"r{at}", len(shown)) for at, own in enumerate(shown)]
     first, call = members[0], members[0].account.call
+    if len(members) > 1:
+        call = replace(call, keys=())
     responses = [own.response for own in members]
     text = _template().render(
         lang=html.language_tag(),
         title=request.title or closed_up(_title(responses, first.design.predictors)),
         method=answer.method_of(first),
         formula=sections.shortened(call.formula or str(first.design.formula), 300),
-        file=call.file,
+        file=sections.shortened(", ".join(call.file_names)),
         parts=parts,
         left_out=len(members) - len(shown),
         extras=extras,
-        shell=typed,
-        python=command.python(first, name, options),
-        updated=any(note.text() == say("update.note") for note in first.account.notes),
-        untyped=command.untyped(first),
+        recipe=command.recipe(call, name, options, flags or {}, demo),
         version=fitline.__version__,
     )
     return text.replace("/* font */", font_face(text), 1).encode("utf-8", "backslashreplace")

@@ -1,0 +1,133 @@
+"""The cell rules for tables in memory: numbers and dates stored as text, and `missing`."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitline.errors import FitlineError
+from fitline.messages import Message
+from fitline.sources.chunk import TRUTHS, Column, Days, Labels, as_labels, is_truth, relabelled
+from fitline.sources.columns import from_polars
+from fitline.tables.forks import check_polars_runs
+from fitline.tables.options import ReadOptions
+from fitline.tables.style import JUDGED_CELLS, UNSETTLED, Kind, Style, joined_spellings
+
+if TYPE_CHECKING:
+    from fitline.tables import cells
+
+_DIGIT = re.compile(r"\d")
+_PADDED = re.compile(r"0+[0-9]+")
+
+
+class TextReader:
+    """Reads the columns of one table, or of one table after another, each in one style."""
+
+    def __init__(self, options: ReadOptions, styles: Mapping[str, Style] | None = None) -> None:
+        self.options, self.styles = options, dict(styles or {})
+        self._readers: dict[str, cells.Column] = {}
+        self._missing: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        # A column of labels may be stored as text in one table and as numbers in the next.
+        self._written: defaultdict[str, list[tuple[str, ...]]] = defaultdict(list)
+        self._stored: defaultdict[str, set[str]] = defaultdict(set)
+
+    def read(self, column: Column, name: str, start: int, as_label: bool) -> Column:
+        """`as_label` says that text is not to be taken for numbers or dates."""
+        style = self.styles.get(name, UNSETTLED)
+        listed = joined_spellings(style.listed, self.options.missing) or ()
+        if not isinstance(column, Labels):
+            column = self._without_listed_numbers(column, name, listed)
+            return as_labels(column) if style.kind is Kind.LABEL and not as_label else column
+        if is_truth(column):
+            return column
+        kind = Kind.LABEL if as_label else style.kind or _kind_of(column, listed)
+        if kind is None:
+            return column
+        if not as_label and style.kind is None:
+            self.styles[name] = style = replace(style, kind=kind)
+        if kind is Kind.LABEL:
+            return self._without_listed_labels(column, name, listed)
+        if kind is Kind.TRUTH and {level.capitalize() for level in column.levels} <= set(TRUTHS):
+            return relabelled(column, [level.capitalize() for level in column.levels])
+        return self._parsed(column, name, start, style)
+
+    def has_labels(self, name: str) -> bool:
+        return self.styles.get(name, UNSETTLED).kind is Kind.LABEL or name not in self.styles
+
+    def check_codes(self, column: Column, name: str, start: int) -> None:
+        """Refuse the number 7 where other tables have the label 07, since it may have been that."""
+        if isinstance(column, Labels):
+            self._written[name].append(tuple(filter(_PADDED.fullmatch, column.levels)))
+        elif not isinstance(column, Days):
+            self._stored[name].update(as_labels(column).levels)
+        stored = self._stored[name]
+        for levels in (*self._written[name], self.styles.get(name, UNSETTLED).levels) * bool(
+            stored
+        ):
+            for label in levels:
+                if _PADDED.fullmatch(label) and (number := label.lstrip("0") or "0") in stored:
+                    values = {"column": name, "row": start, "label": label, "number": number}
+                    raise FitlineError("reading.lost_zeros", **values)
+
+    def notes(self) -> list[Message]:
+        notes = [note for reader in self._readers.values() for note in reader.notes()]
+        for name, counts in self._missing.items():
+            spellings = [Message("tables.spelling", cell=c, count=n) for c, n in counts.items()]
+            notes.append(Message("tables.missing", column=name, counts=spellings))
+        return notes
+
+    def _parsed(self, labels: Labels, name: str, start: int, style: Style) -> Column:
+        check_polars_runs()
+        import polars as pl
+
+        from fitline.tables import cells
+
+        if name not in self._readers:
+            self._readers[name] = cells.Column(name, self.options, style=style)
+        reader = self._readers[name]
+        text = pl.Series([*labels.levels, None], dtype=pl.String).gather(labels.codes)
+        values = reader.clean(text, start + np.arange(len(text)))
+        self.styles[name] = reader.style
+        return from_polars(values)
+
+    def _without_listed_numbers(self, column: Column, name: str, listed: tuple[str, ...]) -> Column:
+        for spelling in () if isinstance(column, Days) else listed:
+            try:
+                is_listed = column == float(spelling)
+            except ValueError:
+                continue
+            if is_listed.any():
+                self._missing[name][spelling] += int(is_listed.sum())
+                column = np.where(is_listed, np.nan, column)
+        return column
+
+    def _without_listed_labels(self, labels: Labels, name: str, listed: tuple[str, ...]) -> Labels:
+        for code, level in enumerate(labels.levels if listed else ()):
+            if level.strip() in listed and (is_listed := labels.codes == code).any():
+                self._missing[name][level] += int(is_listed.sum())
+                labels = labels._replace(codes=np.where(is_listed, -1, labels.codes))
+        return labels
+
+
+def counted_labels(labels: Labels) -> Counter[str]:
+    """How often each label stands among evenly spaced rows."""
+    codes = labels.codes[:: len(labels.codes) // JUDGED_CELLS + 1]
+    if codes.max(initial=-1) < 0:
+        codes = labels.codes[labels.codes >= 0][:JUDGED_CELLS]
+    return Counter(labels.levels[code] for code in codes[codes >= 0].tolist())
+
+
+def _kind_of(labels: Labels, listed: tuple[str, ...]) -> Kind | None:
+    """Text in memory holds numbers or dates by the rules for files. Other text is labels."""
+    if not labels.levels:
+        return None
+    if all(level.capitalize() in TRUTHS for level in labels.levels):
+        return Kind.TRUTH
+    if not any(map(_DIGIT.search, labels.levels)):
+        return Kind.LABEL
+    from fitline.tables.kinds import kind_of
+
+    return kind_of(counted_labels(labels), listed) or Kind.LABEL
