@@ -20,7 +20,8 @@ def table(seed=0):
             # Its first cells, written with a comma, could be thousands.
             "x": np.r_[1.125, 2.375, 3.625, rng.uniform(0.5, 4, n - 3).round(2)],
             # Its first cells could be numbers, and a rare level comes last.
-            "g": ["07"] * 3 + [*rng.choice(["07", "north", "south"], n - 5), "east", "east"],
+            "g": ["07"] * 3
+            + [*rng.choice(["07", "north", "north", "south", "west"], n - 5), "east", "east"],
             # Its first cells could be either day first or month first.
             "day": pd.Timestamp("2024-01-02") + pd.to_timedelta(np.arange(n), "D"),
             "w": rng.integers(1, 5, n).astype(float),
@@ -39,7 +40,7 @@ def pieces(frame):
 
 def _as_text(frame):
     """As a European spreadsheet spells it."""
-    spelled = {name: frame[name].map(lambda v: f"{v:g}".replace(".", ",")) for name in "xy"}
+    spelled = {name: frame[name].map(lambda v: f"{v:g}".replace(".", ",")) for name in "xyw"}
     return frame.assign(**spelled, day=frame.day.dt.strftime("%d/%m/%Y")).replace("nan", None)
 
 

@@ -1,6 +1,6 @@
 """Array types, and moving arrays between main memory and a GPU."""
 
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,21 +9,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
-Array = TypeVar("Array", bound=NDArray[Any])
-
 EPS = float(np.finfo(np.float64).eps)
-
-
-def read_only(array: Array) -> Array:
-    """The same array, which a result can now hand out without being changed through it."""
-    array.flags.writeable = False
-    return array
-
-
-def freeze_fields(record: object) -> None:
-    for value in vars(record).values():
-        if isinstance(value, np.ndarray):
-            read_only(value)
 
 
 def namespace(array: Any) -> Any:

@@ -88,7 +88,7 @@ def test_links(page):
 
 
 def test_imports_run_one_way():
-    layers = "lazy messages errors arrays accurate atomic compiled threads quoting tables sources formula"
+    layers = "lazy messages errors frozen arrays accurate atomic compiled threads quoting tables sources formula"
     order = f"{layers} moments solvers inference fits show sklearn cli __main__".split()
     package = ROOT / "src" / "fitline"
     for path in set(package.rglob("*.py")) - {package / "__init__.py"}:

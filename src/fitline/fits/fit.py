@@ -1,14 +1,13 @@
 """What every fit of one response can do: give its equation, predict, and be scored."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats, freeze_fields, read_only
+from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
 from fitline.fits.account import Account
 from fitline.fits.held_out import compared_rows, errors_on, held_out_rows
@@ -25,6 +24,7 @@ from fitline.fits.tables import frame
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import written
+from fitline.frozen import FrozenDict, read_only
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages.numbers import number
@@ -67,7 +67,7 @@ class Fit(Modelled):
         def rss(self) -> float: ...
 
     def __post_init__(self) -> None:
-        freeze_fields(self)
+        super().__post_init__()
         # Nothing later could tell whether the held-out rows were still the same.
         _ = self._test_errors
 
@@ -79,17 +79,13 @@ class Fit(Modelled):
         return read_only(np.append(self.line.intercept, self.line.slopes))
 
     @cached_property
-    def _terms(self) -> dict[str, int]:
+    def terms(self) -> dict[str, int]:
+        """Each term's place among `estimates`, in the order shown."""
         named = list(zip(self.design.names, range(1, self.design.width + 1), strict=True))
         if self.design.intercept:
             name, at = self.account.ones or ("Intercept", 0)
             named.insert(at, (name, 0))
-        return dict(named)
-
-    @property
-    def terms(self) -> Mapping[str, int]:
-        """Each term's place among `estimates`, in the order shown."""
-        return MappingProxyType(self._terms)
+        return FrozenDict(named)
 
     def by_term(self, values: Floats) -> dict[str, float]:
         listed = values.tolist()
@@ -163,9 +159,9 @@ class Fit(Modelled):
         """TEMPORARY"""
 
     @cached_property
-    def missing_codes(self) -> list[Finding]:
+    def missing_codes(self) -> tuple[Finding, ...]:
         """Numbers such as -9999 that were fitted, though they seem to stand for a missing value."""
-        return missing_codes(self.own_rows(), self.survey.ranges) if self.rows else []
+        return missing_codes(self.own_rows(), self.survey.ranges) if self.rows else ()
 
     @cached_property
     def _row_values(self) -> tuple[Floats, Floats]:
@@ -352,14 +348,10 @@ class Fit(Modelled):
         return {"scale": [shown] * chunk.size}
 
     @cached_property
-    def _ranges(self) -> dict[str, tuple[float, float]]:
-        predictors = set(self.design.predictors)
-        return {name: ends for name, ends in self.survey.ranges.items() if name in predictors}
-
-    @property
-    def ranges(self) -> Mapping[str, tuple[float, float]]:
+    def ranges(self) -> dict[str, tuple[float, float]]:
         """The least and greatest training value of each numeric predictor."""
-        return MappingProxyType(self._ranges)
+        found = self.survey.ranges
+        return FrozenDict((name, found[name]) for name in self.design.predictors if name in found)
 
     @cached_property
     def smearing(self) -> float:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints, freeze_fields
+from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
 from fitline.fits.account import Account
 from fitline.fits.fit import Fit
@@ -94,9 +94,6 @@ class Groups(Modelled, Mapping[Any, Any]):
     _outcomes: dict[int, Outcome]
     quick: QuickFits | None = None
     _fit_one: Callable[[int, Sequence[int]], Outcome] | None = None
-
-    def __post_init__(self) -> None:
-        freeze_fields(self)
 
     @property
     def is_quick(self) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from fitline.arrays import Floats, read_only
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.fits.account import Account
 from fitline.fits.bounds import bounded_predictions, estimable_rows, unneeded_columns
@@ -20,6 +20,7 @@ from fitline.fits.options import Reading, bad_option, checked_language, checked_
 from fitline.fits.record import Record, strict_members
 from fitline.fits.tables import frame
 from fitline.formula.design import Design
+from fitline.frozen import read_only
 from fitline.inference import hypotheses
 from fitline.inference.box_cox import BoxCox, box_cox
 from fitline.inference.collinearity import condition_number, vif_columns
@@ -145,6 +146,8 @@ class LeastSquares(Fit):
     @cached_property
     def _explained(self) -> float:
         solution = self.solution
+        if not self.df_model:
+            return 0.0
         if solution.tss > 2 * solution.rss or not solution.tss or solution.basis.depth:
             return max(0.0, solution.tss - solution.rss)
         # A weak fit would lose its digits in that difference.
@@ -159,7 +162,9 @@ class LeastSquares(Fit):
     @property
     def adj_r2(self) -> float:
         total = self.solution.tss / ((self.n - self.design.intercept) or math.nan)
-        return 1 - self.solution.variance / total if total else math.nan
+        if not total or not self.df_model:
+            return 0.0 if total > 0 else math.nan
+        return 1 - self.solution.variance / total
 
     @property
     def r(self) -> float:
@@ -322,7 +327,7 @@ class LeastSquares(Fit):
 
     @cached_property
     def unneeded(self) -> Sequence[str]:
-        return unneeded_columns(self.design, self.solution)
+        return tuple(unneeded_columns(self.design, self.solution))
 
     def _estimable_values(self, block: Block, given: Chunk) -> Floats:
         values = self.predictor(block)

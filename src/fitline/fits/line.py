@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Floats, read_only
+from fitline.arrays import Floats
+from fitline.frozen import read_only
 from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block

@@ -38,11 +38,11 @@ class _Spread(NamedTuple):
         )
 
 
-def missing_codes(rows: Rows, ranges: Mapping[str, tuple[float, float]]) -> list[Finding]:
+def missing_codes(rows: Rows, ranges: Mapping[str, tuple[float, float]]) -> tuple[Finding, ...]:
     """`ranges` are the numeric columns'. The rows are visited only if one ends in a code."""
     suspects = tuple(name for name, ends in ranges.items() if any(map(_spelled, ends)))
     if not suspects:
-        return []
+        return ()
     spreads = rows.scan(partial(_spreads, suspects), lambda a, b: list(map(_Spread.merge, a, b)))
     found = []
     for name, (codes, low, high) in zip(suspects, spreads, strict=True):
@@ -59,7 +59,7 @@ def missing_codes(rows: Rows, ranges: Mapping[str, tuple[float, float]]) -> list
                     high=number(high),
                 )
                 found.append(Finding("missing_code", words))
-    return found
+    return tuple(found)
 
 
 def _stands_apart(code: float, count: int, low: float, high: float) -> bool:

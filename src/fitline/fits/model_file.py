@@ -22,6 +22,7 @@ from fitline.fits.record import Damaged, Record, strict
 from fitline.fits.scores import Score
 from fitline.fits.several import Responses
 from fitline.fits.ways_out import Result
+from fitline.frozen import FrozenDict
 from fitline.inference.finding import Finding
 
 FORMAT = "fitline-model"
@@ -161,10 +162,10 @@ def _result(record: Record, paths: tuple[Path, ...], containers: tuple[str, ...]
     record["ranges"].require(set(ranges) <= set(design.predictors))
     test = _score(record["test"]) if record["test"] else None
     fit.remember(
-        _ranges=ranges,
-        missing_codes=[
+        ranges=FrozenDict(ranges),
+        missing_codes=tuple(
             Finding("missing_code", item.message()) for item in record["missing_codes"].each()
-        ],
+        ),
         smearing=record["smearing"].number(),
         train=_score(record["train"]),
         test=test,

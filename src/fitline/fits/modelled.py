@@ -6,6 +6,7 @@ from typing import Any
 from fitline.fits.account import Account
 from fitline.fits.ways_out import Result
 from fitline.formula.design import Design
+from fitline.frozen import freeze_fields
 
 
 class Modelled(Result):
@@ -13,6 +14,9 @@ class Modelled(Result):
 
     design: Design
     account: Account
+
+    def __post_init__(self) -> None:
+        freeze_fields(self)
 
     @property
     def lang(self) -> str | None:

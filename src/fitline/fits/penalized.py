@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.arrays import Floats, freeze_fields
+from fitline.arrays import Floats
 from fitline.fits.account import Account
 from fitline.fits.gathering import ONE_FOLD, gather
 from fitline.fits.record import Record, strict
@@ -13,6 +13,7 @@ from fitline.fits.remedy import Remedy
 from fitline.fits.study import Study, warn_unless
 from fitline.fits.tables import frame
 from fitline.formula.design import Design
+from fitline.frozen import freeze_fields
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.messages.numbers import number
@@ -36,7 +37,7 @@ class PenaltyPath:
     intercepts: Floats
     slopes: Floats  # (alphas, columns), in the data's units
     scales: Floats  # what the penalty multiplies each slope by: its column's SD, or 1
-    names: list[str]
+    names: tuple[str, ...]
 
     def __post_init__(self) -> None:
         freeze_fields(self)
@@ -47,7 +48,7 @@ class PenaltyPath:
         slopes *= study.scale
         unit = study.whole.unit * study.scale
         scales = np.divide(1.0, unit, out=np.zeros(len(unit)), where=unit > 0)
-        return cls(alphas, intercepts, slopes, scales, list(study.design.names))
+        return cls(alphas, intercepts, slopes, scales, tuple(study.design.names))
 
     def table(self) -> "pl.DataFrame":
         """A row for each penalty: `alpha`, `Intercept`, and a column for each slope."""

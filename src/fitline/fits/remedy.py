@@ -15,6 +15,7 @@ from fitline.fits.options import checked_language
 from fitline.fits.record import Record, strict
 from fitline.fits.tuning import Tuning
 from fitline.formula.design import Design
+from fitline.frozen import freeze_fields
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
@@ -32,6 +33,11 @@ class Remedy(Fit):
     tss: float  # about the mean if there is an intercept, else about zero
     tuning: Tuning | None  # None if nothing was cross-validated
     slack: float = 0.0  # the rounding to allow when the rows are checked against `rss`
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tuning is not None:
+            freeze_fields(self.tuning)
 
     @property
     def r2(self) -> float:
@@ -61,9 +67,7 @@ class Remedy(Fit):
             if number in kept or factor.kind != "name" or factor in design.levels
             for name in factor.names()
         }
-        return [
-            name for name in design.predictors if name not in needed and name not in design.dates
-        ]
+        return tuple(n for n in design.predictors if n not in needed and n not in design.dates)
 
     @property
     def seal(self) -> Seal:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fitline.arrays import Floats, read_only
+from fitline.arrays import Floats
+from fitline.frozen import read_only
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
 from fitline.moments.seal import Predictor

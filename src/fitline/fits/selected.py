@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints, read_only
+from fitline.arrays import Floats, Ints
 from fitline.fits.account import Account
 from fitline.fits.record import Record, strict
 from fitline.fits.remedy import Remedy
 from fitline.fits.tables import frame
 from fitline.formula.design import Design
 from fitline.formula.terms import term_label
+from fitline.frozen import read_only
 from fitline.lazy import cached_property
 from fitline.messages import Message
 

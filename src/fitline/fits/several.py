@@ -13,6 +13,7 @@ from fitline.errors import FitlineError
 from fitline.fits.fit import Fit
 from fitline.fits.problem import Problem
 from fitline.fits.ways_out import Result
+from fitline.frozen import FrozenDict
 from fitline.inference.finding import Finding
 from fitline.sources.data import Frame, in_memory, is_table, numbered
 from fitline.tables.names import find_name
@@ -73,6 +74,9 @@ class Responses(Result, Mapping[str, Any]):
     """Each response's own fit, by name."""
 
     fits: Mapping[str, Fit]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fits", FrozenDict(self.fits))
 
     def __getitem__(self, response: str) -> Any:
         return self.fits[response]

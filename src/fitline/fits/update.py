@@ -6,20 +6,24 @@ from dataclasses import replace
 from typing import Any
 
 from fitline.errors import FitlineError
+from fitline.fits.account import Account
 from fitline.fits.carrying import with_more_rows
 from fitline.fits.least_squares import LeastSquares, sum_of_log_weights
 from fitline.fits.missing_codes import missing_codes
 from fitline.fits.new_rows import label_columns, replayed_styles
 from fitline.fits.options import READING, Reading, check_options, read_options
-from fitline.fits.problem import prepared
+from fitline.fits.problem import Problem, prepared
 from fitline.fits.scores import Score
 from fitline.fits.survey import survey
 from fitline.formula.design import Design
 from fitline.formula.syntax import quoted, written
+from fitline.frozen import FrozenDict
 from fitline.inference.covariance import covariance
 from fitline.messages import Message
+from fitline.moments.rows import Selected, chunk_rows
 from fitline.solvers.least_squares import SURPLUS_COLUMNS
 from fitline.sources.data import numbered
+from fitline.sources.selection import Tally
 from fitline.tables.style import joined_spellings
 
 
@@ -32,50 +36,67 @@ def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading)
     used = (*old.predictors, *old.outcomes, *filter(None, [account.weights_column]))
     styles = replayed_styles(old, account, used)
     first, second = (_reading_formula(old), new) if y is None else (new, y)
-    with prepared("update", first, second, options, styles=styles) as problem:
-        selected = (
-            problem.rows.selected.choosing(screened=True)
-            if not old.plain
-            else problem.rows.selected
-        )
-        read = problem.rows.design
-        for name in (*old.predictors, *(old.outcomes if y is None else ())):
-            if name not in selected.selection.needed:
-                raise FitlineError("data.lacks_column", name=name)
-        if y is not None:
-            _check_shapes(fit, read)
-        responses = old.formula.responses if y is None else read.formula.responses
-        design, rows, solution = with_more_rows(fit, selected, responses)
+    try:
+        with prepared("update", first, second, options, styles=styles) as problem:
+            return _with_rows(fit, problem, has_y=y is not None)
+    except FitlineError as error:
+        if error.message.key not in ("data.no_rows", "tables.no_rows"):
+            raise
+        return fit
 
-        notes = (
-            account.notes if account.call.is_updated else (*account.notes, Message("update.note"))
+
+def _with_rows(fit: LeastSquares, problem: Problem, has_y: bool) -> LeastSquares:
+    old, selection = fit.design, problem.selection
+    for name in (*old.predictors, *(() if has_y else old.outcomes)):
+        if name not in selection.needed:
+            raise FitlineError("data.lacks_column", name=name)
+    if has_y:
+        _check_shapes(fit, Design(problem.formula))
+    responses = (problem.formula if has_y else old.formula).responses
+    try:
+        selected = problem.rows.selected if old.plain else problem.rows.screened().selected
+        design, rows, solution = with_more_rows(fit, selected, responses)
+    except FitlineError as error:
+        if error.message.key not in ("data.no_complete_rows", "data.no_weight"):
+            raise
+        # Rows that are all left out change nothing but the count of those.
+        every = Selected(
+            problem.source, replace(selection, screened=True), chunk_rows(len(selection.needed))
         )
-        tally, paths = (
-            account.tally.merge(replace(rows.selected.tally, examples=())),
-            rows.source.data.paths,
-        )
-        kept = {name: value for name, value in account.call.options.items() if name in _KEPT}
-        call = replace(account.call, files=(), options=kept, is_updated=True)
-        account = replace(
-            account, call=call, tally=tally, notes=notes, paths=(*account.paths, *paths)
-        )
-        result = LeastSquares(
-            design, account, solution, covariance(solution, None, fit.covariance.choice), rows=None
-        )
-        ranges = survey(rows, result.predictor).ranges
-        logs = rows.on_host(sum_of_log_weights, operator.add) if account.weights else 0.0
-        codes = [*fit.missing_codes, *missing_codes(rows, ranges)]
+        same = replace(fit, account=_account(fit.account, problem, every.tally), rows=None)
+        names = ("ranges", "smearing", "train", "log_weights", "missing_codes")
+        same.remember(**{name: getattr(fit, name) for name in names})
+        return same
+    account = _account(fit.account, problem, rows.selected.tally)
+    errors = covariance(solution, None, fit.covariance.choice)
+    result = LeastSquares(design, account, solution, errors, rows=None)
+    ranges = survey(rows, result.predictor).ranges
+    logs = rows.on_host(sum_of_log_weights, operator.add) if account.weights else 0.0
     result.remember(
-        missing_codes=codes,
-        _ranges={
-            k: (min(low, ranges[k][0]), max(high, ranges[k][1]))
-            for k, (low, high) in fit.ranges.items()
-        },
+        missing_codes=(*fit.missing_codes, *missing_codes(rows, ranges)),
+        ranges=FrozenDict(
+            (name, (min(low, ranges[name][0]), max(high, ranges[name][1])))
+            for name, (low, high) in fit.ranges.items()
+        ),
         smearing=math.nan,
         train=Score(result.n, math.sqrt(result.rss / solution.plain.weight), math.nan, result.r2),
         log_weights=fit.log_weights + logs,
     )
     return result
+
+
+def _account(old: Account, problem: Problem, tally: Tally) -> Account:
+    data = problem.source.data
+    kept = {name: value for name, value in old.call.options.items() if name in _KEPT}
+    styles = {**old.reading.styles, **data.styles}
+    return replace(
+        old,
+        call=replace(old.call, files=(), options=kept, is_updated=True),
+        tally=old.tally.merge(replace(tally, examples=())),
+        notes=old.notes if old.call.is_updated else (*old.notes, Message("update.note")),
+        paths=(*old.paths, *data.paths),
+        reading=replace(old.reading, missing=problem.reading.missing, styles=styles),
+    )
 
 
 # The options that would hold for all the rows together too.

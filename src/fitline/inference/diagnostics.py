@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.frozen import FrozenDict
 from fitline.inference.distributions import chi2_p, f_p
 from fitline.inference.residual_sums import ResidualSums
 from fitline.solvers.rank import sweep
@@ -37,6 +38,9 @@ class Diagnostics:
     loo_r2: float = NAN
     # For each numeric predictor, F and p for adding its square.
     squares: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "squares", FrozenDict(self.squares))
 
 
 def diagnose(solution: Solution, sums: ResidualSums, names: list[str]) -> Diagnostics:

@@ -45,18 +45,24 @@ class Selected:
 
         On a cluster both functions travel to the workers, so they must not hold the source.
         """
+        results = self._reduce(work, merge)
+        if not results:
+            raise no_rows_left(self.tally)
+        return results[0]
+
+    def _reduce(
+        self, work: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> list[Result]:
         self.source.check_unchanged(self.selection.needed)
         step = partial(_on_selected, self.selection, work)
         results, tally = self.source.reduce(self.chunk_rows, step, partial(_merge_selected, merge))
         self._tally[:] = [tally]
-        if not results:
-            raise no_rows_left(tally)
-        return results[0]  # type: ignore[no-any-return]
+        return list(results)
 
     @property
     def tally(self) -> Tally:
         if not self._tally:
-            self.census()
+            self._reduce(lambda chunk: None, lambda a, b: None)
         return self._tally[0]
 
     def census(self) -> Census:

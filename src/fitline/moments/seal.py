@@ -49,6 +49,7 @@ class Seal:
 
     def check(self, n: float, rss: float, size: float = 0.0) -> None:
         """Raise unless these are the fit's own `sums`."""
+        n, rss = float(n), float(rss)
         # With e off by at most d, Σe² is off by at most 2 ‖d‖ ‖e‖ + ‖d‖².
         rounding = _FITTED_ERROR * math.sqrt(size)
         slack = _RSS_ERROR * self.rss + rounding * (2 * math.sqrt(self.rss) + rounding)

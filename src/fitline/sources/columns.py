@@ -175,7 +175,10 @@ def _from_arrow(values: Any, name: str) -> Column:
     import polars as pl
 
     if not is_declared(values):
-        return to_column(pl.Series(name, values), name)
+        try:
+            return to_column(pl.Series(name, values), name)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise FitlineError("data.bad_type", name=name, kind=str(values.type)) from error
     if is_from(values, "pyarrow", "ChunkedArray"):
         values = values.unify_dictionaries().combine_chunks()
     codes = values.indices.cast("int32").fill_null(-1).to_numpy()

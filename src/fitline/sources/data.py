@@ -89,6 +89,8 @@ class Data:
             table = Array(table.matrix.T)
         self.index = table.index if self.index is None else self.index
         names = table.names
+        if not names:
+            raise FitlineError("data.not_a_column", name="y", shape=f"({table.size}, 0)")
         if names == numbered("x", len(names))[0]:
             names = numbered("y", len(names))[0] if len(names) > 1 else ("y",)
         chunk = next(table.read(table.names, (), None))
