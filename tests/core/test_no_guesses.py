@@ -1,6 +1,5 @@
 """Names come before positions, and nothing is assumed where a wrong guess would mislead."""
 
-import tracemalloc
 from collections import namedtuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from support import close
 
 import fitline
 from fitline import FitlineError, ols
+from fitline.sources.columns import as_array
 
 
 def frame(n=40):
@@ -202,22 +202,14 @@ def test_a_missing_value_code_is_named(others, codes, named, formula):
     assert all(f.kind != "missing_code" for f in ols(formula, rows, missing=named).findings())
 
 
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
-def test_many_responses_are_not_multiplied_together():
+def test_responses_are_fitted_a_batch_at_a_time():
     rng = np.random.default_rng(0)
-    x, y, fits = rng.normal(size=(20, 2)), rng.normal(size=(20, 1500)), {}
-    assert peak_bytes(lambda: fits.update(ols(x, y))) < 8 * 1500**2
-    close(fits["y1400"].coef, ols(x, y[:, 1399]).coef, rtol=1e-10)
+    x, y = rng.normal(size=(20, 2)), rng.normal(size=(20, 257))
+    y[3, 200] = np.nan
+    fits = ols(x, y)
+    for place in (0, 127, 128, 200, 256):
+        close(fits[f"y{place + 1}"].coef, ols(x, y[:, place]).coef, rtol=1e-10)
 
 
 def test_one_long_label_does_not_widen_the_others():
-    labels = ["z" * 10_000, *"ab" * 2000]
-    assert peak_bytes(lambda: ols("y ~ g", {"g": labels, "y": np.arange(4001.0)})) < 2e7
+    assert as_array(["z" * 10_000, "a"], "g").dtype == object

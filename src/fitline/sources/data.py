@@ -127,7 +127,6 @@ class Frame(Data):
     def __init__(self, table: Any, options: ReadOptions, start: int = 0) -> None:
         self.options, self.start = options, start
         self.reader = TextReader(options)
-        self.is_piece = False  # of an input that has others
         if isinstance(table, Mapping):
             keys = list(table)
             self.index, table = _by_row_label(table)
@@ -201,8 +200,6 @@ class Frame(Data):
             column = rows_of(column, np.zeros(size, int))
         elif size < self.size:
             column = rows_of(column, slice(size))
-        if self.is_piece and (text or self.reader.has_labels(name)):
-            self.reader.check_codes(column, name, self.start)
         as_label = text or (isinstance(column, tuple) and is_declared(values))
         return self.reader.read(column, name, self.start, as_label)
 

@@ -74,6 +74,7 @@ class Pieces(Stream):
     """An iterable of tables. An iterator can be read only once."""
 
     reader: TextReader | None = None  # of the latest pass
+    has_schema = False  # whether all the pieces have the same types
 
     def __init__(self, tables: Iterable[Any], options: ReadOptions) -> None:
         super().__init__(options)
@@ -89,7 +90,7 @@ class Pieces(Stream):
     def _chunks(
         self, names: Sequence[str], text: Collection[str], head: int | None, agreement: Agreement
     ) -> Iterator[Chunk]:
-        start, reader = 0, TextReader(self.options, self.found)
+        start, reader = 0, TextReader(self.options, self.found, not self.has_schema)
         self.reader, self.found = reader, reader.styles
         for table in self._tables(names):
             frame = self._frame(table, start)
@@ -98,7 +99,7 @@ class Pieces(Stream):
             for name in names:
                 if name not in frame.keys:
                     raise FitlineError("data.piece_lacks_column", name=name, row=start)
-            frame.reader, frame.is_piece = reader, True
+            frame.reader = reader
             [chunk] = frame.read(names, text, head and head - start)
             agreement.add(chunk, self.found)
             yield chunk
@@ -123,6 +124,8 @@ class Pieces(Stream):
 
 class Lazy(Pieces):
     """A polars lazy frame. Only the columns used are computed."""
+
+    has_schema = True
 
     def __init__(self, query: Any, options: ReadOptions) -> None:
         Stream.__init__(self, options)

@@ -26,18 +26,26 @@ _PADDED = re.compile(r"0+[0-9]+")
 class TextReader:
     """Reads the columns of one table, or of one table after another, each in one style."""
 
-    def __init__(self, options: ReadOptions, styles: Mapping[str, Style] | None = None) -> None:
-        self.options, self.styles = options, dict(styles or {})
+    def __init__(
+        self,
+        options: ReadOptions,
+        styles: Mapping[str, Style] | None = None,
+        may_differ: bool = False,
+    ) -> None:
+        """`may_differ` says that several tables will come, each with types of its own."""
+        self.options, self.styles, self.may_differ = options, dict(styles or {}), may_differ
         self._readers: dict[str, cells.Column] = {}
         self._missing: defaultdict[str, Counter[str]] = defaultdict(Counter)
         # A column of labels may be stored as text in one table and as numbers in the next.
-        self._written: defaultdict[str, list[tuple[str, ...]]] = defaultdict(list)
+        self._padded: defaultdict[str, set[str]] = defaultdict(set)
         self._stored: defaultdict[str, set[str]] = defaultdict(set)
 
     def read(self, column: Column, name: str, start: int, as_label: bool) -> Column:
         """`as_label` says that text is not to be taken for numbers or dates."""
         style = self.styles.get(name, UNSETTLED)
         listed = joined_spellings(style.listed, self.options.missing) or ()
+        if (as_label or style.kind is Kind.LABEL) and (self.may_differ or style.levels):
+            self._check_codes(column, name, start)
         if not isinstance(column, Labels):
             column = self._without_listed_numbers(column, name, listed)
             return as_labels(column) if style.kind is Kind.LABEL and not as_label else column
@@ -54,23 +62,19 @@ class TextReader:
             return relabelled(column, [level.capitalize() for level in column.levels])
         return self._parsed(column, name, start, style)
 
-    def has_labels(self, name: str) -> bool:
-        return self.styles.get(name, UNSETTLED).kind is Kind.LABEL or name not in self.styles
-
-    def check_codes(self, column: Column, name: str, start: int) -> None:
+    def _check_codes(self, column: Column, name: str, start: int) -> None:
         """Refuse the number 7 where other tables have the label 07, since it may have been that."""
-        if isinstance(column, Labels):
-            self._written[name].append(tuple(filter(_PADDED.fullmatch, column.levels)))
-        elif not isinstance(column, Days):
-            self._stored[name].update(as_labels(column).levels)
-        stored = self._stored[name]
-        for levels in (*self._written[name], self.styles.get(name, UNSETTLED).levels) * bool(
-            stored
-        ):
-            for label in levels:
-                if _PADDED.fullmatch(label) and (number := label.lstrip("0") or "0") in stored:
-                    values = {"column": name, "row": start, "label": label, "number": number}
-                    raise FitlineError("reading.lost_zeros", **values)
+        padded, stored = self._padded[name], self._stored[name]
+        written = (
+            column.levels if isinstance(column, Labels) else self.styles.get(name, UNSETTLED).levels
+        )
+        padded.update(level for level in written if level[:1] == "0" and _PADDED.fullmatch(level))
+        if not isinstance(column, Labels | Days) and (padded or self.may_differ):
+            stored.update(as_labels(column).levels)
+        for label in padded if stored else ():
+            if (number := label.lstrip("0") or "0") in stored:
+                values = {"column": name, "row": start, "label": label, "number": number}
+                raise FitlineError("reading.lost_zeros", **values)
 
     def notes(self) -> list[Message]:
         notes = [note for reader in self._readers.values() for note in reader.notes()]

@@ -28,7 +28,8 @@ def kind_of(counts: Mapping[str, int], listed: Collection[str] = ()) -> Kind | N
     if not cells:
         # Nothing but "None" and "-" is a column of labels; nothing but "NA" says nothing.
         is_worded = any(re.search(r"(?i)none|nil|[无無]", cell) for cell in counts)
-        return Kind.LABEL if is_worded else None
+        is_rating = sum(cell.startswith("*") for cell in counts) > 1
+        return Kind.LABEL if is_worded or is_rating else None
     plain = {cell: narrow_cell(cell).strip(SPACES).lower() for cell in cells}
     if set(plain.values()) <= {"true", "false"}:
         return Kind.TRUTH
