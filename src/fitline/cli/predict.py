@@ -30,6 +30,13 @@ from fitline.messages import Message, say
         default="-",
         metavar="FILE",
     ),
+    option(
+        "weights",
+        str,
+        "For a weighted model's prediction intervals, the new rows' column of weights. "
+        "The default is the column that the model was weighted by.",
+        metavar="COLUMN",
+    ),
     LEVEL,
     SCALE,
     JSON,
@@ -54,22 +61,28 @@ def predict(given: dict[str, Any]) -> None:
     wanted = [name for own in models_of(model).values() for name in own.design.predictors]
     data = Files(paths, read_options(reading_options(given)), wanted)
     flagged = Counter[str]()
-    pieces = with_predictions(model, data, given["level"], given["scale"], flagged)
+    pieces = with_predictions(
+        model, data, given["level"], given["scale"], given["weights"], flagged
+    )
     if given["json"] and output == "-":
         rows = [row for columns in pieces for row in as_frame(columns).to_dicts()]
-        print(json.dumps({"predictions": strict(rows), "notes": [n.text() for n in data.notes()]}))
+        notes = [note.text() for note in (*_weight_note(flagged), *data.notes())]
+        print(json.dumps({"predictions": strict(rows), "notes": notes}))
         return
     write_table(pieces, output, inputs)
     flagged["empty"] -= flagged["inestimable"]
     counts = {name: flagged[name] for name in ("rows", "outside", "inestimable", "empty")}
     if given["json"]:
-        print(json.dumps({"output": output, **counts, "notes": [n.text() for n in data.notes()]}))
+        notes = [note.text() for note in (*_weight_note(flagged), *data.notes())]
+        counts["no_weight"] = flagged["no_weight"]
+        print(json.dumps({"output": output, **counts, "notes": notes}))
         return
     points = [
         say(f"cli.{name}", count=count)
         for name, count in counts.items()
         if count and name != "rows"
     ]
+    points += [note.text() for note in _weight_note(flagged)]
     done = (
         []
         if output == "-"
@@ -79,6 +92,10 @@ def predict(given: dict[str, Any]) -> None:
     notes = [note.text() for note in data.notes() if done or _is_about_rows(note)]
     if done or points or notes:
         print(render([*done, Points([*points, *notes])]), file=sys.stdout if done else sys.stderr)
+
+
+def _weight_note(flagged: Counter[str]) -> list[Message]:
+    return [Message("cli.no_weight", count=flagged["no_weight"])] if flagged["no_weight"] else []
 
 
 def _is_about_rows(note: Message) -> bool:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.arrays import Bools
+from fitline.arrays import Bools, Floats
 from fitline.fits.new_rows import weights_of
 from fitline.fits.options import checked_level
 from fitline.formula.design import Design
@@ -13,6 +13,7 @@ from fitline.inference.prediction import estimable, mean_variances
 from fitline.moments.block import Block
 from fitline.solvers.solution import Solution
 from fitline.sources.chunk import Chunk
+from fitline.sources.selection import find_gaps
 
 if TYPE_CHECKING:
     from fitline.fits.least_squares import LeastSquares
@@ -24,10 +25,8 @@ def bounded_predictions(
     solution, name = fit.solution, fit.account.weights
     block, values = fit.new_block(chunk), fit.predict_chunk(chunk, "model")
     variance = mean_variances(solution, fit.covariance, block)
-    weights: Any = solution.plain.weight / fit.n
-    if name is not None:
-        weights = weights_of(chunk, name) if name in chunk else np.full(chunk.size, weights)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    weights = np.ones(chunk.size) if name is None else _new_weights(chunk, name)
+    with np.errstate(over="ignore"):
         spreads = {"confidence": variance, "prediction": variance + solution.variance / weights}
     reach = t_quantile(checked_level(level), fit.covariance.df) * solution.y_unit
 
@@ -39,6 +38,15 @@ def bounded_predictions(
     columns["se"] = np.where(np.isnan(values), np.nan, np.sqrt(variance) * solution.y_unit)
     columns |= {"outside": fit.outside(chunk), "estimable": estimable_rows(solution, block, chunk)}
     return columns | ({} if name is None else {"weight": weights}) | fit.scale_column(chunk, scale)
+
+
+def _new_weights(chunk: Chunk, name: str) -> Floats:
+    """NaN where a row has none, or zero. Its variance is sigma² / weight, so none is assumed."""
+    if name not in chunk:
+        return np.full(chunk.size, np.nan)
+    weights = weights_of(chunk, name)
+    find_gaps(chunk, (name,))
+    return np.where(weights > 0, weights, np.nan)
 
 
 def estimable_rows(solution: Solution, block: Block, given: Chunk) -> Bools:

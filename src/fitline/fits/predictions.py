@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from fitline.fits.fit import Fit
 from fitline.fits.groups import Groups
+from fitline.fits.new_rows import with_weights
 from fitline.fits.options import checked_level
 from fitline.fits.several import Responses
 from fitline.fits.tables import frame
+from fitline.sources.chunk import Chunk
+from fitline.sources.data import Data
 from fitline.sources.streams import Files
 from fitline.tables.copied import Copied
 
@@ -24,13 +27,18 @@ def models_of(result: Any) -> dict[str, Any]:
     return {model.response: model}
 
 
+def weighted_chunks(model: Fit | Groups, data: Data, weights: Any) -> Iterator[Chunk]:
+    """New rows, with their weights if they have any. `weights` is as for `intervals`."""
+    return with_weights(model.new_chunks, data, model.account.weights, weights)
+
+
 def with_predictions(
-    result: Any, data: Files, level: float, scale: str, flagged: Counter[str]
+    result: Any, data: Files, level: float, scale: str, weights: str | None, flagged: Counter[str]
 ) -> Iterator[list[Copied]]:
     """All the input's columns, then the new ones. `flagged` counts rows as they pass."""
     models, level = models_of(result), checked_level(level)
     streams = {
-        name: _Queue(_predicted(model, data.again(), level, scale))
+        name: _Queue(_predicted(model, data.again(), level, scale, weights))
         for name, model in models.items()
     }
     for columns in data.copies():
@@ -39,6 +47,8 @@ def with_predictions(
             added = stream.take(count)
             flags = {"outside": added["outside"], "empty": added["prediction"].is_null()}
             flags |= {"inestimable": ~added["estimable"]} if "estimable" in added.columns else {}
+            if "weight" in added.columns:
+                flags["no_weight"] = added["weight"].is_null() & ~flags["empty"]
             flagged.update({name: int(flag.sum()) for name, flag in flags.items()})
             for column in added:
                 name = f"{response}_{column.name}" if len(models) > 1 else column.name
@@ -49,9 +59,10 @@ def with_predictions(
         yield columns
 
 
-def _predicted(model: Any, data: Files, level: float, scale: str) -> Iterator["pl.DataFrame"]:
-    weights = [model.account.weights] if model.account.weights else []
-    for chunk in model.new_chunks(data, (), weights):
+def _predicted(
+    model: Any, data: Files, level: float, scale: str, weights: str | None
+) -> Iterator["pl.DataFrame"]:
+    for chunk in weighted_chunks(model, data, weights):
         yield frame(model.predictions(chunk, level, scale)).fill_nan(None)
 
 

@@ -4,9 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fitline.errors import FitlineError
+from fitline.fits.groups import Groups
 from fitline.messages import say
 from fitline.messages.numbers import number
 from fitline.show.document import Document, Heading, Paragraph
+from fitline.show.plots.request import percent
 
 
 def section(
@@ -14,37 +17,51 @@ def section(
 ) -> Document:
     document: Document = [Heading(say("predict.heading"))]
     for row, found in zip(rows, values, strict=True):
-        at, response = (
-            [f"{name} = {value}" for name, value in row.items()],
-            found.get("scale", model.response),
-        )
+        at = [f"{name} = {value}" for name, value in row.items()]
         if math.isnan(found["prediction"]):
-            key = "predict.no_value" if found.get("estimable", True) else "predict.inestimable"
-            document.append(Paragraph(say(key, at=at)))
+            document.append(Paragraph(_why_none(model, row, found, at)))
             continue
+        response = found.get("scale", model.response)
         half = found.get("confidence_high", math.nan) - found["prediction"]
         # Enough digits to tell the bounds from the prediction.
         ratio = abs(found["prediction"]) / half if half > 0 else 1.0
         digits = min(15, max(6, 3 + math.ceil(math.log10(max(ratio, 1.0)))))
-        lines = [
-            say(
-                "predict.value", at=at, response=response, value=number(found["prediction"], digits)
-            )
-        ]
-        for kind in ("confidence", "prediction") if half == half else ():
-            low, high = (number(found[f"{kind}_{side}"], digits) for side in ("low", "high"))
-            lines.append(say(f"predict.{kind}", level=f"{100 * level:g}%", low=low, high=high))
-        if "weight" in found:
-            key = "predict.weight" if model.account.weights in row else "predict.mean_weight"
-            lines.append(say(key, weight=number(found["weight"]), name=model.account.weights))
+        value = number(found["prediction"], digits)
+        notes = _intervals(model, found, level, digits)
         if "scale" in found:
-            lines.append(
-                say(
-                    "predict.model_scale" if response == model.response else "predict.smeared",
-                    response=model.response,
-                )
-            )
+            key = "predict.model_scale" if response == model.response else "predict.smeared"
+            notes.append(say(key, response=model.response))
         if found["outside"]:
-            lines.append(say("predict.outside"))
-        document += [Paragraph(lines[0]), *(Paragraph(line, "note") for line in lines[1:])]
+            notes.append(say("predict.outside"))
+        document.append(Paragraph(say("predict.value", at=at, response=response, value=value)))
+        document += [Paragraph(note, "note") for note in notes]
     return document
+
+
+def weight_notes(model: Any, found: Mapping[str, Any]) -> list[str]:
+    """How to give a weight, if that is all that a row lacks for its prediction interval."""
+    lacks = math.isnan(found.get("weight", 1.0)) and not math.isnan(found["confidence_low"])
+    return [say("predict.no_weight", name=model.account.weights)] if lacks else []
+
+
+def _intervals(model: Any, found: Mapping[str, Any], level: float, digits: int) -> list[str]:
+    lines = []
+    for kind in ("confidence", "prediction"):
+        if not math.isnan(found.get(f"{kind}_low", math.nan)):
+            low, high = (number(found[f"{kind}_{side}"], digits) for side in ("low", "high"))
+            lines.append(say(f"predict.{kind}", level=percent(level), low=low, high=high))
+            if kind == "prediction" and "weight" in found:
+                lines.append(say("predict.weight", weight=number(found["weight"])))
+    return lines + weight_notes(model, found)
+
+
+def _why_none(model: Any, row: Mapping[str, str], found: Mapping[str, Any], at: list[str]) -> str:
+    if isinstance(model, Groups):
+        labels = tuple(row[name] for name in model.by)
+        if labels not in model:
+            return say("predict.no_value", at=at)  # a label that was never seen is an error
+        try:
+            model[labels]
+        except FitlineError as error:
+            return say("predict.no_group_fit", at=at, why=error.message)
+    return say("predict.no_value" if found.get("estimable", True) else "predict.inestimable", at=at)
