@@ -12,6 +12,18 @@ _WIDE = "\u2e80-\u9fff\uf900-\ufaff"
 _CLOSING = "，。；：、）！？”’"
 # Chinese may break after any character, but not before closing punctuation.
 _WORD = re.compile(rf" *(?:[（“]?[{_WIDE}]|（?[^ （{_WIDE}{_CLOSING}]+|.)[{_CLOSING}]*")
+_NUMBER = r"(?:[-+−] ?)?\.?\d+(?:(?:[-.,:]|[eE][-+−]?)\d+)*%?"  # dates and times too
+_UNBREAKABLE = re.compile(f"{_NUMBER}|.", re.DOTALL)
+
+
+def unbreakable(text: str) -> list[str]:
+    """The characters, but each number in one piece with its sign: part of one reads as another."""
+    return _UNBREAKABLE.findall(text)
+
+
+def words_of(text: str) -> list[str]:
+    """Where a line may break. Each word has the spaces before it."""
+    return _WORD.findall(text)
 
 
 def width(text: str) -> int:
@@ -64,12 +76,12 @@ def wrap(
     text: str, first: str = "", rest: str = "", words: Sequence[str] | None = None
 ) -> list[str]:
     lines, is_empty = [first], True
-    for word in _WORD.findall(plain(text)) if words is None else words:
+    for word in words_of(plain(text)) if words is None else words:
         if not is_empty and width(lines[-1]) + width(word) > WIDTH:
             lines.append(rest)
             word = word.lstrip()
         is_empty = False
-        for piece in word if width(lines[-1]) + width(word) > WIDTH else (word,):
+        for piece in unbreakable(word) if width(lines[-1]) + width(word) > WIDTH else (word,):
             if width(lines[-1]) + width(piece) > WIDTH:
                 lines.append(rest)
             lines[-1] += piece

@@ -38,9 +38,10 @@ class LeastSquaresWorking:
     def document(self) -> Document:
         book, fit = self.book, self.book.fit
         aliased = [name for name in fit.terms if name not in book.names]
+        aliased[MOST_TERMS:] = ["..."] * (len(aliased) > MOST_TERMS)
         return [
             *([] if isinstance(fit, LeastSquares) else [words("selected")]),
-            *([words("aliased", names=aliased[:MOST_TERMS])] if aliased else []),
+            *([words("aliased", names=aliased)] if aliased else []),
             *(line.working(book) if book.is_line else []),
             *self._normal_equations(),
             *self._projection(),
@@ -100,6 +101,7 @@ class LeastSquaresWorking:
         document: Document = [
             part("projection"),
             words("project"),
+            *([words("weighted_rows", "note")] if book.fit.account.weights else []),
             steps("b", "R^-1*Q^T*y"),
             matrix("b", book.projected, self._names),
             words("orthogonal"),

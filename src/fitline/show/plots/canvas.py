@@ -16,7 +16,8 @@ from matplotlib.transforms import offset_copy
 
 from fitline.atomic import atomic_path
 from fitline.show.plots import ticks
-from fitline.show.plots.lettering import clipped, fonts, lettering
+from fitline.show.plots.layout import Layout
+from fitline.show.plots.lettering import NARROW, breadth, clipped, fonts, lettering, wrapped
 from fitline.show.plots.request import picture_format
 from fitline.show.text import width
 
@@ -27,7 +28,10 @@ COLOURS = (BLUE, RED, GREEN, "#cc79a7", AMBER, "#56b4e9", "#1d2433", "#8b93a1")
 MARKERS = "os^DvPX*"
 DASHES: tuple[Any, ...] = ("-", (0, (5, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (1.5, 1.2))) * 2
 INK, SOFT, GREY, FAINT = "#1d2433", "#566072", "#9aa3b1", "#e7eaef"
-GAP = "    "
+LINE, LEGEND_ROW, MARGIN = 15, 15, 61  # points
+# Points of a panel's height for its title, its horizontal axis, and the least plot worth drawing.
+FIXED_HEIGHT = 125
+NARROW_PANEL = 270  # points: below this, as in one column of a journal, the lettering is smaller
 
 
 class Picture(Figure):
@@ -61,8 +65,7 @@ def own_style() -> Iterator[None]:
 
 
 def new_axes(count: int, columns: int, size: tuple[float, float]) -> list[Axes]:
-    figure = Picture(size, dpi=110, facecolor="white", layout="constrained")
-    figure.get_layout_engine().set(w_pad=0.1, h_pad=0.1)  # type: ignore[union-attr, call-arg]
+    figure = Picture(size, dpi=110, facecolor="white", layout=Layout())
     grid = figure.add_gridspec(-(-count // columns), columns)
     made = [figure.add_subplot(grid[divmod(at, columns)]) for at in range(count)]
     for ax in made:
@@ -80,11 +83,23 @@ def is_own(ax: Axes) -> bool:
     return isinstance(ax.figure, Picture)
 
 
-def room(ax: Axes, size: float) -> int:
-    """About how many narrow characters of this size fit across the axes."""
+def _cell(ax: Axes) -> tuple[float, float]:
+    """The points across and up that a panel has, with its margins."""
+    across, up = (pixels / ax.figure.dpi * 72 for pixels in ax.figure.bbox.size)
     spec = ax.get_subplotspec()
-    share = ax.get_position().width if spec is None else 1 / spec.get_geometry()[1]
-    return max(12, int((ax.figure.bbox.width / ax.figure.dpi * share - 0.85) * 72 / (0.56 * size)))
+    if spec is None or not is_own(ax):
+        return across * ax.get_position().width + MARGIN, up * ax.get_position().height + MARGIN
+    rows, columns, *_ = spec.get_geometry()
+    return across / columns, up / rows
+
+
+def _scale(ax: Axes) -> float:
+    return 0.8 if _cell(ax)[0] < NARROW_PANEL else 1.0
+
+
+def room(ax: Axes, size: float) -> int:
+    """About how many average letters of this size fit across the axes."""
+    return max(12, int((_cell(ax)[0] - MARGIN) / (NARROW * size)))
 
 
 def label_axes(ax: Axes, x: str, y: str) -> None:
@@ -92,23 +107,24 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_ylabel(clipped(y, int(0.55 * room(ax, 10.5)) + 12), **lettering(10.5), labelpad=6)
 
 
-def heading(ax: Axes, title: str, lines: Sequence[str]) -> None:
-    """A title at the left, with lines of smaller text between it and the plot."""
-    # A line that is too long breaks at its first wide gap.
-    most = room(ax, 9.5)
-    lines = [part for line in lines for part in line.split(GAP, width(line) > most)]
+def heading(ax: Axes, title: str, lines: Sequence[str], below: float) -> None:
+    """A title at the left, with lines of smaller text between it and the plot.
+
+    `below` is the height of the legend. The last lines are left out if there is no room for them.
+    """
+    size, step = 9.5 * _scale(ax), LINE * _scale(ax)
+    count = max(3, int((_cell(ax)[1] - FIXED_HEIGHT - below) / step))
+    shown: list[str] = []
+    for line in lines:
+        shown += wrapped(line, room(ax, size), count - len(shown))
     # The user's own figure has a margin for only one; the rest go just inside.
-    above = len(lines) if is_own(ax) else min(len(lines), 1)
-    ax.set_title(title, x=0, ha="left", pad=8 + 15 * above, **lettering(12))
-    for at, line in enumerate(lines):
-        ax.annotate(
-            clipped(line, most),
-            (0, 1),
-            (0, 15 * (above - at) - 7) if at < above else (5, 15 * (above - at) - 14),
-            "axes fraction",
-            "offset points",
-            **lettering(9.5, alpha=0.78),
-        )
+    above = len(shown) if is_own(ax) else min(len(shown), 1)
+    ax.set_title(title, x=0, ha="left", pad=8 + step * above, **lettering(12))
+    for at, line in enumerate(shown):
+        rise = step * (above - at) - step
+        offset = (0, rise + 8) if at < above else (5, rise + 1)
+        style = lettering(size, alpha=0.78, in_layout=False)
+        ax.annotate(line, (0, 1), offset, "axes fraction", "offset points", **style)
 
 
 def note(ax: Axes, text: str, x: float, y: float, dx: float, dy: float) -> Annotation:
@@ -127,20 +143,27 @@ def margin_note(ax: Axes, value: str, y: float) -> None:
     ax.annotate(value.replace("-", "−"), (1, y), (8, 0), where, "offset points", **style)
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
-    """Under the plot, where it hides nothing; on the user's own axes, inside."""
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> float:
+    """Under the plot, where it hides nothing; on the user's own axes, inside.
+
+    Returns the points of height that it takes from the plot.
+    """
     if not entries:
-        return
-    labels = [clipped(label, room(ax, 9) - 6) for _, label in entries]
+        return 0.0
+    height, size = 0.0, 9 * _scale(ax)
+    labels = [clipped(label, room(ax, size) - 6) for _, label in entries]
     place: dict[str, Any] = {"loc": "best", "framealpha": 0.85}
     if is_own(ax):
-        columns = next(c for c in (5, 4, 3, 2, 1) if c == 1 or _across(labels, c) <= room(ax, 9))
+        columns = next(c for c in (5, 4, 3, 2, 1) if c == 1 or _across(labels, c) <= room(ax, size))
         # Names that are turned on end push the axis's label down, and the legend with it.
         names = (
             ax.xaxis.get_majorticklabels() if ax.xaxis.majorTicks[0].label1.get_rotation() else []
         )
         turned = (width(n.get_text()) * math.sin(math.radians(n.get_rotation())) for n in names)
         drop = 37 + 5.2 * max(turned, default=0)
+        height = drop - 37 + LEGEND_ROW * _scale(ax) * math.ceil(len(labels) / columns)
+        if height > _cell(ax)[1] - FIXED_HEIGHT:
+            return 0.0  # it would leave no plot
         place = {
             "loc": "upper center",
             "bbox_to_anchor": (0.5, 0),
@@ -150,14 +173,15 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
         }
     # The words go in afterwards: Matplotlib drops a label that starts with an underscore.
     handles, blanks = [handle for handle, _ in entries], ["-"] * len(entries)
-    made = ax.legend(handles, blanks, handletextpad=0.5, columnspacing=1.4, fontsize=9, **place)
+    made = ax.legend(handles, blanks, handletextpad=0.5, columnspacing=1.4, fontsize=size, **place)
     for text, label in zip(made.get_texts(), labels, strict=True):
-        text.set(text=label, **lettering(9))
+        text.set(text=label, **lettering(size))
+    return height
 
 
-def _across(labels: Sequence[str], columns: int) -> int:
+def _across(labels: Sequence[str], columns: int) -> float:
     each = math.ceil(len(labels) / columns)
-    return sum(max(map(width, labels[at : at + each])) + 6 for at in range(0, len(labels), each))
+    return sum(max(map(breadth, labels[at : at + each])) + 6 for at in range(0, len(labels), each))
 
 
 def save(figure: Figure, path: str | os.PathLike[str], inputs: Iterable[Path]) -> None:

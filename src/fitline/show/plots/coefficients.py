@@ -88,7 +88,9 @@ def coefficient_panels(scene: Scene) -> list[Panel]:
     bounded = np.isfinite(low).any()
     lines = [say("plots.intervals", level=percent(request.level))] if bounded else []
     if total > len(names):
-        lines.append(say("plots.largest", count=len(names), total=total))
+        lines.append(
+            say("plots.clearest" if bounded else "plots.largest", count=len(names), total=total)
+        )
     across = say("plots.standardized_estimate" if request.standardized else "columns.estimate")
     return [Panel(say("summary.coefficients"), across, "", draw, (), lines, height_for(len(names)))]
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from fitline.errors import FitlineError
 from fitline.fits.groups import Groups
 from fitline.messages import say
+from fitline.show.comparable import incomparable_terms
 from fitline.show.members import fitted_groups
 from fitline.show.plots import marks
 from fitline.show.plots.canvas import COLOURS
@@ -38,12 +39,15 @@ def line_panels(groups: Groups, request: Request) -> list[Panel]:
     [x], fits = split_inputs(groups.design)["numbers"], fitted_groups(groups, len(COLOURS))
     layers = {name: Scene(fit, request).both(view_of(x, ()))[:1] for name, fit in fits.items()}
 
+    ends = [end for fit in fits.values() for end in fit.ranges.get(x.name, ())]
+
     def draw(ax: Axes) -> Entries:
         entries, band = [], None
         for at, (name, fit) in enumerate(fits.items()):
             for layer in layers[name]:
                 marks.draw_tinted(ax, layer.cloud, at, int(groups.sizes.sum()))
-            along = span(fit, x)
+            # A group whose search dropped x has no range of it, and its level line spans them all.
+            along = span(fit, x) if x.name in fit.ranges else span(fit, x, layers[name], ends)
             found = curve(fit, x, along, request.level)
             sign, own = draw_curve(ax, along, found, at, request.bands)
             entries.append((sign, name))
@@ -71,8 +75,12 @@ def coefficient_panels(groups: Groups, request: Request) -> list[Panel]:
     for name in set(request.terms).difference(known):
         raise FitlineError("plots.unknown_term", name=name, terms=known[:20])
 
+    incomparable = incomparable_terms(groups)
+
     def panel(term: str) -> Panel:
         own, lines = table.filter(pl.col("term") == term), []
+        if term in incomparable:
+            lines.append(say("plots.incomparable"))
         if own["low"].is_not_nan().any():
             lines.append(say("plots.intervals", level=percent(request.level)))
         if len(own) > MOST_NAMED:

@@ -41,7 +41,10 @@ def _was_tuned(fit: Fit) -> bool:
 
 OF_FITS = {
     "fit": Kind(
-        line.fit_panels, lambda fit: line.has_line(fit.design), False, ("predict", "level", "bands")
+        line.fit_panels,
+        lambda fit: line.has_line(fit.design),
+        False,
+        ("predict", "weights", "level", "bands"),
     ),
     "data": Kind(data.data_panels, lambda fit: bool(fit.design.predictors)),
     "actual": Kind(residuals.actual_panels),
@@ -162,7 +165,7 @@ def _of_groups(result: Groups, kind: str | None, request: Request) -> tuple[list
         _refuse_unused("fit (by=)", request, ("level", "bands"))
         panels = groups.line_panels(result, request)
     else:
-        _refuse_unused(f"{kind} (by=)", request, set(SPECIAL) - {"predict"})
+        _refuse_unused(f"{kind} (by=)", request, set(SPECIAL) - {"predict", "weights"})
         return _of_members(fits, len(result) if len(fits) == MOST_PANELS else 0, kind, request)
     return panels, len(panels)
 

@@ -1,15 +1,18 @@
 """Text on a plot: its fonts, and keeping a user's names as they are."""
 
+import re
 from functools import cache
 from typing import Any
 
 from matplotlib import font_manager
 
 from fitline.messages import plain
-from fitline.show.text import width
+from fitline.show.text import unbreakable, width, words_of
 
 # For Korean, Thai and the like, if the machine happens to have them.
 _OTHER_SCRIPTS = ("Noto Sans CJK KR", "Malgun Gothic", "Leelawadee UI", "Arial Unicode MS")
+GAP = "    "  # between the statements on one line
+NARROW = 0.56  # of the font's size: the width of an average Latin letter
 
 
 @cache
@@ -27,12 +30,66 @@ def lettering(size: float, **more: Any) -> dict[str, Any]:
     return {"fontfamily": fonts(), "fontsize": size, "parse_math": False, "usetex": False, **more}
 
 
-def clipped(text: str, most: int) -> str:
-    """Both ends are kept, since long names often differ only at the end."""
+@cache
+def _advance(character: str) -> float:
+    font = font_manager.get_font(font_manager.findfont(fonts()[0]))
+    if not font.get_char_index(ord(character)):
+        return width(character) / 2 if width(character) != 1 else 0.8
+    font.set_size(100, 72)
+    return font.load_char(ord(character)).linearHoriAdvance / 65536 / 100
+
+
+def breadth(text: str) -> float:
+    """The width as drawn, in average letters. Digits and capitals are wider than that."""
+    return sum(map(_advance, text)) / NARROW
+
+
+def clipped(text: str, most: float) -> str:
+    """Both ends are kept, since long names often differ only at the end.
+
+    A number is kept whole or left out whole.
+    """
     text = plain(text)
-    keep = most
-    while width(text) > most and keep > 4:
-        keep -= 1
-        if width(short := text[: keep - keep // 3] + "…" + text[-(keep // 3) :]) <= most:
-            return short
-    return text
+    if breadth(text) <= most:
+        return text
+    pieces, room = unbreakable(text), most - breadth(" … ")
+    tail = "".join(reversed(_first(pieces[::-1], room / 3)))
+    head = "".join(_first(pieces, room - breadth(tail)))
+    if not head + tail:
+        return text if len(pieces) == 1 else "…"
+    # The mark stands clear of a number, which would otherwise look cut.
+    before = " " if head[-1:].isdigit() else ""
+    after = " " if any(map(str.isdigit, "".join(unbreakable(tail)[:1]))) else ""
+    return f"{head}{before}…{after}{tail}"
+
+
+def _first(pieces: list[str], room: float) -> list[str]:
+    for count, piece in enumerate(pieces):
+        if (room := room - breadth(piece)) < 0:
+            return pieces[:count]
+    return pieces
+
+
+def wrapped(text: str, most: float, count: int) -> list[str]:
+    """At most `count` lines. It breaks at wide gaps, else between terms, else between words."""
+    lines = [""]
+    for part in re.split(f"(?={GAP})", plain(text)):
+        if lines[-1] and breadth(lines[-1] + part) > most:
+            lines.append("")
+        first = len(lines)
+        for word in _words(part, most):
+            if lines[-1] and breadth(lines[-1] + word) > most:
+                lines.append("")
+            lines[-1] += word if lines[-1] else clipped(word.lstrip(), most)
+        if first <= count < len(lines):
+            lines[count - 1] += " …"  # the rest of this statement is left out
+    return lines[:count]
+
+
+def _words(text: str, most: float) -> list[str]:
+    if breadth(text.lstrip()) <= most:
+        return [text]
+    if " × " in text:
+        # The response is a piece of its own, so that clipping a long name never costs a number.
+        return re.split(r"(?= = | [−+] \d)", text)
+    return words_of(text)

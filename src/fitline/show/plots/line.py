@@ -12,14 +12,16 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.fits.fit import Fit
 from fitline.fits.least_squares import LeastSquares
+from fitline.fits.predictions import weighted_chunks
 from fitline.formula.design import Design
 from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.moments.block import Block
 from fitline.show.inputs import Input, bare
 from fitline.show.plots import canvas, marks, ticks
-from fitline.show.plots.canvas import COLOURS, DASHES, GAP, GREEN, MARKERS, RED
+from fitline.show.plots.canvas import COLOURS, DASHES, GREEN, MARKERS, RED
 from fitline.show.plots.clouds import View
+from fitline.show.plots.lettering import GAP, clipped
 from fitline.show.plots.measures import ACTUAL, Measure, Measured, Model, split_inputs
 from fitline.show.plots.panel import Layer, Panel, Scene
 from fitline.show.plots.request import Request, percent
@@ -30,6 +32,7 @@ from fitline.sources.chunk import Chunk, Days, Labels, joined
 STEPS = 240
 MOST_LINES = 60
 MOST_LABELLED = 6
+LONGEST_EQUATION = 76  # characters: one line of a figure of the usual size
 
 Entries = list[tuple[Any, str]]
 
@@ -105,7 +108,25 @@ def fit_panels(scene: Scene) -> list[Panel]:
     across = ", ".join(given.name for given in labels) if x is None else x.name
     title = against(fit.response, across, request)
     lines = headline(fit) + ([] if layers else [say("plots.no_points")])
+    if _lacks_weight(fit, request, x, labels, wanted):
+        lines.append(say("plots.no_weight", name=fit.account.weights))
     return [Panel(title, across, fit.response, draw, layers, lines)]
+
+
+def _lacks_weight(
+    fit: Fit,
+    request: Request,
+    x: Input | None,
+    labels: Sequence[Input],
+    wanted: Mapping[str, Any] | None,
+) -> bool:
+    """Whether prediction bounds would be drawn, if their weight were known."""
+    name = fit.account.weights
+    if name is None or not (request.bands and isinstance(fit, LeastSquares) and fit.df_resid):
+        return False
+    if wanted is not None:
+        return bool(np.isnan(wanted["weight"]).any())
+    return x is not None and x.name != name and (not labels or "bands" in request.given)
 
 
 def against(y: str, x: str, request: Request) -> str:
@@ -118,8 +139,8 @@ def headline(fit: Fit) -> list[str]:
     r2 = f"R² = {share(getattr(fit, 'r2', math.nan))}"
     r2 = r2 if fit.design.intercept else say("plots.uncentred", r2=r2)
     scores, text = f"{r2}{GAP}n = {fit.n:,}", with_signs(fit.equation)
-    if width(text) > 76:
-        text = fit.formula
+    if width(text) > LONGEST_EQUATION:
+        text = clipped(fit.formula, LONGEST_EQUATION)
     return [f"{text}{GAP}{scores}"]
 
 
@@ -201,12 +222,13 @@ def _draw_lines(
     if len(names) > 1:
         signs = [draw_curve(ax, along, found, at, request.bands) for at, found in enumerate(curves)]
         entries = [(sign, f"{of} = {name}") for (sign, _), name in zip(signs, names, strict=True)]
-        if band := signs[0][1]:
+        if band := next(filter(None, (band for _, band in signs)), None):
             entries.append((band, say("plots.confidence_band", level=level)))
             # So many dashed lines would crowd the picture, unless they were asked for.
+            edges: Entries = []
             for at, found in enumerate(curves if "bands" in request.given else ()):
-                entry = _prediction_band(ax, along, found, COLOURS[at], fit, level)
-                entries += [entry] * (at == 0)
+                edges += _prediction_band(ax, along, found, COLOURS[at], level)
+            entries += edges[:1]
         return entries
     [found] = curves
     is_straight = all(factor.kind == "name" for factor in fit.design.formula.factors())
@@ -214,18 +236,19 @@ def _draw_lines(
     entries = [(line, say("plots.line" if is_straight else "plots.curve"))]
     if request.bands and (band := _band(ax, along, found, "confidence", RED, 0.16)):
         entries.append((band, say("plots.confidence_band", level=level)))
-        entries.append(_prediction_band(ax, along, found, RED, fit, level))
+        entries += _prediction_band(ax, along, found, RED, level)
     return entries
 
 
 def _prediction_band(
-    ax: Axes, along: Floats, found: Mapping[str, Floats], colour: str, fit: Fit, level: str
-) -> tuple[Any, str]:
+    ax: Axes, along: Floats, found: Mapping[str, Floats], colour: str, level: str
+) -> Entries:
+    if np.isnan(found["prediction_low"]).all():
+        return []
     for side in ("low", "high"):
         edge = marks.stroke(ax, along, found[f"prediction_{side}"], colour, 1.0)
         edge.set(linestyle=(0, (4, 3)), alpha=0.85)
-    weighted = "" if fit.account.weights is None else "_weighted"
-    return edge, say(f"plots.prediction_band{weighted}", level=level)
+    return [(edge, say("plots.prediction_band", level=level))]
 
 
 def _draw_means(ax: Axes, fit: Fit, request: Request, labels: Sequence[Input]) -> Entries:
@@ -233,7 +256,7 @@ def _draw_means(ax: Axes, fit: Fit, request: Request, labels: Sequence[Input]) -
     found = _predicted(fit, _level_columns(labels, places), len(places), request.level)
     [means] = ax.plot(places, found["prediction"], "D", color=RED, mec="white", ms=8, zorder=5)
     entries: Entries = [(means, say("plots.mean"))]
-    if request.bands and "confidence_low" in found:
+    if request.bands and np.isfinite(found.get("confidence_low", np.nan)).any():
         low, high = found["confidence_low"], found["confidence_high"]
         bars = ax.vlines(places, low, high, color=RED, linewidth=2.2, zorder=4)
         entries.append((bars, say("plots.confidence_interval", level=percent(request.level))))
@@ -244,8 +267,7 @@ def _wanted(
     fit: Fit, request: Request, x: Input | None, labels: tuple[Input, ...]
 ) -> dict[str, Any]:
     """The predictions that were asked for, and where each lies along the axis."""
-    weights = [fit.account.weights] if fit.account.weights else []
-    chunks = list(fit.new_chunks(fit.open_new(request.predict, {}), (), weights))
+    chunks = list(weighted_chunks(fit, fit.open_new(request.predict, {}), request.weights))
     chunk = chunks[0] if len(chunks) == 1 else joined(chunks)
     measured = Measured(Model(), fit.new_block(chunk))
     along = measured.level(labels) if x is None else measured.column(x.name)
@@ -268,7 +290,7 @@ def _draw_predictions(
     for at, value, end in zip(along, values, ends, strict=True):
         if math.isfinite(at + value) and len(along) <= MOST_LABELLED:
             text = number(value, 4)
-            text = f"({number(at)}, {text})" if x is not None and x.kind == "number" else text
+            text = f"({number(at, 12)}, {text})" if x is not None and x.kind == "number" else text
             across = (at - left) / (right - left)
             side = -1 if across > 0.88 else 1 if across < 0.12 else 0
             made = canvas.note(ax, text, at, end, side, -15 if end == value else -7)

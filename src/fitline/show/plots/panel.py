@@ -14,12 +14,13 @@ from fitline.fits.options import bad_option
 from fitline.messages import Message, say
 from fitline.show.plots import canvas
 from fitline.show.plots.clouds import Cloud, View, gather
-from fitline.show.plots.lettering import clipped, lettering
+from fitline.show.plots.lettering import clipped, lettering, wrapped
 from fitline.show.plots.measures import Subject
 from fitline.show.plots.request import Request
 
 LARGE, SMALL = (7.0, 4.9), (4.3, 3.5)  # inches
 MOST_PANELS = 12
+MOST_TITLE_LINES = 4
 
 
 @dataclass(eq=False)
@@ -126,8 +127,11 @@ def _drawn(axes: list[Axes], panels: Sequence[Panel], request: Request, footnote
         canvas.label_axes(ax, panel.xlabel, panel.ylabel)
         title = clipped(panel.title, canvas.room(ax, 12))
         if request.title is not None and len(panels) == 1:
-            title = request.title
-        canvas.heading(ax, title, panel.lines)
+            title = "\n".join(
+                line
+                for own in request.title.split("\n")
+                for line in wrapped(own, canvas.room(ax, 12), MOST_TITLE_LINES)
+            )
         for label, text in ((ax.xaxis.label, request.xlabel), (ax.yaxis.label, request.ylabel)):
             if text is not None:
                 label.set_text(text)
@@ -135,9 +139,9 @@ def _drawn(axes: list[Axes], panels: Sequence[Panel], request: Request, footnote
             ax.set_xlim(*request.xlim)
         if request.ylim != (None, None):
             ax.set_ylim(*request.ylim)
-        canvas.legend(ax, entries)
+        canvas.heading(ax, title, panel.lines, canvas.legend(ax, entries))
     if request.title and len(panels) > 1:
-        figure.suptitle(request.title, **lettering(14))
+        figure.suptitle(request.title, wrap=True, **lettering(14))
     if footnote:
-        figure.supxlabel(footnote, **lettering(9.5, color=canvas.SOFT))
+        figure.supxlabel(footnote, wrap=True, **lettering(9.5, color=canvas.SOFT))
     return figure

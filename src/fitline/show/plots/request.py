@@ -36,7 +36,7 @@ _SPELLINGS = {
 }
 # These apply to every kind of plot. The others are refused by the kinds that cannot use them.
 GENERAL = ("ax", "path", "title", "xlabel", "ylabel", "xlim", "ylim", "size")
-SPECIAL = ("predict", "level", "bands", "terms", "standardized")
+SPECIAL = ("predict", "weights", "level", "bands", "terms", "standardized")
 
 Limits = tuple[float | None, float | None]
 
@@ -52,6 +52,7 @@ class Request:
     ylim: Limits = (None, None)
     size: tuple[float, float] | None = None
     predict: Any = None
+    weights: Any = None  # of the rows in `predict`
     level: float = 0.95
     bands: bool = True
     terms: Sequence[str] = ()
@@ -79,6 +80,8 @@ class Request:
                 picture_format(value)
         if "ax" in given and "size" in given:
             raise FitlineError("options.conflict", first="size=", second="ax=")
+        if "weights" in given and "predict" not in given:
+            raise FitlineError("options.needs_other", name="weights=", other="predict=")
         return cls(**given, given=tuple(given))
 
 
@@ -95,7 +98,7 @@ def picture_format(path: object) -> str:
 
 
 def percent(level: float) -> str:
-    return f"{100 * level:g}%"
+    return f"{100 * level:.12g}%"
 
 
 def _limits(name: str, value: Any) -> Limits:

@@ -13,6 +13,7 @@ from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.show.plots import canvas, marks
 from fitline.show.plots.clouds import TAIL, View
+from fitline.show.plots.lettering import GAP
 from fitline.show.plots.line import Entries
 from fitline.show.plots.measures import (
     ACTUAL,
@@ -47,7 +48,11 @@ def actual_panels(scene: Scene) -> list[Panel]:
         named = zip(scores, lines, strict=True)
         lines = [say("summary.title", title=say(name), formula=line) for name, line in named]
     else:
-        lines[0] += f"{canvas.GAP}n = {fit.n:,}"
+        if not fit.design.intercept:
+            # The summary's R² is then measured from zero, and a score's is not.
+            r2 = say("plots.uncentred", r2=share(getattr(fit, "r2", math.nan)))
+            lines = [say("plots.scores", r2=r2, rmse=number(fit.train.rmse, 4))]
+        lines[0] += f"{GAP}n = {fit.n:,}"
     names = (say(f"plots.{name}", y=fit.response) for name in ("predicted_y", "actual_y"))
     return [Panel(say("plots.actual"), next(names), next(names), draw, layers, lines)]
 

@@ -20,12 +20,15 @@ from fitline.fits.survey import LOGS
 from fitline.formula.syntax import Node, written
 from fitline.messages import Message, say
 from fitline.messages.numbers import number, p_clause, p_value, share
+from fitline.show.comparable import incomparable_terms
 from fitline.show.comparison import learning_verdict, verdict
 from fitline.show.inputs import bare
 from fitline.show.plots.request import percent
 
 MOST_EFFECTS = 3
 MOST_GROUP_TERMS = 3
+# Beyond a factor of 1000, a fall reads as 100% and a rise says little, so the logarithm is given.
+LARGEST_LOG_CHANGE = math.log(1000)
 
 
 def method_of(result: Any) -> str:
@@ -45,13 +48,18 @@ def sentences(result: Any, level: float) -> list[str]:
     if isinstance(result, Comparison):
         own = next(entry for entry in result.entries if entry.model == result.recommended)
         unseen = say("report.unseen", rmse=number(own.rmse, 3), r2=share(own.r2, 3))
-        return [verdict(result), unseen, *_effects(result.best, level)]
-    return [*_choice(result), *_effects(result, level), *_quality(result)]
+        return [verdict(result), unseen, *_effects(result.best, level), *_weighting(result)]
+    return [
+        *_choice(result),
+        *_effects(result, level),
+        *_quality(result, level),
+        *_weighting(result),
+    ]
 
 
 def key_figures(result: Any) -> list[tuple[str, str]]:
     if isinstance(result, Groups):
-        rows = f"{result.sizes.sum():,}"
+        rows = f"{_fitted(result)['n'].sum():,}"
         return [(say("report.groups"), f"{len(result):,}"), (say("summary.n"), rows)]
     figures = {}
     if isinstance(result, LearningCurve):
@@ -88,32 +96,46 @@ def _choice(fit: Fit) -> Iterator[str]:
     if isinstance(fit, Selected):
         yield say("report.selected", count=len(fit.selected), total=fit.offered)
     elif isinstance(fit, PrincipalComponents):
-        kept = f"{fit.explained[: fit.components].sum():.1%}"
+        kept = _as_percent(float(fit.explained[: fit.components].sum()))
         yield say("report.components", count=fit.components, total=len(fit.explained), share=kept)
+    elif isinstance(fit, Penalized) and not fit.alpha:
+        yield say("report.unpenalized")
     elif isinstance(fit, Penalized):
         key = "report.sparse" if fit.l1_ratio and fit.used < fit.design.width else "report.shrunk"
         yield say(key, alpha=number(fit.alpha, 4), count=fit.used, total=fit.design.width)
 
 
-def _quality(fit: Fit) -> Iterator[str]:
+def _as_percent(part: float) -> str:
+    """Only the whole is 100%. Digits past the fourteenth are rounding."""
+    return f"{100 * float(share(round(part, 14), 3)):.14g}%"
+
+
+def _quality(fit: Fit, level: float) -> Iterator[str]:
     r2, miss = getattr(fit, "r2", math.nan), number(fit.train.rmse, 3)
-    if not fit.design.width:
+    if not fit.design.width and fit.design.intercept:
         yield say("report.mean_only", y=fit.response, mean=number(fit.estimates[0]), rmse=miss)
     elif r2 != r2:
         yield say("summary.constant_response", name=fit.response)
     elif isinstance(fit, LeastSquares) and not fit.df_resid:
         yield say("summary.no_df", n=fit.n)
     elif fit.design.intercept:
-        explained = f"{100 * float(share(r2, 3)):.12g}%"
-        yield say("report.explains", share=explained, y=fit.response, rmse=miss)
+        yield say("report.explains", share=_as_percent(r2), y=fit.response, rmse=miss)
     else:
         yield say("report.misses", y=fit.response, rmse=miss)
     if isinstance(fit, LeastSquares) and fit.df_model > 1 and fit.f_p == fit.f_p:
-        yield say("report.overall" if fit.f_p < 0.05 else "report.no_overall", p=p_clause(fit.f_p))
+        # With no intercept the test is against zero, which a large mean alone would pass.
+        key = "overall" if fit.design.intercept else "nonzero"
+        key = key if fit.f_p < 1 - level else f"no_{key}"
+        yield say(f"report.{key}", p=p_clause(fit.f_p), size=number(1 - level))
     if isinstance(fit, Remedy) and fit.tuning is not None:
         yield say("report.unseen", rmse=number(fit.tuning.rmse, 3), r2=share(fit.tuning.r2, 3))
     if fit.test is not None and fit.test.n:
         yield say("report.held_out", count=fit.test.n, rmse=number(fit.test.rmse, 3))
+
+
+def _weighting(result: Any) -> list[str]:
+    name = result.account.weights
+    return [] if name is None else [say("report.weighted", name=name)]
 
 
 def _logged(node: Node) -> float | None:
@@ -145,62 +167,64 @@ def _plain_terms(fit: Fit) -> Iterator[tuple[str, Message, float]]:
                 Message("report.per_day" if x in design.dates else "report.per_unit", x=x),
                 1.0,
             )
-        elif base := _logged(factor):
+        elif (base := _logged(factor)) and factor.parts[0].value not in design.dates:
             yield name, Message("report.per_doubling", x=factor.parts[0].value), math.log(2) / base
 
 
 def _effects(fit: Fit, level: float) -> Iterator[str]:
-    coef, response = fit.coef, fit.design.formula.responses[0]
+    coef = fit.coef
     terms = [term for term in _plain_terms(fit) if abs(coef[term[0]]) > 0]
     low = high = p = dict.fromkeys(coef, math.nan)
     if isinstance(fit, LeastSquares):
         # Where a column stands in for an aliased one, its coefficient is not its own effect.
         shared = {name for relation in fit.aliases.values() for name in relation}
         terms, t = [term for term in terms if term[0] not in shared], fit.t
-        terms.sort(key=lambda term: -abs(t[term[0]]) if fit.df_resid else 0)
+        terms.sort(key=lambda term: 0 if math.isnan(t[term[0]]) else -abs(t[term[0]]))
         (low, high), p = fit.bounds(level), fit.p
     elif len(terms) > MOST_EFFECTS:
         return  # with no tests, nothing says which of them matter most
-    base = _logged(response)
-
-    def change(value: float, digits: int) -> str:
-        if base is None:
-            return number(value, digits)
-        return number(100 * math.expm1(min(value * base, 700)), digits) + "%"
-
     for name, step, size in terms[:MOST_EFFECTS]:
-        way = "higher" if coef[name] > 0 else "lower"
-        # Enough digits to tell the ends of the interval apart.
-        b, reach = abs(coef[name]), high[name] - low[name]
-        digits = min(8, max(3, 2 + math.ceil(math.log10(b / reach)))) if b > reach > 0 else 3
-        ends = [change(end[name] * size, digits) for end in (low, high)]
-        # The word "lower" carries the sign, for the interval too.
-        ends = ends if coef[name] > 0 else [_negated(end) for end in reversed(ends)]
-        bounds = dict(zip(("low", "high"), ends, strict=True))
-        evidence = Message("report.evidence", level=percent(level), p=p_clause(p[name]), **bounds)
-        tested = p[name] == p[name] and fit.rss > 0
+        change, ends = _change(fit, coef[name] * size, low[name] * size, high[name] * size)
+        evidence = Message("report.evidence", level=percent(level), p=p_clause(p[name]), **ends)
         yield say(
             "report.unclear_effect" if low[name] < 0 < high[name] else "report.effect",
             step=step,
-            change=Message(
-                f"report.{way}",
-                y=fit.response if base is None else response.parts[0].value,
-                size=change(coef[name] * size, digits).removeprefix("-"),
-            ),
-            others=Message("report.others_fixed") if len(fit.design.predictors) > 1 else "",
-            evidence=evidence if tested else "",
+            change=change,
+            others=Message("report.others_fixed") if len(fit.design.formula.terms) > 1 else "",
+            evidence=evidence if p[name] == p[name] and fit.rss > 0 else "",
         )
 
 
-def _negated(value: str) -> str:
-    return value[1:] if value.startswith("-") else f"-{value}"
+def _change(fit: Fit, value: float, low: float, high: float) -> tuple[Message, dict[str, str]]:
+    """A change in the response in words, and its interval with the signs that the table has."""
+    response, way = fit.design.formula.responses[0], "higher" if value > 0 else "lower"
+    y, unit, base = fit.response, "", _logged(response)
+    # Enough digits to tell the ends of the interval apart.
+    ratio = abs(value) / (high - low) if high > low else 1.0
+    digits = min(8, max(3, 2 + math.ceil(math.log10(max(ratio, 1.0)))))
+    if base and not any(abs(own) * base > LARGEST_LOG_CHANGE for own in (value, low, high)):
+        y, unit = response.parts[0].value, "%"
+        value, low, high = (100 * math.expm1(own * base) for own in (value, low, high))
+    elif y in fit.design.dates:
+        way = "later" if value > 0 else "earlier"
+    size, *ends = (number(own, digits) + unit for own in (abs(value), low, high))
+    return Message(f"report.{way}", y=y, size=size), dict(zip(("low", "high"), ends, strict=True))
+
+
+def _fitted(groups: Groups) -> pl.DataFrame:
+    return groups.statistics().filter(pl.col("status") != "failed")
 
 
 def _of_groups(groups: Groups) -> Iterator[str]:
-    yield say("report.in_groups", count=len(groups), by=groups.by)
+    count = len(_fitted(groups))
+    key = "report.in_groups" if count == len(groups) else "report.in_some_groups"
+    yield say(key, count=count, total=len(groups), by=groups.by)
     table = groups.table().filter(pl.col("estimate").is_not_nan())
-    terms = [term for term in table["term"].unique(maintain_order=True) if term != "Intercept"]
-    for term in terms[:MOST_GROUP_TERMS] if len(groups) > 1 else ():
+    # A range needs two groups, in which the coefficient means the same.
+    table = table.filter(pl.len().over("term") > 1)
+    skipped = {"Intercept", *incomparable_terms(groups)}
+    terms = [term for term in table["term"].unique(maintain_order=True) if term not in skipped]
+    for term in terms[:MOST_GROUP_TERMS]:
         own = table.filter(pl.col("term") == term).sort("estimate")
         ends: dict[str, object] = {}
         for side, at in (("low", 0), ("high", -1)):

@@ -135,20 +135,21 @@
   }
 
   function predict(model, row, level) {
+    // No weight is assumed, since the spread of one new case is sigma over its root.
+    const weight = model.weights === null ? 1 : row.get(model.weights);
+    if (weight < 0) throw new Refusal("bad_weight", model.weights);
     const { raw, z, level: shift } = designRow(model, row);
     checkRelations(model, row, raw, z);
     const value = -plus(dot(z, unpack(model.remainder)), [-shift, 0])[0] * model.unit;
-    if (!Number.isFinite(value)) throw new Refusal("undefined", "y");
+    if (!Number.isFinite(value)) throw new Refusal("undefined", model.response);
     const found = { value };
     const along = (matrix) => quadratic(z.map((pair) => pair[0]), matrix, model.runs);
     const isBlind = model.blind && along(model.blind) > 1e-10 * along(model.inverse);
     if (model.covariance && !isBlind && model.quantiles[level]) {
-      const weight = row.has(model.weights) ? row.get(model.weights) : model.weight;
-      if (!(weight > 0)) throw new Refusal("bad_weight", model.weights);
       const variance = Math.max(along(model.covariance), 0);
       const reach = model.quantiles[level] * model.unit;
       found.confidence = reach * Math.sqrt(variance);
-      found.prediction = reach * Math.sqrt(variance + model.noise / weight);
+      if (weight > 0) found.prediction = reach * Math.sqrt(variance + model.noise / weight);
     }
     return found;
   }
@@ -160,7 +161,7 @@
     return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(typed) ? Number(typed) : NaN;
   }
 
-  function readRow(form, model) {
+  function readRow(form, optional) {
     const row = new Map();
     for (const field of form.querySelectorAll("[data-input]")) {
       const name = field.dataset.input;
@@ -173,7 +174,7 @@
           field.setAttribute("aria-invalid", "true");
           throw new Refusal("not_a_number", name);
         }
-      } else if (field.dataset.role !== "weight" && !model.optional.includes(name)) {
+      } else if (field.dataset.role !== "weight" && !optional.includes(name)) {
         throw new Refusal("enter", name);
       }
     }
@@ -189,7 +190,7 @@
   }
 
   function start(form) {
-    const { words, models } = JSON.parse(form.querySelector("script").textContent);
+    const { words, optional, models } = JSON.parse(form.querySelector("script").textContent);
     const say = (key, values) => words[key].replace(/\{(\w+)\}/g, (_, name) => values[name]);
     const message = form.querySelector(".message");
 
@@ -217,11 +218,14 @@
       const model = models[group ? group.selectedIndex : 0], level = levels && levels.value;
       let found = null;
       try {
-        const row = readRow(form, model);
+        if (model.failed) throw new Refusal("failed", model.failed);
+        const row = readRow(form, optional);
         found = predict(model, row, level);
         const outside = Object.entries(model.ranges).find(([name, [low, high]]) =>
           typeof row.get(name) === "number" && (row.get(name) < low || row.get(name) > high));
-        message.textContent = outside ? say("outside", { name: outside[0] }) : "";
+        const notes = outside ? [say("outside", { name: outside[0] })] : [];
+        if ("confidence" in found && !("prediction" in found)) notes.push(say("no_weight", { name: model.weights }));
+        message.textContent = notes.join(" ");
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         message.textContent = say(error.key, { name: error.about });

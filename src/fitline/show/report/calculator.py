@@ -8,23 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.fits.fit import Fit
+from fitline.fits.groups import Groups, Outcome
 from fitline.fits.least_squares import LeastSquares
+from fitline.fits.predictions import weighted_chunks
 from fitline.fits.record import strict
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
-from fitline.messages import say
+from fitline.messages import Message, plain, say
 from fitline.messages.numbers import number
 from fitline.show.inputs import Input, inputs_of
-from fitline.show.plots.request import percent
-from fitline.show.report.model_data import model_data, number_count
-from fitline.sources.chunk import Chunk, as_labels, date_text
+from fitline.show.members import fitted_groups, group_name
+from fitline.show.plots.request import Request, percent
+from fitline.show.report.model_data import basis_count, covariance_count, model_data
+from fitline.sources.chunk import TRUTHS, Chunk, as_labels, date_text
+from fitline.sources.keyed import group_codes
 
 LEVELS = (0.9, 0.95, 0.99)
+MOST_GROUPS, MOST_REREAD_GROUPS = 300, 12
 _BYTES_EACH = 11  # a float64 in base64
+_BYTES_A_COLUMN = 40  # its centre, its slope and its factors
 _WORDS = (
     *("enter", "not_a_number", "undefined", "unseen_level", "inestimable", "outside"),
-    *("bad_weight", "confidence", "prediction", "between", "original"),
+    *("failed", "bad_weight", "no_weight", "confidence", "prediction", "between", "original"),
 )
 
 
@@ -56,39 +62,90 @@ def _size_of(fields: list[Field]) -> int:
     return sum(350 + sum(40 + 2 * len(own.encode()) for own in field.choices) for field in fields)
 
 
+def calculator_of(
+    model: Fit | Groups, request: Request, room: int
+) -> tuple[Calculator | None, str]:
+    """The calculator, unless it exceeds `room` characters, and a note on what it leaves out."""
+    start = None
+    if request.predict is not None:
+        chunks = weighted_chunks(model, model.open_new(request.predict, {}), request.weights)
+        start = next(chunks).cut(0, 1)
+        model.predictions(start, request.level, "model")  # to refuse what `predict` refuses
+    fits: dict[str, Outcome] = _groups(model, start) if isinstance(model, Groups) else {"": model}
+    if not any(isinstance(fit, Fit) for fit in fits.values()):
+        return None, ""
+    made = calculator(fits, model.design, request.level, start, room)
+    if made is None:
+        return None, say("report.calculator_too_large")
+    if isinstance(model, Groups) and len(made.groups) < len(model):
+        return made, say("report.calculator_groups", count=len(made.groups), total=len(model))
+    return made, ""
+
+
+def _groups(groups: Groups, start: Chunk | None) -> dict[str, Outcome]:
+    """The group that was asked for, where the calculator opens; then those with a fit."""
+    fits = fitted_groups(groups, MOST_REREAD_GROUPS)
+    # Each group's ranges take a pass, which is a long one if the rows must be read again.
+    if all(fit.rows is None or fit.rows.source.is_at_hand for fit in fits.values()):
+        fits = fitted_groups(groups, MOST_GROUPS)
+
+    def named(places: list[int]) -> dict[str, Outcome]:
+        names = (group_name(groups, groups.labels[place]) for place in places)
+        return dict(zip(names, groups.outcomes(places), strict=True))
+
+    asked = {}
+    if start is not None:
+        codes, keys = group_codes(start, groups.by)
+        asked = named([groups.labels.index(keys[code]) for code in codes if code >= 0])
+    slow = named(np.flatnonzero(~groups.is_quick).tolist())
+    failed = [(name, why) for name, why in slow.items() if isinstance(why, Message)]
+    return asked | fits | dict(failed[: MOST_GROUPS - len(fits)])
+
+
 def calculator(
-    fits: Mapping[str, Fit], design: Design, level: float, start: Chunk | None, room: int
+    outcomes: Mapping[str, Outcome], design: Design, level: float, start: Chunk | None, room: int
 ) -> Calculator | None:
-    """`fits` is one fit under "", or a fit for each group. None if even one exceeds `room`."""
-    first, levels = next(iter(fits.values())), sorted({*LEVELS, level})
-    fields = _fields(design, list(fits.values()), start)
+    """`outcomes` is one fit under "", or one for each group. None if even one exceeds `room`."""
+    fits = [fit for fit in outcomes.values() if isinstance(fit, Fit)]
+    # As on the command line, a row for one of several groups needs every value.
+    optional = list(fits[0].unneeded) if "" in outcomes else []
+    fields, levels = _fields(design, fits, start, optional), sorted({*LEVELS, level})
     room -= _size_of(fields)
-    models, notes = [], []
-    for fit in fits.values():
-        is_full = isinstance(fit, LeastSquares) and number_count(fit) * _BYTES_EACH < room
-        model = (
-            model_data(fit, levels, is_full)
-            if room > 40 * np.count_nonzero(fit.line.slopes)
-            else None
-        )
+    models, notes, has_intervals = [], [], False
+    for outcome in outcomes.values():
+        model, note = _model(outcome, levels, room)
         text = _json(model)
         if model is None or (room := room - len(text)) < 0:
             break
         models.append(text)
-        if not isinstance(fit, LeastSquares):
-            notes.append(say("report.no_intervals"))
-        elif not is_full:
-            notes.append(say("report.intervals_too_large"))
+        notes += [say(note)] if note else []
+        has_intervals |= "covariance" in model
     if not models:
         return None
     if unused := len(design.predictors) - sum(field.role == "input" for field in fields):
         notes.append(say("report.unused_inputs", count=unused))
     words = _json({name: say(f"report.calculator_{name}", **_BLANKS) for name in _WORDS})
-    data = f'{{"words":{words},"models":[{",".join(models)}]}}'.replace("<", "\\u003c")
-    has_intervals = isinstance(first, LeastSquares) and first.df_resid > 0
+    data = f'{{"words":{words},"optional":{_json(optional)},"models":[{",".join(models)}]}}'
     chosen = {percent(own): own == level for own in levels if has_intervals}
-    groups = [name for name in list(fits)[: len(models)] if name]
-    return Calculator(data, design.response, fields, groups, chosen, " ".join(dict.fromkeys(notes)))
+    groups = [name for name in list(outcomes)[: len(models)] if name]
+    note = " ".join(dict.fromkeys(notes))
+    return Calculator(data.replace("<", "\\u003c"), design.response, fields, groups, chosen, note)
+
+
+def _model(outcome: Outcome, levels: list[float], room: int) -> tuple[dict[str, Any] | None, str]:
+    """As much of a model as there is room for, and the key of a note on what it lacks."""
+    if isinstance(outcome, Message):
+        return {"failed": plain(outcome.text())}, ""
+    if room <= _BYTES_A_COLUMN * np.count_nonzero(outcome.line.slopes):
+        return None, ""
+    if not isinstance(outcome, LeastSquares):
+        return model_data(outcome, [], in_basis=False), "report.no_intervals"
+    spare = room // _BYTES_EACH - basis_count(outcome)
+    if covariance_count(outcome) < spare:
+        return model_data(outcome, levels, in_basis=True), ""
+    if spare <= 0 and len(outcome.solution.aliased):
+        return None, ""  # without its relations, it would answer where the data cannot
+    return model_data(outcome, [], in_basis=spare > 0), "report.intervals_too_large"
 
 
 def _json(value: Any) -> str:
@@ -105,25 +162,50 @@ def _offered(fit: Fit) -> set[str]:
     return set(fit.design.predictors).difference(unused)
 
 
-def _fields(design: Design, fits: list[Fit], start: Chunk | None) -> list[Field]:
+def _fields(
+    design: Design, fits: list[Fit], start: Chunk | None, optional: list[str]
+) -> list[Field]:
     fit, offered = fits[0], {name for own in fits for name in _offered(own)}
     ranges: dict[str, tuple[float, float]] = {}
     for name, (low, high) in (item for own in fits for item in own.ranges.items()):
         least, most = ranges.get(name, (low, high))
         ranges[name] = min(low, least), max(high, most)
     centres = dict(zip(fit.design.names, fit.line.centre.tolist(), strict=True))
-    optional = offered.intersection(*(own.unneeded for own in fits))
+    # The calculator opens at levels that its first fit has.
+    first = {given.name: given.levels[0] for given in inputs_of(fit.design) if given.levels}
     fields = [
-        _field(given, ranges.get(given.name), centres.get(given.name), start, optional)
+        _label_field(given, first.get(given.name, given.levels[0]), start)
+        if given.kind == "label"
+        else _field(given, ranges.get(given.name), centres.get(given.name), start, optional)
         for given in inputs_of(design)
         if given.name in offered
     ]
-    if isinstance(fit, LeastSquares) and fit.account.weights is not None:
-        hint = say("report.weight_hint", weight=number(fit.solution.plain.weight / fit.n, 4))
-        # A column of weights that is also a predictor has its field already.
-        own = Field(fit.account.weights, "number", "", hint, role="weight")
-        fields += [own] * (own.name not in offered)
+    weights = fit.account.weights if isinstance(fit, LeastSquares) else None
+    # A column of weights that is also a predictor has its field already.
+    if weights is not None and weights not in offered:
+        typed = _typed(start, weights)
+        value = "" if typed is None else _exact(typed)
+        fields.append(Field(weights, "number", value, say("report.weight_hint"), role="weight"))
     return fields
+
+
+def _typed(start: Chunk | None, name: str) -> float | None:
+    if start is None or not start.size or name not in start:
+        return None
+    return float(Evaluator(start, {}).numbers(Node("name", name))[0])
+
+
+def _exact(value: float) -> str:
+    return "" if math.isnan(value) else repr(value + 0.0).removesuffix(".0")
+
+
+def _label_field(given: Input, value: str, start: Chunk | None) -> Field:
+    if start is not None and start.size and given.name in start:
+        labels = as_labels(start[given.name])
+        value = labels.levels[labels.codes[0]] if labels.codes[0] >= 0 else value
+        if set(given.levels) <= set(TRUTHS):
+            value = {"0": "False", "1": "True"}.get(value, value.capitalize())
+    return Field(given.name, "label", value, "", given.levels, given.open_ended)
 
 
 def _field(
@@ -131,24 +213,18 @@ def _field(
     ends: tuple[float, float] | None,
     centre: float | None,
     start: Chunk | None,
-    optional: set[str],
+    optional: list[str],
 ) -> Field:
-    name, typed = given.name, start is not None and start.size and given.name in start
-    if given.kind == "label":
-        value = given.levels[0]
-        if start is not None and typed and (labels := as_labels(start[name])).codes[0] >= 0:
-            value = labels.levels[labels.codes[0]]
-        return Field(name, "label", value, "", given.levels, given.open_ended)
+    name, typed = given.name, _typed(start, given.name)
     low, high = ends or (0.0, 0.0)
     at = centre if centre is not None and low < centre < high else low / 2 + high / 2
     # A round value near the middle: a whole one, if the ends are.
     places = 1 - math.floor(math.log10(high / 2 - low / 2)) if high / 2 > low / 2 else 15
     is_whole = low.is_integer() and high.is_integer()
     at = min(max(round(at, min(places, 0) if is_whole else places), low), high)
-    if start is not None and typed:
-        at = float(Evaluator(start, {}).numbers(Node("name", name))[0])
-    show = date_text if given.kind == "date" else lambda value: f"{value + 0.0:.12g}"
-    value = "" if at != at or (name in optional and not typed) else show(at)
+    at = at if typed is None else typed
+    show = date_text if given.kind == "date" else _exact
+    value = "" if at != at or (name in optional and typed is None) else show(at)
     hint = say("report.range", low=_short(low, given), high=_short(high, given)) if ends else ""
     kind = "datetime-local" if given.kind == "date" and "T" in value + hint else given.kind
     value += "T00:00" * (kind == "datetime-local" and len(value) == 10)

@@ -23,12 +23,17 @@ from fitline.show.inputs import bare
 from fitline.show.plots.request import percent
 
 
-def number_count(fit: LeastSquares) -> int:
-    """How many numbers it takes to give intervals too."""
-    solution, size = fit.solution, fit.design.width + 2
+def basis_count(fit: LeastSquares) -> int:
+    """How many numbers it takes to predict in the fit's basis, and to check the aliased terms."""
+    solution = fit.solution
+    return (fit.design.width + 2) * (6 + 2 * len(solution.basis.hard) + 2 * len(solution.aliased))
+
+
+def covariance_count(fit: LeastSquares) -> int:
+    """How many more it takes to give intervals."""
+    size = fit.design.width + 2
     pairs = size + int((size - _next_partners(fit)).sum())
-    squares = pairs * (1 if fit.covariance.blind is None else 3)
-    return squares + size * (6 + 2 * len(solution.basis.hard) + 2 * len(solution.aliased))
+    return pairs * (1 if fit.covariance.blind is None else 3)
 
 
 def _runs(fit: LeastSquares) -> list[tuple[int, int]]:
@@ -64,13 +69,17 @@ def _packed(values: Floats) -> str:
     return base64.b64encode(np.asarray(values, "<f8").tobytes()).decode()
 
 
-def model_data(fit: Fit, levels: list[float], is_full: bool) -> dict[str, Any]:
-    """Places run over [1 X y], as a solution's do, but for columns that a line makes no use of."""
+def model_data(fit: Fit, levels: list[float], in_basis: bool) -> dict[str, Any]:
+    """Places run over [1 X y], as a solution's do, but for columns that a line makes no use of.
+
+    It has intervals at `levels`, which need `in_basis`.
+    """
     line, design = fit.line, fit.design
-    used = np.arange(design.width) if is_full else np.flatnonzero(line.slopes)
+    used = np.arange(design.width) if in_basis else np.flatnonzero(line.slopes)
     model = _columns(design, used.tolist()) | {
         "ranges": fit.ranges,
-        "optional": list(fit.unneeded) if is_full else [],
+        "response": fit.response,
+        "weights": fit.account.weights if isinstance(fit, LeastSquares) else None,
         "shift": _packed(np.append(line.centre[used], 0.0)),
         "remainder": _packed(-np.concatenate([[line.level], line.slopes[used], [0.0]])),
         "unit": 1.0,
@@ -83,12 +92,13 @@ def model_data(fit: Fit, levels: list[float], is_full: bool) -> dict[str, Any]:
             "less": float(response.value == "log1p"),
             "smearing": fit.smearing,
         }
-    return model | _solution(fit, levels) if is_full and isinstance(fit, LeastSquares) else model
+    if in_basis and isinstance(fit, LeastSquares):
+        model |= _solution(fit) | _intervals(fit, levels)
+    return model
 
 
-def _solution(fit: LeastSquares, levels: list[float]) -> dict[str, Any]:
-    solution, covariance, basis = fit.solution, fit.covariance, fit.solution.basis
-    whiten, partners = solution.whiten, _next_partners(fit)
+def _solution(fit: LeastSquares) -> dict[str, Any]:
+    solution, basis = fit.solution, fit.solution.basis
     own: dict[str, Any] = {
         "shift": _packed(basis.shift),
         "scale": None if basis.scale is None else _packed(basis.scale),
@@ -113,8 +123,14 @@ def _solution(fit: LeastSquares, levels: list[float]) -> dict[str, Any]:
         }
         for at, owner in enumerate(owners)
     ]
-    if math.isnan(solution.variance):
-        return own
+    return own
+
+
+def _intervals(fit: LeastSquares, levels: list[float]) -> dict[str, Any]:
+    solution, covariance = fit.solution, fit.covariance
+    if not levels or math.isnan(solution.variance):
+        return {}
+    whiten, partners, own = solution.whiten, _next_partners(fit), {}
     spread = solution.inverse * covariance.variance
     if covariance.middle is not None:
         spread = whiten @ covariance.middle @ whiten.T
@@ -125,15 +141,15 @@ def _solution(fit: LeastSquares, levels: list[float]) -> dict[str, Any]:
         "covariance": _upper(spread, partners),
         "runs": _runs(fit),
         "noise": solution.variance,
-        "weights": fit.account.weights,
-        "weight": solution.plain.weight / fit.n if fit.account.weights else 1.0,
         "quantiles": {percent(level): t_quantile(level, covariance.df) for level in levels},
     }
 
 
 def _columns(design: Design, used: list[int]) -> dict[str, Any]:
     """Each column as a product of factors: pairs of a factor's place and its level or degree."""
-    places: dict[Node, int] = {}
+    # A factor that has no column in use must still be defined, and at a level that was seen.
+    checked = (f for f in design.formula.factors() if f.kind != "name" or f in design.levels)
+    places = {factor: at for at, factor in enumerate(dict.fromkeys(checked))}
     levels = {f: {level: at for at, level in enumerate(own)} for f, own in design.levels.items()}
     columns = []
     for at in used:

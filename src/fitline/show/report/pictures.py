@@ -60,14 +60,16 @@ def _of_fit(fit: Fit, request: Request, others: Request) -> Iterator[Planned]:
     if natural not in possible:
         return
     if natural != "fit":
-        request = replace(request, predict=None)
+        request = replace(request, predict=None, weights=None)
 
     def plan(section: str, kind: str, asked: Request = others) -> Planned:
         return Planned(section, kind, kinds.OF_FITS[kind].panels(scene.asking(asked))[0], asked)
 
     main = plan("main", natural, request)
     has_bands = isinstance(fit, LeastSquares) and fit.df_resid and not fit.design.levels
-    yield main._replace(kind="bands") if natural == "fit" and has_bands else main
+    # A prediction band needs each new row's weight, which it has only if that is the predictor.
+    bands = "bands" if fit.account.weights in (None, *fit.design.predictors) else "mean_band"
+    yield main._replace(kind=bands) if natural == "fit" and has_bands else main
     slopes = len(coefficients.chosen_terms(fit, (), MOST_ADDED)[0])
     if natural == "fit" and fit.has_rows and fit.test is not None:
         yield plan("more", "actual")
