@@ -5,6 +5,7 @@ import pytest
 from support import STUDENTS, close, reference
 
 import fitline
+from fitline.fits.predictions import weighted_chunks
 from fitline.formula.functions import ELEMENTWISE
 from fitline.show.report import pictures
 
@@ -146,6 +147,71 @@ def test_each_group_has_its_own_model(opened, table):
     for label in fit:
         page.select_option(".group", f"g = {label}")
         close(calculated(page, new), expected(fit[label], new))
+
+
+def library(model, row):
+    """The prediction and its bounds for one row; all NaN if it is refused."""
+    try:
+        found = model.predictions(
+            next(weighted_chunks(model, model.open_new(row, {}), None)), 0.95, "model"
+        )
+    except fitline.FitlineError:
+        return [np.nan] * 5
+    return [found.get(name, [np.nan])[0] for name in ("prediction", *BOUNDS)]
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("ols", {}),
+        ("ols", {"weights": "w", "se": "hc1"}),
+        ("lasso", {"alpha": 2.0}),
+        ("select", {}),
+    ],
+)
+def test_every_group_answers_and_refuses_as_the_library_does(opened, table_of, method, options):
+    data = table_of(200)
+    k = data["k"]
+    # Group 1 has one level, 2 lacks the reference and has a constant, and 4 cannot be fitted.
+    data["g"] = np.where((k == 1) | ((k == 2) & (data["g"] == "east")), "south", data["g"])
+    data["z"][k == 2], data["x"][k == 4] = 1.0, 50.0
+    data["u"] = np.random.default_rng(1).uniform(1, 2, 200)
+    fit = getattr(fitline, method)("y ~ poly(x, 2) + g + z + log(u)", data, by="k", **options)
+    page, answered = opened(fit), 0
+    usual = {"x": 55.0, "g": "south", "z": 1.0, "u": 1.5, "w": 2.0}
+    changes = [{}, {"g": "east"}, {"g": "north"}, {"z": 2.0}, {"u": -1.0}, {"w": 0.0}, {"w": -1.0}]
+    for label in fit:
+        page.select_option(".group", f"k = {label}")
+        for change in changes:
+            row = {name: [value] for name, value in (usual | change).items()}
+            [found] = calculated(page, row)
+            close(found, library(fit, row | {"k": [label]}), rtol=1e-9)
+            answered += not np.isnan(found[0])
+    assert 6 < answered < 22
+    assert "has no fit" in page.inner_text(".message")
+
+
+def test_it_opens_at_the_row_that_was_asked_for(opened, table, tmp_path):
+    fit, row = fitline.ols("y ~ x + z + g", table, weights="w"), {"x": [50.1234567890123], "z": [1]}
+    asked = row | {"g": ["south"], "w": [3.0]}
+    page = opened(fit, predict=asked)
+    close(calculated(page, {"z": [1]}), expected(fit, asked), rtol=1e-13)
+    page.fill('[data-input="w"]', "")
+    assert page.is_hidden(".model .prediction") and page.is_visible(".model .confidence")
+    assert "enter the weight w" in page.inner_text(".message")
+    for model in (fit, fitline.ols("y ~ x + z", table, by="g")):
+        with pytest.raises(fitline.FitlineError, match="west"):
+            model.report(tmp_path / "out.html", predict=row | {"g": ["west"]})
+
+
+def test_a_model_too_large_for_intervals_still_checks_its_relations(opened, table_of):
+    data = table_of(3000) | {"shop": [f"s{at % 401}" for at in range(3000)]}
+    data["z"][::401] = 1.0
+    fit = fitline.ols("y ~ z * shop", data)
+    new = {"z": [1.0, 2.0, 2.0], "shop": ["s0", "s0", "s1"]}
+    found = calculated(opened(fit), new)[:, 0]
+    close(found, fit.predict(new))
+    assert np.isnan(found).tolist() == [False, True, False]
 
 
 def test_filip_and_longley(opened):
