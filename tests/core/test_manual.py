@@ -88,8 +88,10 @@ def test_links(page):
 
 
 def test_imports_run_one_way():
-    layers = "lazy messages errors frozen arrays accurate atomic compiled threads quoting tables sources formula"
-    order = f"{layers} moments solvers inference fits show sklearn cli __main__".split()
+    layers = "lazy messages errors frozen arrays accurate atomic compiled threads quoting tables"
+    order = (
+        f"{layers} sources formula moments solvers inference fits show sklearn cli __main__".split()
+    )
     package = ROOT / "src" / "fitline"
     for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
         own = path.relative_to(package).parts[0].removesuffix(".py")

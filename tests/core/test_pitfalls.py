@@ -151,7 +151,7 @@ def test_weighted_influence_and_intervals():
         [7.68, 13.12],
         atol=0.006,
     )
-    close(fit.intervals({"x": 7})["weight"], [2.5])
+    close(fit.intervals({"x": 7})["prediction_low", "weight"].row(0), [None, None])
 
 
 def test_r2_without_an_intercept_is_labelled():

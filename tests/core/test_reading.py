@@ -74,7 +74,7 @@ def test_a_file_that_contradicts_the_others_is_named(first, second, message):
 def test_an_iterator_cannot_go_back_so_its_contradiction_is_an_error():
     pieces = [{"x": ["1,125", "2,375"], "y": [1, 2]}, {"x": ["1,5", "2,5"], "y": [1, 2]}]
     assert ols("y ~ x", pieces).ranges["x"] == (1.125, 2.5)
-    with pytest.raises(FitlineError, match="Row 2.*decimal"):
+    with pytest.raises(FitlineError, match=r"Row 2.*decimal"):
         ols("y ~ x", iter(pieces))
 
 
@@ -94,7 +94,8 @@ def test_codes_that_lost_their_zeros_are_refused(formula):
 
 @pytest.mark.parametrize("kept", [lambda fit: fit, saved])
 def test_new_rows_are_read_as_the_fit_read_its_own(kept):
-    rows = "x:m:day:y|1,5:50 kg:13/01/2024:4|2,5:60 kg:02/02/2024:7|4:65 kg:03/03/2024:8|5:70 kg:04/03/2024:12|7:71 kg:04/04/2024:13"
+    rows = "x:m:day:y|1,5:50 kg:13/01/2024:4|2,5:60 kg:02/02/2024:7|4:65 kg:03/03/2024:8|"
+    rows += "5:70 kg:04/03/2024:12|7:71 kg:04/04/2024:13"
     options = {"missing": [-999, -888, "gone"]}
     fit = kept(ols("y ~ x + m + day", written("a.tsv", rows, "\t"), **options))
     clean = {"x": [1.25], "m": [55], "day": [np.datetime64("2024-02-01")], "y": [5]}

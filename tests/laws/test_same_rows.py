@@ -72,4 +72,4 @@ def test_each_response_and_group_is_its_own_fit(kind):
         same_fit(model_of(both[name]), model_of(KINDS[kind](f"{name} ~ x + w", frame)))
     if kind != "compare":
         for team, fit in KINDS[kind]("y ~ x + g", pieces(table()), by="team").items():
-            same_fit(fit, KINDS[kind]("y ~ x + g", table().query("team == @team")))
+            same_fit(fit, KINDS[kind]("y ~ x + g", table()[table().team == team]))

@@ -8,6 +8,7 @@ import re
 from decimal import Decimal
 from functools import cache, partial
 
+import kinds
 import numpy as np
 import pytest
 from matplotlib.text import Text
@@ -29,22 +30,15 @@ def _updated(formula, data, **options):
     return fitline.ols(formula, first, **options).update(rest)
 
 
-KINDS = {
-    "ols": fitline.ols,
+# Every kind, and the options that change what is said of it.
+KINDS = kinds.KINDS | {
     "weighted": partial(fitline.ols, weights="w"),
-    "robust": partial(fitline.ols, se="hc3"),
     "clustered": partial(fitline.ols, cluster="site"),
     "held_out": partial(fitline.ols, test=0.25),
     "updated": _updated,
     "by": partial(fitline.ols, by="half"),
     "responses": _two_responses,
-    "ridge": fitline.ridge,
-    "lasso": fitline.lasso,
-    "elastic_net": fitline.elastic_net,
-    "pcr": fitline.pcr,
-    "select": fitline.select,
     "select_by": partial(fitline.select, by="half"),
-    "compare": fitline.compare,
 }
 every_kind = pytest.mark.parametrize("kind", KINDS)
 

@@ -48,6 +48,12 @@ def test_typing_a_height_gives_the_textbook_answer(opened):
     assert page.is_hidden(".result.model")
 
 
+def test_a_comma_is_the_decimal_mark_where_the_data_had_it(opened):
+    fit = fitline.ols("y ~ x", {"x": ["1,5", "2,5", "4", "5"], "y": [3, 5, 8, 11]})
+    typed = {"x": ["3,215", "3.25", "1.003,5"]}
+    close(calculated(opened(fit), typed), expected(fit, {"x": [3.215, 3.25, 1003.5]}), rtol=1e-10)
+
+
 @pytest.mark.parametrize(
     ("formula", "options"),
     [

@@ -7,10 +7,10 @@ from typing import Any
 from fitline.errors import FitlineError
 from fitline.fits.new_rows import label_columns
 from fitline.fits.options import checked_level
-from fitline.fits.predictions import models_of
+from fitline.fits.predictions import models_of, weighted_chunks
 from fitline.formula.terms import resolve
 from fitline.show.document import Document
-from fitline.show.predictions import section
+from fitline.show.predictions import section, weight_notes
 
 
 def add_predictions(
@@ -36,12 +36,13 @@ def add_predictions(
         for name in (*model.design.predictors, *by):
             if name not in getattr(model, "unneeded", ()) and not all(name in row for row in rows):
                 raise FitlineError("cli.lacks_value", name=name)
-        [chunk] = model.new_chunks(model.open_new(columns, {}), (), weights)
+        [chunk] = weighted_chunks(model, model.open_new(columns, {}), None)
         found = model.predictions(chunk, level, given["scale"])
         values = [{name: column[at] for name, column in found.items()} for at in range(len(rows))]
         document += section(model, rows, values, level)
         members["predictions"] += [
-            {"response": response, "at": row, **v} for row, v in zip(rows, values, strict=True)
+            {"response": response, "at": row, **v, "notes": weight_notes(model, v)}
+            for row, v in zip(rows, values, strict=True)
         ]
     return columns
 

@@ -63,7 +63,7 @@ def _add_extras(run: Run) -> None:
     ]
     if (level := run.given["level"]) != 0.95:
         table = run.result.table(level).drop("se", "t", "p", "status", strict=False)
-        heading = Heading(say("cli.intervals", level=f"{100 * level:g}%"))
+        heading = Heading(say("cli.intervals", level=f"{100 * level:.12g}%"))
         run.document += [heading, *frame_table(table, len(table.columns) - 3)]
         run.members |= {"level": level, "table": run.result.table(level).to_dicts()}
         if isinstance(run.result, LeastSquares):

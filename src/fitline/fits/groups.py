@@ -255,7 +255,8 @@ class Groups(Modelled, Mapping[Any, Any]):
         names = (*design.predictors, *self.by, *also)
         return new_chunks(data, design, self.account, names, optional, labels)
 
-    def _groups_of(self, chunk: Chunk) -> Ints:
+    def groups_of(self, chunk: Chunk) -> Ints:
+        """Each new row's group, or -1 if its label is missing."""
         codes, keys = group_codes(chunk, self.by)
         groups = np.array([*self._places_of(keys), -1])[codes]
         for at in np.flatnonzero((groups < 0) & (codes >= 0))[:1]:
@@ -276,7 +277,7 @@ class Groups(Modelled, Mapping[Any, Any]):
         """Each row's value from its own group's fit; NaN if that group has none."""
         found = [np.zeros(0)]
         for chunk in self.new_chunks(self.open_new(new, reading)):
-            groups, values = self._groups_of(chunk), np.full(chunk.size, np.nan)
+            groups, values = self.groups_of(chunk), np.full(chunk.size, np.nan)
             if self.quick is not None and scale == "model":
                 rows = np.flatnonzero((groups >= 0) & self.quick.trusted[groups])
                 part, own = chunk.take(rows), groups[rows]
@@ -305,7 +306,7 @@ class Groups(Modelled, Mapping[Any, Any]):
             else np.full(chunk.size, False if empty.dtype == bool else np.nan)
             for name, empty in model.predictions(chunk.cut(0, 0), level, scale).items()
         }
-        for fit, rows in self._fitted_parts(chunk, self._groups_of(chunk)):
+        for fit, rows in self._fitted_parts(chunk, self.groups_of(chunk)):
             for name, values in fit.predictions(chunk.take(rows), level, scale).items():
                 if name != "scale":
                     columns[name][rows] = values

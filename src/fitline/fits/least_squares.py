@@ -349,8 +349,8 @@ class LeastSquares(Fit):
     ) -> "pl.DataFrame":
         """For each row of `new`, the prediction with bounds for the mean and for a new observation.
 
-        In a weighted fit a new row's weight comes from `weights`, else from its column in `new`,
-        else it is the mean training weight. The column `weight` says which it was.
+        In a weighted fit a new row's weight comes from `weights`, else from its column in `new`.
+        Without one, or with zero, its prediction bounds and `weight` are NaN.
         """
         import polars as pl
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -133,13 +134,16 @@ def new_chunks(
     if styles:
         data = data.styled(styles_for(data, styles))
     start, rows = 0, max(1024, (8 if design.plain else 1) * CHUNK_CELLS // (design.dense_width + 2))
-    for chunk in with_progress(data.read(wanted, as_text, None), data.progress):
+    chunks = with_progress(data.read(wanted, as_text, None), data.progress)
+    # No rows give results of no rows, which need a chunk to take their columns from.
+    first = next(chunks, None) or Chunk({name: np.zeros(0) for name in wanted}, 0)
+    for chunk in chain([first], chunks):
         if chunk.matrix is None:
             chunk.columns = {name: chunk.columns[there] for name, there in found.items()}
         chunk.start, start = start, start + chunk.size
         design.check_dates(chunk, text)
-        for first in range(0, max(chunk.size, 1), rows):
-            yield chunk.cut(first, first + rows).on_host()
+        for at in range(0, max(chunk.size, 1), rows):
+            yield chunk.cut(at, at + rows).on_host()
 
 
 def with_weights(

@@ -36,6 +36,7 @@ from fitline.sources.source import Source
 from fitline.tables.options import ReadOptions
 from fitline.tables.style import CellReading, Style
 
+MOST_NAMES = 8  # a longer list in an option is a column of labels
 _DEFAULT = read_options({})
 
 
@@ -124,7 +125,10 @@ def prepared(
     ):
         raise FitlineError("options.formula_first", function=function)
     typed = first if isinstance(first, str) else None
-    data = open_data(first if typed is None else second, reading, mentioned(typed) if typed else ())
+    if typed is None:
+        data = open_data(first, reading)
+    else:
+        data = open_data(second, reading, [*mentioned(typed), *_named_by(labels)])
     if reading is not _DEFAULT and not data.paths:
         reading.refuse(set(READING) - {"dates", "decimal", "missing"}, Message("data.in_memory"))
     if styles:
@@ -237,6 +241,14 @@ def _sum_of(responses: tuple[str, ...], predictors: tuple[str, ...], intercept: 
     return Formula(tuple(Node("name", name) for name in responses), terms, intercept)
 
 
+def _named_by(labels: Mapping[str, Any]) -> list[str]:
+    """The column names among options that may be names or arrays."""
+    lists = (
+        v if isinstance(v, list | tuple) and len(v) <= MOST_NAMES else [v] for v in labels.values()
+    )
+    return [name for names in lists for name in names if isinstance(name, str)]
+
+
 def _flat(labels: Mapping[str, tuple[str, ...]]) -> list[str]:
     return [name for names in labels.values() for name in names]
 
@@ -274,7 +286,7 @@ def _columns(role: str, value: Any, data: Data, beside: dict[str, Column]) -> tu
         return ()
     if isinstance(value, str):
         return (resolve(value, data.names, data.hint()),)
-    if isinstance(value, list | tuple) and 0 < len(value) <= 8 and role != "weights":
+    if isinstance(value, list | tuple) and 0 < len(value) <= MOST_NAMES and role != "weights":
         if all(item in data.names if isinstance(item, str) else np.ndim(item) for item in value):
             return tuple(name for item in value for name in _columns(role, item, data, beside))
         if all(isinstance(item, str) for item in value) and len(value) != data.size:

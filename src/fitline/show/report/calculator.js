@@ -154,9 +154,12 @@
     return found;
   }
 
-  function readNumber(text) {
+  function readNumber(text, mark) {
     let typed = text.normalize("NFKC").replace(/\u2212/g, "-").replace(/\u3002/g, ".").trim();
     if (/^(true|false)$/i.test(typed)) return +/^t/i.test(typed);
+    // The page writes decimal points, so a point groups thousands only beside a decimal comma.
+    if (mark === "," && /^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+$/.test(typed))
+      typed = typed.replace(/\./g, "").replace(",", ".");
     if (/^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(typed)) typed = typed.replace(/,/g, "");
     return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(typed) ? Number(typed) : NaN;
   }
@@ -169,7 +172,7 @@
       if (field.tagName === "SELECT") {
         row.set(name, "other" in field.selectedOptions[0].dataset ? null : field.value);
       } else if (field.value.trim()) {
-        row.set(name, field.type === "text" ? readNumber(field.value) : days(field.value));
+        row.set(name, field.type === "text" ? readNumber(field.value, field.dataset.mark) : days(field.value));
         if (!Number.isFinite(row.get(name))) {
           field.setAttribute("aria-invalid", "true");
           throw new Refusal("not_a_number", name);

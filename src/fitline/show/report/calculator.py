@@ -22,7 +22,7 @@ from fitline.show.members import fitted_groups, group_name
 from fitline.show.plots.request import Request, percent
 from fitline.show.report.model_data import basis_count, covariance_count, model_data
 from fitline.sources.chunk import TRUTHS, Chunk, as_labels, date_text
-from fitline.sources.keyed import group_codes
+from fitline.sources.levels import as_known
 
 LEVELS = (0.9, 0.95, 0.99)
 MOST_GROUPS, MOST_REREAD_GROUPS = 300, 12
@@ -42,6 +42,7 @@ class Field(NamedTuple):
     choices: tuple[str, ...] = ()
     open_ended: bool = False
     role: str = "input"  # or "weight"
+    mark: str = "."  # the decimal mark that the column was read with
 
 
 class Calculator(NamedTuple):
@@ -95,8 +96,7 @@ def _groups(groups: Groups, start: Chunk | None) -> dict[str, Outcome]:
 
     asked = {}
     if start is not None:
-        codes, keys = group_codes(start, groups.by)
-        asked = named([groups.labels.index(keys[code]) for code in codes if code >= 0])
+        asked = named([place for place in groups.groups_of(start).tolist() if place >= 0])
     slow = named(np.flatnonzero(~groups.is_quick).tolist())
     failed = [(name, why) for name, why in slow.items() if isinstance(why, Message)]
     return asked | fits | dict(failed[: MOST_GROUPS - len(fits)])
@@ -186,7 +186,8 @@ def _fields(
         typed = _typed(start, weights)
         value = "" if typed is None else _exact(typed)
         fields.append(Field(weights, "number", value, say("report.weight_hint"), role="weight"))
-    return fields
+    replayed = fit.account.reading.replayed
+    return [field._replace(mark=replayed(field.name).usual_mark or ".") for field in fields]
 
 
 def _typed(start: Chunk | None, name: str) -> float | None:
@@ -202,7 +203,8 @@ def _exact(value: float) -> str:
 def _label_field(given: Input, value: str, start: Chunk | None) -> Field:
     if start is not None and start.size and given.name in start:
         labels = as_labels(start[given.name])
-        value = labels.levels[labels.codes[0]] if labels.codes[0] >= 0 else value
+        if labels.codes[0] >= 0:
+            [value] = as_known([labels.levels[labels.codes[0]]], given.levels)
         if set(given.levels) <= set(TRUTHS):
             value = {"0": "False", "1": "True"}.get(value, value.capitalize())
     return Field(given.name, "label", value, "", given.levels, given.open_ended)

@@ -23,21 +23,20 @@ from fitline.messages import plain, say
 from fitline.show import html, sections
 from fitline.show.document import Document, Heading, Paragraph
 from fitline.show.explain import working
-from fitline.show.members import fitted_groups, group_name, responses_of
+from fitline.show.members import fitted_groups, responses_of
 from fitline.show.plots.request import Request
 from fitline.show.report import answer, command, pictures
-from fitline.show.report.calculator import Calculator, calculator
+from fitline.show.report.calculator import Calculator, calculator_of
 from fitline.show.report.fonts import font_face
 from fitline.show.report.paths import checked_page
 from fitline.show.symbols import closed_up
-from fitline.sources.keyed import group_codes
 
-OPTIONS = ("title", "predict", "level", "xlabel", "ylabel", "xlim", "ylim")
+OPTIONS = ("title", "predict", "weights", "level", "xlabel", "ylabel", "xlim", "ylim")
 # Characters for the calculator, and for it and the pictures together. With the text and the font,
 # these keep a page under 2 MB.
 CALCULATOR_ROOM, HEAVY_ROOM = 600_000, 1_400_000
 MOST_RESPONSES, MOST_IN_FULL = 12, 3
-MOST_GROUPS, MOST_CHECKED_GROUPS = 300, 12
+MOST_CHECKED_GROUPS = 12
 MOST_WORKED_COLUMNS = 40
 
 _HERE = Path(__file__).parent
@@ -221,28 +220,7 @@ def _calculator(model: Any, request: Request, room: int) -> tuple[Calculator | N
         if request.predict is not None:
             raise FitlineError("remedies.not_a_model")
         return None, ""
-    fits = {"": model}
-    if isinstance(model, Groups):
-        fits = fitted_groups(model, MOST_CHECKED_GROUPS)
-        # Each group's ranges take a pass, which is a long one if the rows must be read again.
-        if all(fit.rows is None or fit.rows.source.is_at_hand for fit in fits.values()):
-            fits = fitted_groups(model, MOST_GROUPS)
-    if not fits:
-        return None, ""
-    start = None
-    if request.predict is not None:
-        start = next(model.new_chunks(model.open_new(request.predict, {})))
-        if isinstance(model, Groups):
-            # The calculator opens at its first group, so the one asked for goes there.
-            codes, keys = group_codes(start.cut(0, 1), model.by)
-            if len(codes) and codes[0] >= 0 and keys[codes[0]] in model:
-                fits = {group_name(model, keys[codes[0]]): model[keys[codes[0]]]} | fits
-    made = calculator(fits, model.design, request.level, start, room)
-    if made is None:
-        return None, say("report.calculator_too_large")
-    if made.groups and len(made.groups) < len(model):
-        return made, say("report.calculator_groups", count=len(made.groups), total=len(model))
-    return made, ""
+    return calculator_of(model, request, room)
 
 
 def _working(fit: Fit) -> Document:
