@@ -107,6 +107,25 @@ def levels():
     row("its peak memory", f"{peak(LEVELS):.0f} MB", target="under 1 GB")
 
 
+AWKWARD = {
+    "8,000 responses of 200 rows": "fitline.ols(wide[:, :5], wide[:, 5:])",
+    "two-way clusters, 2,000 firm effects": "fitline.ols('y ~ x + C(f)', data, cluster=['f', 't'])",
+    "200,000 labels, one of them long": "fitline.ols('y ~ x + g', data)",
+}
+AWKWARD_DATA = """
+import numpy as np
+rng, n = np.random.default_rng(0), 200_000
+data = {"x": rng.normal(size=n), "y": rng.normal(size=n), "g": ["z" * 10_000, *"ab" * (n // 2)][:n]}
+wide = rng.normal(size=(200, 8005))
+data |= {"f": rng.integers(0, 2000, n), "t": rng.integers(0, 200, n)}
+"""
+
+
+def awkward_shapes():
+    for name, call in AWKWARD.items():
+        row(f"peak memory: {name}", f"{peak(AWKWARD_DATA + call):.0f} MB", target="under 1 GB")
+
+
 def _on_workers(count, folder):
     """The time of a fit, and the bytes of results that came to the client."""
     import cloudpickle
@@ -161,4 +180,4 @@ def dask():
         )
 
 
-CASES = [groups, levels, dask, csv_1gb, csv_10gb]
+CASES = [groups, levels, awkward_shapes, dask, csv_1gb, csv_10gb]

@@ -44,11 +44,12 @@ def dataset(name):
 
 
 def cases(name):
-    """Runs a test on each `case` in a file of R's answers. `dataset` skips if it is absent."""
+    """Runs a test on each `case` in a file of R's answers, or skips it if that is absent."""
     path = REFERENCE / "expected" / f"{name}.json"
-    found = (
-        json.loads(path.read_text())["cases"] if path.exists() else [{"id": "absent", "file": ""}]
-    )
+    if not REFERENCE.is_dir() and not os.environ.get("FITLINE_REQUIRE_ALL"):
+        absent = pytest.mark.skip(reason="needs the reference data in ../shared/reference")
+        return pytest.mark.parametrize("case", [pytest.param(None, marks=absent)])
+    found = json.loads(path.read_text())["cases"]
     return pytest.mark.parametrize("case", found, ids=[case["id"] for case in found])
 
 

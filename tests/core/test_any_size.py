@@ -102,7 +102,8 @@ def test_rows_read_once_are_gone_afterwards(streamed, tmp_path, monkeypatch):
 
 
 def test_a_memory_mapped_array(tmp_path):
-    x = RNG.normal(size=(50_000, 3))
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(50_000, 3))
     np.save(tmp_path / "x.npy", x)
     same(ols(np.load(tmp_path / "x.npy", mmap_mode="r"), x[:, 0] ** 2), ols(x, x[:, 0] ** 2))
 
@@ -203,8 +204,9 @@ def test_bad_groups_are_marked_and_stop_nothing(tmp_path):
 
 
 def test_many_groups_through_the_kernel():
-    x, by = RNG.normal(size=(120_000, 3)) + 50, RNG.integers(0, 40, (120_000, 2))
-    y = x[:, 0] * by[:, 0] / 40 + RNG.normal(size=len(x))
+    rng = np.random.default_rng(1)
+    x, by = rng.normal(size=(120_000, 3)) + 50, rng.integers(0, 40, (120_000, 2))
+    y = x[:, 0] * by[:, 0] / 40 + rng.normal(size=len(x))
     table = ols(x, y, by=[by[:, 0], by[:, 1]]).table()
     rows = (by == (39, 7)).all(axis=1)
     close(
@@ -289,11 +291,12 @@ def test_a_worker_that_ends_mid_run(cluster, tmp_path):
 
 @pytest.mark.parametrize("kind", ["plain", "float32", "ill", "missing"])
 def test_arrays_of_another_library(kind):
+    rng = np.random.default_rng(1)
     x, w = (
-        RNG.normal(size=(500, 4)).astype("f4" if kind == "float32" else "f8"),
-        RNG.uniform(1, 2, 500),
+        rng.normal(size=(500, 4)).astype("f4" if kind == "float32" else "f8"),
+        rng.uniform(1, 2, 500),
     )
-    y = x.sum(axis=1) + RNG.normal(size=500)
+    y = x.sum(axis=1) + rng.normal(size=500)
     if kind == "ill":
         x[:, 1] = x[:, 0] + 1e-9 * x[:, 1]
     if kind == "missing":

@@ -74,6 +74,26 @@ def test_version_1_files_open(name):
     assert loaded.summary()
 
 
+def test_a_version_1_selection_that_dropped_learned_terms_opens():
+    loaded = fitline.load(MODELS / "v1-dropped-terms.json")
+    assert loaded.selected == ["scale(a)"]
+    close(loaded.predict({"a": [1.5, 4]}), [5.912240313095809, 10.786509346273407], rtol=1e-12)
+
+
+def test_a_version_1_file_gives_its_reading_from_its_notes():
+    loaded = fitline.load(MODELS / "v1-reading.json")
+    new = {"x": ["1,250", "-999"], "m": "55 kg", "day": "01/02/2024"}
+    close(loaded.predict(new), [6.745002437835203, None], rtol=1e-10)
+    with pytest.raises(FitlineError, match="not in kg"):
+        loaded.predict(new | {"m": "121 lb"})
+    assert loaded.account.call.untyped == ("weights",)
+
+
+def test_a_version_1_file_that_was_updated_says_so_once():
+    loaded = fitline.load(MODELS / "v1-updated.json")
+    assert loaded.update({"a": [1.0], "y": [5.0]}).summary().count("was updated") == 1
+
+
 def test_the_size_does_not_grow_with_the_rows(tmp_path):
     x = np.arange(1.0, 50_001)
     ols("y ~ log(x)", {"x": x, "y": np.sin(x)}).save(tmp_path / "m.json")

@@ -72,7 +72,6 @@ def test_anova(case):
 
 @cases("robust")
 def test_robust(case):
-    dataset(case["file"])
     options = {"se": case["kind"].lower()}
     if case["kind"] == "cluster":
         options = {"cluster": case["cluster"], "correct": case["corrected"]}
