@@ -5,24 +5,30 @@ It is held for the coordinates along the model's orthonormal basis, where it is 
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.inference.nesting import Nesting
 from fitline.inference.residuals import AtRows, add, check_totals
+from fitline.inference.scores import ClusterSums, bartlett_products, by_cluster
+from fitline.moments.basis import Basis
 from fitline.moments.block import Block
-from fitline.moments.rows import Rows
+from fitline.moments.matrix import Matrix
+from fitline.moments.rows import CHUNK_CELLS, Rows
 from fitline.solvers.solution import Solution
-from fitline.sources.keyed import Keyed, group_codes
+from fitline.sources.keyed import group_codes
 from fitline.threads import in_threads, serial_blas
 
 KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 MAX_LAGS = 5_000
 # A robust variance this far below the classical one is rounding around a structural zero.
 NOISE = 1e-12
+# With more than this share of its square along what is `blind`, a combination has no variance.
+UNSEEN = 1e-10
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Covariance:
     blind_rows: tuple[int, ...] = ()
     clusters: tuple[int, ...] = ()
     clipped: bool = False  # two-way clustering gave a negative variance
+    nested: int = 0  # effects nested in the clusters, less one for the constant
 
     def variances(self, rows: Floats) -> Floats:
         """The variance of each row's combination of the coordinates."""
@@ -54,7 +61,7 @@ class Covariance:
         variances = np.maximum(np.einsum("ij,ij->i", rows @ self.middle, rows), 0.0)
         variances[variances < NOISE * self.variance * lengths] = np.nan
         if self.blind is not None:
-            variances[np.einsum("ij,ij->i", rows @ self.blind, rows) > 1e-10 * lengths] = np.nan
+            variances[np.einsum("ij,ij->i", rows @ self.blind, rows) > UNSEEN * lengths] = np.nan
         return variances  # type: ignore[no-any-return]
 
     def wald(self, directions: Floats, values: Floats) -> float:
@@ -115,60 +122,72 @@ def _clustered(solution: Solution, rows: Rows, classical: Covariance) -> Covaria
     """Two ways are both less their intersection (Cameron, Gelbach and Miller)."""
     names, correct = classical.choice.cluster, classical.choice.correct
     ways: list[tuple[str, ...]] = [names] if len(names) == 1 else [names[:1], names[1:], names]
-    totals, *found = rows.on_host(partial(_cluster_sums, solution, ways), add)
+    totals, nesting, *found = rows.on_host(partial(_cluster_sums, solution, ways), add)
     check_totals(solution, totals)
     meat, counts = np.zeros(solution.moments.gram.shape), []
-    for way, keyed in zip(ways, found, strict=True):
-        sizes, sums = keyed.filled
-        counts.append(int(np.count_nonzero(sizes)))
+    for way, sums in zip(ways, found, strict=True):
+        counts.append(sums.clusters)
         if counts[-1] < 2:
             raise FitlineError("inference.one_cluster", name=way[0])
         factor = counts[-1] / (counts[-1] - 1) if correct else 1.0
-        meat += (factor if len(way) == 1 else -factor) * (sums.T @ sums)
-    middle = _whitened(solution, meat) * (
-        (solution.moments.n - 1) / solution.df_resid if correct else 1.0
-    )
-    clipped = len(names) > 1 and bool(
-        (np.einsum("ij,ij->i", solution.root @ middle, solution.root) < 0).any()
-    )
-    if clipped:
+        meat += (factor if len(way) == 1 else -factor) * sums.products()
+    middle, rest = _whitened(solution, meat), nesting.rest(solution)
+    errors = replace(classical, df=min(counts[:2]) - 1, clusters=tuple(counts[:2]))
+    if rest is None:
+        return _completed(errors, solution, middle, solution.root)
+    return _absorbed(errors, solution, middle, rest)
+
+
+def _absorbed(errors: Covariance, solution: Solution, middle: Floats, rest: Floats) -> Covariance:
+    """The errors of the model with its nested effects absorbed, and none for those effects."""
+    root = solution.root @ rest
+    seen = np.vecdot(root, root) > (1 - UNSEEN) * np.vecdot(solution.root, solution.root)
+    errors = replace(errors, nested=len(rest) - rest.shape[1] - 1)
+    errors = _completed(errors, solution, rest.T @ middle @ rest, root[seen])
+    assert errors.middle is not None
+    blind = np.eye(len(rest)) - rest @ rest.T
+    if errors.blind is not None:
+        blind += rest @ errors.blind @ rest.T
+    return replace(errors, middle=rest @ errors.middle @ rest.T, blind=blind)
+
+
+def _completed(errors: Covariance, solution: Solution, middle: Floats, root: Floats) -> Covariance:
+    """With `middle`, corrected. `root` has a row for each coefficient that should get an error."""
+    if errors.choice.correct:
+        # (n - 1) / (n - k), where k leaves out the nested effects, as in fixest.
+        middle = middle * ((solution.moments.n - 1) / (solution.df_resid + errors.nested))
+    if len(errors.clusters) > 1:
+        if not (np.vecdot(root @ middle, root) < 0).any():
+            return replace(errors, middle=middle)
         sizes, axes = np.linalg.eigh(middle)
-        middle = (axes * np.maximum(sizes, 0.0)) @ axes.T
-    clusters, blind = tuple(counts[:2]), None
+        return replace(errors, middle=(axes * np.maximum(sizes, 0.0)) @ axes.T, clipped=True)
     sizes, axes = np.linalg.eigh(middle)
-    unseen = np.abs(sizes) < NOISE * max(solution.variance, sizes.max())
-    if len(names) == 1 and unseen.any() and np.count_nonzero(~unseen) < counts[0] - 1:
-        # Not for want of clusters: residuals sum to zero along a column that one cluster has alone.
-        blind = axes[:, unseen] @ axes[:, unseen].T
-    return replace(
-        classical,
-        df=min(clusters) - 1,
-        middle=middle,
-        blind=blind,
-        clusters=clusters,
-        clipped=clipped,
-    )
+    unseen = np.abs(sizes) < NOISE * sizes.max(initial=solution.variance)
+    if not unseen.any() or np.count_nonzero(~unseen) >= errors.clusters[0] - 1:
+        return replace(errors, middle=middle)
+    # Not for want of clusters: residuals sum to zero along a column that one cluster has alone.
+    return replace(errors, middle=middle, blind=axes[:, unseen] @ axes[:, unseen].T)
 
 
 def _cluster_sums(solution: Solution, ways: list[tuple[str, ...]], block: Block) -> tuple[Any, ...]:
     groups = [group_codes(block.chunk, way) for way in ways]
-    most = max(len(keys) for _, keys in groups)
-    # Each piece returns a sum for every cluster, so it should have several rows for each.
-    rows = block.size if block.design.sparse else max(32_768, 4 * most, block.size // 64)
+    if block.design.sparse:
+        rows = CHUNK_CELLS // (block.design.dense_width + len(solution.basis.hard) + 2)
+    else:
+        # Each piece returns a sum for every cluster, so it should have several rows for each.
+        rows = max(32_768, 4 * max(len(keys) for _, keys in groups), block.size // 64)
 
     def piece(first: int) -> tuple[Any, ...]:
         at = AtRows(solution, block.cut(first, first + rows))
+        own = [(codes[first : first + rows], keys) for codes, keys in groups]
         factors = at.weighted * at.roots
-        return at.totals, *(
-            at.matrix.by_group(c[first : first + rows], len(k), factors) for c, k in groups
-        )
+        sums = (by_cluster(at.matrix, codes, len(keys), factors) for codes, keys in own)
+        return at.totals, Nesting.of(at, own[:2]), *sums
 
     with serial_blas():
-        totals, *sums = map(sum, zip(*in_threads(piece, range(0, block.size, rows)), strict=True))
-    return totals, *(
-        Keyed(k, [np.bincount(c, minlength=len(k)), s])
-        for (c, k), s in zip(groups, sums, strict=True)
-    )
+        totals, nesting, *sums = reduce(add, in_threads(piece, range(0, block.size, rows)))
+    found = (ClusterSums.of(*group, own) for group, own in zip(groups, sums, strict=True))
+    return totals, nesting, *found
 
 
 class _Lagged(NamedTuple):
@@ -189,28 +208,27 @@ class _Lagged(NamedTuple):
         return _Lagged(self.kernel, sums, head[:lags], tail[max(0, len(tail) - lags) :])
 
 
-def _scores(at: AtRows) -> Floats:
-    scores: Floats = at.matrix.array() * (at.weighted * at.roots)[:, None]
-    return scores
-
-
 def _bartlett(solution: Solution, lags: int, block: Block) -> tuple[Any, ...]:
-    # Bartlett weights are the overlaps of windows of lags + 1 rows, so one product serves all lags.
     at = AtRows(solution, block)
-    scores = _scores(at)
-    running = np.zeros((len(scores) + 2 * lags + 1, scores.shape[1]), order="F")
-    np.cumsum(scores, axis=0, out=running[lags + 1 : lags + 1 + len(scores)])
-    running[lags + 1 + len(scores) :] = running[lags + len(scores)]
-    windows = running[lags + 1 :] - running[: -lags - 1]
+    scores = replace(at.matrix, values=at.matrix.values * (at.weighted * at.roots)[:, None])
+    head, tail = (
+        _dense(scores, rows) for rows in (slice(lags), slice(max(0, block.size - lags), None))
+    )
     kernel = (1 - np.arange(lags + 1) / (lags + 1))[:, None]
-    sums = (windows.T @ windows / (lags + 1))[None]
-    return _Lagged(kernel, sums, scores[:lags], scores[max(0, len(scores) - lags) :]), at.totals
+    return _Lagged(kernel, bartlett_products(scores, lags)[None], head, tail), at.totals
+
+
+def _dense(matrix: Matrix, rows: slice) -> Floats:
+    index = None if matrix.index is None else matrix.index[rows]
+    return replace(matrix, values=matrix.values[rows], index=index).array()
 
 
 def _pilot_sums(solution: Solution, lags: int, block: Block) -> _Lagged:
     at = AtRows(solution, block)
-    columns = block.array()[:, solution.kept[solution.kept > 0] - 1]
-    series = (columns.sum(axis=1) if columns.size else 1.0) * at.weighted * at.roots
+    slopes = np.zeros(len(solution.remainder))
+    slopes[solution.kept[solution.kept > 0]] = 1.0
+    summed = block.matrix(Basis(np.zeros(len(slopes) - 1))).times(slopes) if slopes.any() else 1.0
+    series = summed * at.weighted * at.roots
     series = series / math.sqrt(solution.variance)
     kernel = np.column_stack([np.ones(lags + 1), np.arange(lags + 1.0)])
     products = np.array(
