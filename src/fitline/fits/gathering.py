@@ -27,7 +27,7 @@ from fitline.solvers.samples import Sample, Scaling, triangle
 MOST_CELLS = 250_000_000  # of rows held in memory: 2 GB
 _MOST_PRODUCTS = 130_000_000  # cross-products in all the folds, which are held twice
 # Beyond 2 to this power, a column's squares leave no room for the arithmetic done on them.
-_WIDEST_EXPONENT = 250
+WIDEST_EXPONENT = 250
 
 ONE_FOLD = Folds(1, lambda block: np.zeros(block.size, np.intp))
 
@@ -60,13 +60,12 @@ def gather(
             sizes = np.sqrt(np.einsum("fii->i", moments.gram)[1:]) + abs(moments.shift).max(axis=0)
         else:
             parts = _row_parts(rows, folds, scaling, eps, None, route == "sparse")
-            sizes = np.append(_largest(parts.x), _largest(parts.y))
+            sizes = np.append(largest(parts.x), largest(parts.y))
     total = parts.weights.sum()
     if not np.isfinite(sizes.sum() + total) and not rows.selected.selection.screened:
         screened = Rows(rows.selected.choosing(screened=True), rows.design)
         return gather(screened, folding, scaling, ridge)
-    if not 1e-100 < total < 1e100:
-        raise FitlineError("data.out_of_range")
+    check_weight(total)
     # Squares that underflowed look like a column of zeros, until the values are looked at.
     small = (sizes < 1e-70) & ((sizes > 0) | (route == "moments"))
     if small.any() or not sizes.max() < 1e70:
@@ -79,6 +78,12 @@ def gather(
             return Gathered(rows, parts, whole, scale[:p])
         parts = _factor_parts(rows, folds, parts)
     return Gathered(rows, parts, parts.sample(everything), scale[:p])
+
+
+def check_weight(total: float) -> None:
+    """The total weight multiplies the columns' squares, so it too must leave them room."""
+    if not 1e-100 < total < 1e100:
+        raise FitlineError("data.out_of_range")
 
 
 def _route(rows: Rows, n: int, folds: int) -> str:
@@ -102,9 +107,10 @@ def _moments(folds: Folds, compiled: bool, block: Block) -> Moments:
     return Moments(np.array([one.n]), one.shift[None], one.gram[None])
 
 
-def _largest(values: Any) -> Floats:
+def largest(values: Any) -> Floats:
+    """The largest size in each column of a dense or a sparse array."""
     if not isinstance(values, np.ndarray):
-        return np.asarray(abs(values).max(axis=0).toarray())
+        return np.asarray(abs(values).max(axis=0).toarray()).ravel()
     return np.asarray(np.maximum(values.max(axis=0), -values.min(axis=0)))
 
 
@@ -112,7 +118,7 @@ def _scale(rows: Rows, scaling: Scaling) -> Floats:
     """Powers of two for predictors of extreme size. Standardising takes them out again."""
     largest: Floats = rows.reduce(magnitudes, lambda a, b: np.maximum(a, b))
     exponents = np.frexp(largest)[1]
-    extreme = np.abs(exponents) > _WIDEST_EXPONENT
+    extreme = np.abs(exponents) > WIDEST_EXPONENT
     if extreme[rows.design.width * scaling.standardize :].any():
         raise FitlineError("data.out_of_range")
     return np.asarray(np.ldexp(1.0, np.clip(-exponents, -1000, 1000) * extreme))

@@ -1,22 +1,29 @@
 """Lasso, ElasticNet, LassoCV and ElasticNetCV."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
+from sklearn.model_selection import check_cv
 from sklearn.utils.validation import column_or_1d
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.fits.options import bad_option
 from fitline.messages import Message
-from fitline.sklearn.training import Training, checked_alphas, routed_params, warn_unless
+from fitline.sklearn.arguments import checked_alphas, checked_numbers, routed_params
+from fitline.sklearn.training import Training, warn_unless
+from fitline.sklearn.units import Penalties, exponent
 from fitline.solvers import methods
-from fitline.solvers.lasso import Path, largest_penalty
+from fitline.solvers.lasso import Path
 from fitline.solvers.optimality import duality_gap
 from fitline.solvers.samples import Sample
 from fitline.solvers.validation import Trials
+
+# Where no column bears on y, scikit-learn's grid is this value throughout.
+_RESOLUTION = float(np.finfo(np.float64).resolution)
 
 
 class ElasticNet(linear_model.ElasticNet):  # type: ignore[misc]
@@ -50,27 +57,37 @@ class LassoCV(linear_model.LassoCV):  # type: ignore[misc]
 
 
 def _fit(model: Any, x: Any, y: Any, weights: Any) -> Any:
-    training = Training.of(model, x, y, weights)
-    sample = training.sample(None if model.alpha * model.l1_ratio else 0.0)
-    targets = [sample.only(target) for target in range(len(sample.yy))]
-    method = methods.ElasticNet(model.l1_ratio, model.positive).prepared(sample, len(targets))
-    paths = [method.path(one, np.array([float(model.alpha)])) for one in targets]
-    path = Path(np.vstack([p.coef for p in paths]), all(p.converged for p in paths))
-    _set_solution(model, training, sample, path, model.alpha, model.l1_ratio)
+    def fit(training: Training) -> None:
+        sample = training.sample(None if model.alpha * model.l1_ratio else 0.0)
+        _solve(model, training, sample, model.alpha, model.l1_ratio, len(sample.yy))
+
+    Training.of(model, x, y, weights).in_range(fit, lambda: _penalties(model.alpha, model.l1_ratio))
     return model
 
 
-def _set_solution(
-    model: Any, training: Training, sample: Sample, path: Path, alpha: float, ratio: float
+def _penalties(alphas: Any, ratios: Any, power: int = 0) -> Penalties:
+    return Penalties.of(np.outer(alphas, ratios), np.outer(alphas, 1 - ratios), power, power)
+
+
+def _solve(
+    model: Any, training: Training, sample: Sample, alpha: float, ratio: float, fits: int
 ) -> None:
-    single = len(path.coef) == 1
-    model.coef_, model.intercept_ = training.coefficients(sample, path, single)
-    penalties = alpha * ratio, alpha * (1 - ratio)
-    gaps = [
-        duality_gap(sample.only(i), b, *penalties, model.positive) for i, b in enumerate(path.coef)
-    ]
-    model.dual_gap_ = np.float64(gaps[0]) if single else np.array(gaps)
-    model.n_iter_ = 1 if single else [1] * len(gaps)
+    """Sets the attributes of the solution. `fits` counts the paths that the whole call follows."""
+    alphas, own_ratio = training.units.net(np.array([float(alpha)]), float(ratio))
+    method = methods.ElasticNet(own_ratio, model.positive).prepared(sample, fits)
+    targets = [sample.only(target) for target in range(len(sample.yy))]
+    paths = [method.path(one, alphas) for one in targets]
+    path = Path(np.vstack([p.coef for p in paths]), all(p.converged for p in paths))
+    model.coef_, model.intercept_ = training.coefficients(sample, path, alpha * (1 - ratio))
+    penalties = alphas[0] * own_ratio, alphas[0] * (1 - own_ratio)
+    gaps = training.units.errors(
+        [
+            duality_gap(one, coef, *penalties, model.positive)
+            for one, coef in zip(targets, path.coef, strict=True)
+        ]
+    )
+    model.dual_gap_ = gaps[0] if len(gaps) == 1 else gaps
+    model.n_iter_ = 1 if len(gaps) == 1 else [1] * len(gaps)
 
 
 def _fit_by_cv(
@@ -81,21 +98,48 @@ def _fit_by_cv(
         if shape[1] > 1:
             raise FitlineError("remedies.one_target", name=type(model).__name__, count=shape[1])
         y = column_or_1d(y, warn=True)
-    training, ratios = Training.of(model, x, y, weights), np.atleast_1d(ratios)
-    if ratios.ndim != 1 or not len(ratios) or not ((ratios >= 0) & (ratios <= 1)).all():
+    training, ratios = Training.of(model, x, y, weights), checked_numbers("l1_ratio", ratios)
+    if not len(ratios) or not ((ratios >= 0) & (ratios <= 1)).all():
         raise bad_option("l1_ratio", model.l1_ratio, Message("remedies.needs_ratio"))
+    given = None
+    if not isinstance(model.alphas, Integral):
+        given = np.sort(checked_alphas("alphas", model.alphas))[::-1]
+    elif not ratios.all():
+        raise FitlineError("options.needs_other", name="l1_ratio=0", other="alphas=[...]")
     routed = routed_params(model, weights, params)
     splitting = routed.splitter.split if routed else {}
-    whole, groups = training.cross_validation(model.cv, None if ratios.all() else 0.0, **splitting)
-    grids = np.array([_grid(model, whole, ratio) for ratio in ratios])
-    solvers = [methods.ElasticNet(float(ratio), model.positive) for ratio in ratios]
+
+    def penalties() -> Penalties:
+        if given is not None:
+            return _penalties(given, ratios)
+        # The grid starts where l1 is about the size of x times that of y.
+        alphas = np.outer([1.0, model.eps], 1 / ratios)
+        return _penalties(alphas, ratios, exponent(training.x) + exponent(training.y))
+
+    search = partial(_search, model, given, ratios, check_cv(model.cv), splitting)
+    return training.in_range(search, penalties)
+
+
+def _search(
+    model: Any,
+    given: Floats | None,
+    ratios: Floats,
+    splitter: Any,
+    splitting: dict[str, Any],
+    training: Training,
+) -> Any:
+    units = training.units
+    whole, groups = training.cross_validation(splitter, None if ratios.all() else 0.0, **splitting)
+    grids = np.array([_grid(model, training, whole, r) if given is None else given for r in ratios])
 
     errors: list[list[Floats]] = [[] for _ in ratios]
     for folded in groups:
-        for solver, grid, own in zip(solvers, grids, errors, strict=True):
+        for ratio, grid, own in zip(ratios.tolist(), grids, errors, strict=True):
+            alphas, own_ratio = units.net(grid, ratio)
+            solver = methods.ElasticNet(own_ratio, model.positive)
             ready = solver.prepared(whole, (len(folded.splits) + 1) * len(ratios))
             trials = Trials(
-                folded.parts, folded.whole, ready, grid, folded.splits, with_whole=False
+                folded.parts, folded.whole, ready, alphas, folded.splits, with_whole=False
             )
             curve = trials.curve(folded.splits)
             own.extend(curve.sums / curve.weights[:, None])
@@ -103,19 +147,21 @@ def _fit_by_cv(
     mse = np.array(errors).swapaxes(1, 2)
     row, column = np.unravel_index(mse.mean(axis=2).argmin(), grids.shape)
 
-    model.mse_path_, model.alpha_ = np.squeeze(mse), grids[row, column]
-    model.alphas_ = grids if len(ratios) > 1 and isinstance(model.alphas, Integral) else grids[0]
-    path = solvers[row].prepared(whole, len(errors[0]) + 1).path(whole, grids[row, [column]])
-    _set_solution(model, training, whole, path, model.alpha_, ratios[row])
+    model.mse_path_, model.alpha_ = units.errors(np.squeeze(mse)), grids[row, column]
+    model.alphas_ = grids if len(ratios) > 1 and given is None else grids[0]
+    _solve(model, training, whole, model.alpha_, float(ratios[row]), len(errors[0]) + 1)
     return ratios[row]
 
 
-def _grid(model: Any, whole: Sample, ratio: float) -> Floats:
-    if not isinstance(model.alphas, Integral):
-        return np.sort(checked_alphas("alphas", model.alphas))[::-1]
-    if not ratio:
-        raise FitlineError("options.needs_other", name="l1_ratio=0", other="alphas=[...]")
-    top = largest_penalty(whole, model.positive) / ratio or np.finfo(np.float64).resolution
-    return np.asarray(
-        np.geomspace(top, top * model.eps, int(model.alphas))[:: 1 if model.eps <= 1 else -1]
-    )
+def _grid(model: Any, training: Training, whole: Sample, ratio: float) -> Floats:
+    """From the least alpha at which every slope is zero, in the data's units."""
+    units, count = training.units, int(model.alphas)
+    pulls = np.maximum(whole.xy[0], 0.0) if model.positive else np.abs(whole.xy[0])
+    with np.errstate(over="ignore"):
+        top = float(np.ldexp(pulls, units.x + units.y).max() / ratio)
+    # Data in small units have a small `top` too, so it must also be no more than rounding.
+    if top <= _RESOLUTION and (pulls <= _RESOLUTION * whole.spread * whole.yy[0] ** 0.5).all():
+        return np.full(count, _RESOLUTION)
+    if not 0 < top * model.eps < np.inf:
+        raise FitlineError("data.out_of_range")
+    return np.asarray(np.geomspace(top, top * model.eps, count)[:: 1 if model.eps <= 1 else -1])

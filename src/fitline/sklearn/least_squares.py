@@ -1,10 +1,11 @@
 """LinearRegression."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 from sklearn import linear_model
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,6 +21,7 @@ from fitline.inference.covariance import Choice
 from fitline.messages import say
 from fitline.sklearn.batches import with_batch, worth_keeping
 from fitline.sklearn.training import Training, is_sparse, warn_unless
+from fitline.sklearn.units import Penalties, Units
 from fitline.solvers.lasso import Path
 from fitline.solvers.ridge import ridge_slopes
 from fitline.solvers.samples import Sample, SparseSample
@@ -29,6 +31,7 @@ from fitline.solvers.spectrum import spectrum
 # Up to here, sparse or wide input also takes the route of `ols`, and gets its inference.
 _DENSE_CELLS = 5_000_000
 _NARROW = 200
+_NO_PENALTY = Penalties.of(0, 0)
 
 
 class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
@@ -39,6 +42,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
 
     _fits: list[LeastSquares] | None
     _rows_so_far: Sample | None
+    _units: Units  # of those rows
     _singular: Floats | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -46,8 +50,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         n, p = training.x.shape
         if self._suits_ols(training) and (p < n or p <= _NARROW):
             return self._by_ols(training, self._first_fits(training))
-        sample = training.sample(0.0)
-        return self._by_sample(training, sample, worth_keeping(sample))
+        return training.in_range(self._fit_sample, lambda: _NO_PENALTY)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add a batch. The result is that of `fit` on all the rows so far."""
@@ -63,10 +66,11 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
             if self.positive or self._fits[0].design.intercept != training.intercept:
                 raise FitlineError("remedies.cannot_continue")
             return self._by_ols(training, _updated(self._fits, training))
-        if not first and self._rows_so_far is None:
+        if first:
+            return training.in_range(partial(self._add, None), lambda: _NO_PENALTY)
+        if self._rows_so_far is None:
             raise FitlineError("remedies.cannot_continue")
-        sample = with_batch(None if first else self._rows_so_far, training, 0.0)
-        return self._by_sample(training, sample, sample)
+        return self._add(self._rows_so_far, training.in_units(self._units))
 
     @property
     def inference_(self) -> Any:
@@ -114,8 +118,17 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         self.rank_ = fits[0].df_model
         return self._set(training, intercepts, slopes)
 
+    def _fit_sample(self, training: Training) -> Self:
+        sample = training.sample(0.0)
+        return self._by_sample(training, sample, worth_keeping(sample))
+
+    def _add(self, before: Sample | None, batch: Training) -> Self:
+        sample = with_batch(before, batch, 0.0)
+        return self._by_sample(batch, sample, sample)
+
     def _by_sample(self, training: Training, sample: Sample, kept: Sample | None) -> Self:
         self._fits, self._rows_so_far, self._singular = None, kept, None
+        self._units = units = training.units
         self.__dict__.pop("rank_", None)
         if self.positive:
             rows, responses = sample.root()
@@ -126,10 +139,12 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         else:
             axes = spectrum(sample)
             path, self.rank_ = Path(axes.loads / axes.variances @ axes.axes), len(axes.variances)
-            values = np.sqrt(axes.variances * sample.weight)
-            self._singular = np.pad(values, (0, min(sample.n, sample.width) - self.rank_))
+            if len(powers := np.unique(units.x)) == 1:
+                values = np.sqrt(axes.variances * sample.weight) * 2 ** (units.weights / 2)
+                zeros = min(sample.n, sample.width) - self.rank_
+                self._singular = np.pad(np.ldexp(values, powers), (0, zeros))
         warn_unless(path.converged)
-        return self._set(training, *sample.in_units(path.coef))
+        return self._set(training, *units.restored(*sample.in_units(path.coef), ridged=False))
 
     def _set(self, training: Training, intercepts: Floats, slopes: Floats) -> Self:
         # Always float64: slopes that nearly cancel would lose the fit if rounded to float32.
@@ -178,13 +193,25 @@ def _least_norm(fit: LeastSquares) -> tuple[float, Floats]:
         return float(np.nan_to_num(fit.estimates[0])), line.slopes
     null = solution.basis.mix(solution.leftovers)[1:-1]
     # Rounding in a relation would be taken for a part of it by a column of much smaller units.
-    shares = np.abs(null) * np.sqrt(solution.plain.gram.diagonal()[1:-1, None])
+    sizes = np.sqrt(solution.plain.gram.diagonal()[1:-1])
+    shares = np.abs(null) * sizes[:, None]
     null[(shares < 1e-13 * shares.max(axis=0)) & (null != 1)] = 0.0
     scale = np.ones(len(null)) if solution.basis.scale is None else solution.basis.scale[:-1]
-    axes = np.linalg.qr(null * scale[:, None])[0]
-    step = axes @ (line.slopes @ axes)
+    # Slopes b give the same fit if rowsᵀ b is as it was, and the least lie in the span of `rows`.
+    aliased = solution.aliased - 1
+    tied = np.setdiff1d(np.flatnonzero(null.any(axis=1)), aliased)
+    rows = np.zeros((len(null), len(tied)))
+    rows[tied, np.arange(len(tied))], rows[aliased] = 1.0, -null[tied].T
+    rows *= sizes[tied] / scale[:, None]
+    slopes = line.slopes.copy()
+    if len(tied):
+        # With the largest rows first and pivoting, QR keeps the digits of rows in any units.
+        order = np.argsort(-np.abs(rows).max(axis=1))[: np.count_nonzero(rows.any(axis=1))]
+        axes, upper, pivots = linalg.qr(rows[order], mode="economic", pivoting=True)
+        along = linalg.solve_triangular(upper, (line.slopes @ rows)[pivots], trans="T")
+        slopes[order] = axes @ along
     means = solution.plain.mean[:-1] / scale
-    return float(np.nan_to_num(fit.estimates[0]) + means @ step), line.slopes - step
+    return float(np.nan_to_num(fit.estimates[0]) + means @ (line.slopes - slopes)), slopes
 
 
 def _singular_values(solution: Solution, rank: int) -> Floats:

@@ -1,34 +1,34 @@
 """The arguments of an estimator's `fit`, checked as scikit-learn does and handed to the solvers."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import KFold
 from sklearn.utils import assert_all_finite
-from sklearn.utils.metadata_routing import process_routing
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import validate_data
 
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
-from fitline.fits.gathering import gather, members_of
-from fitline.fits.options import bad_option
+from fitline.fits.gathering import WIDEST_EXPONENT, check_weight, gather, largest, members_of
 from fitline.fits.problem import array_rows
 from fitline.fits.study import calm_blas_for
-from fitline.messages import Message, say
+from fitline.messages import say
 from fitline.moments.folds import Folds
 from fitline.moments.rows import Rows
+from fitline.sklearn.arguments import check_parameters, checked_weights
+from fitline.sklearn.units import PLAIN, Penalties, Units
 from fitline.solvers.lasso import Path
 from fitline.solvers.parts import Parts, RowParts
 from fitline.solvers.samples import Sample, Scaling
 from fitline.solvers.validation import Split, each_in_turn
+
+Result = TypeVar("Result")
 
 # Fewer cells than this are solved from their rows, which is as quick and loses no digits.
 _FEW_CELLS = 2000
@@ -49,10 +49,12 @@ class Training:
     intercept: bool
     flat: bool  # y was given as a vector
     owner: str
+    dtype: Any  # of X as it was given
+    units: Units = PLAIN
 
     @classmethod
     def of(cls, estimator: Any, x: Any, y: Any, weights: Any, reset: bool = True) -> "Training":
-        estimator._validate_params()
+        check_parameters(estimator)
         x, y = validate_data(
             estimator,
             x,
@@ -66,10 +68,30 @@ class Training:
             ensure_all_finite=False,
         )
         if weights is not None:
-            weights = _check_sample_weight(weights, x, dtype=np.float64, ensure_non_negative=True)
+            weights = checked_weights(weights, x.shape[0])
         y = np.asarray(y.toarray() if is_sparse(y) else y, np.float64)
         name, intercept = type(estimator).__name__, bool(estimator.fit_intercept)
-        return cls(x, y.reshape(len(y), -1), weights, intercept, y.ndim == 1, name)
+        return cls(x, y.reshape(len(y), -1), weights, intercept, y.ndim == 1, name, x.dtype)
+
+    def in_range(
+        self, fit: Callable[["Training"], Result], penalties: Callable[[], Penalties]
+    ) -> Result:
+        """`fit` on these rows or, if their squares are out of range, on them in other units.
+
+        Trying first spares large data of ordinary size a pass to measure it.
+        """
+        try:
+            return fit(self)
+        except FitlineError as error:
+            if error.message.key != "data.out_of_range":
+                raise
+        return fit(self.in_units(Units.of(self.x, self.y, self.w, penalties())))
+
+    def in_units(self, units: Units) -> "Training":
+        if units is PLAIN:
+            return self
+        x, y = units.columns(self.x), np.ldexp(self.y, -units.y)
+        return replace(self, x=x, y=y, weights=np.ldexp(self.w, -units.weights), units=units)
 
     @property
     def w(self) -> Floats:
@@ -84,6 +106,7 @@ class Training:
 
     def check_finite(self) -> None:
         assert_all_finite(self.x, estimator_name=self.owner, input_name="X")
+        assert_all_finite(self.y, input_name="y")  # None among objects has just become NaN
 
     def rows(self, names: Sequence[str] = ()) -> Rows:
         return array_rows(self.x, self.y, self.weights, self.intercept, names)
@@ -102,11 +125,12 @@ class Training:
         return self._folded(None, 1, [], ridge).whole
 
     def cross_validation(
-        self, cv: Any, ridge: float | None, **split_options: Any
+        self, splitter: Any, ridge: float | None, **split_options: Any
     ) -> tuple[Sample, Iterator[Folded]]:
         """All the rows, and the splits in order: from one pass if their tests do not overlap."""
-        n, splitter = len(self.y), check_cv(cv)
-        if (cv is None or isinstance(cv, Integral)) and (count := splitter.n_splits) <= n:
+        n = len(self.y)
+        in_runs = type(splitter) is KFold and not splitter.shuffle
+        if in_runs and (count := splitter.n_splits) <= n:
             fold = np.repeat(np.arange(count), n // count + (np.arange(count) < n % count))
             folded = self._folded(fold, count, each_in_turn(tuple(range(count))), ridge)
             return folded.whole, iter([folded])
@@ -137,7 +161,7 @@ class Training:
             if not all(mass[test] and mass[list(train)].any() for train, test in splits):
                 raise FitlineError("remedies.empty_split")
         if is_sparse(self.x) or p >= n or n * p * count < _FEW_CELLS:
-            self.check_finite()
+            self._check_range()
             x = self.x.astype(np.float64, copy=False)
             x = sparse.csr_array(x) if is_sparse(x) else x
             eps = float(np.finfo(self.x.dtype).eps)
@@ -150,10 +174,22 @@ class Training:
             self.check_finite()
         return Folded(found.parts, found.whole, splits)
 
-    def coefficients(self, sample: Sample, path: Path, flat: bool) -> tuple[Any, Any]:
+    def _check_range(self) -> None:
+        """What `gather` finds in its pass, for rows that do not go through it."""
+        # If no entry of a sparse array is extreme, then no column is.
+        suspect = not is_sparse(self.x) or _extreme(self.x.data)
+        if (suspect and _extreme(largest(self.x))) or _extreme(largest(self.y)):
+            self.check_finite()
+            raise FitlineError("data.out_of_range")
+        with np.errstate(over="ignore"):
+            check_weight(self.w.sum())
+
+    def coefficients(self, sample: Sample, path: Path, l2: Any) -> tuple[Any, Any]:
         """`coef_` and `intercept_` from one row of slopes for each target, in the type of X."""
         warn_unless(path.converged)
-        intercepts, slopes = (a.astype(self.x.dtype) for a in sample.in_units(path.coef))
+        restored = self.units.restored(*sample.in_units(path.coef), l2 > 0)
+        intercepts, slopes = (values.astype(self.dtype) for values in restored)
+        flat = len(slopes) == 1
         if not self.intercept:
             return slopes[0] if flat else slopes, 0.0
         return slopes[0] if flat else slopes, intercepts[0] if self.flat else intercepts
@@ -182,20 +218,10 @@ def warn_unless(converged: bool) -> None:
         warnings.warn(say("remedies.not_converged"), ConvergenceWarning, stacklevel=4)
 
 
-def checked_alphas(name: str, given: Any) -> Floats:
-    alphas = np.atleast_1d(np.asarray(given, np.float64)).ravel()
-    if not len(alphas) or not (np.isfinite(alphas) & (alphas >= 0)).all():
-        raise bad_option(name, given, Message("remedies.needs_alphas"))
-    return alphas
-
-
-def routed_params(model: Any, weights: Any, params: dict[str, Any]) -> Any:
-    """What scikit-learn's metadata routing sends to the splitter and the scorer, if it is on."""
-    if get_config()["enable_metadata_routing"]:
-        return process_routing(model, "fit", sample_weight=weights, **params)
-    for name in params:
-        raise FitlineError("options.needs_other", name=name, other="enable_metadata_routing=True")
-    return None
+def _extreme(values: Floats) -> bool:
+    """Whether any is not finite, or is too large or too small to square."""
+    powers = np.abs(np.frexp(values)[1])
+    return bool(powers.max(initial=0) > WIDEST_EXPONENT or not np.isfinite(values).all())
 
 
 def is_sparse(x: Any) -> bool:

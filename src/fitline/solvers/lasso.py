@@ -121,7 +121,8 @@ class _Walk:
         path = np.zeros((len(l1), len(columns)))
         xy, start = sample.xy[0][columns], self.coef[columns]
         # Rows that the homotopy cannot reach stay zero, and fail the check below.
-        with suppress(np.linalg.LinAlgError):
+        # A column that is already at its bound may overflow to infinite urgency, which is right.
+        with suppress(np.linalg.LinAlgError), np.errstate(over="ignore"):
             self.kernel(gram, xy, slack, l1, l2, self.positive, self.level, start, path)
         if self.positive:
             np.maximum(path, 0.0, out=path)
