@@ -10,16 +10,19 @@ from support import close
 import fitline
 from fitline import FitlineError, ols
 
-RNG = np.random.default_rng(0)
 N = 60_000  # several tiles, so that their merges are tested too
-DATA = pd.DataFrame({"a": RNG.normal(size=N), "b": RNG.uniform(1, 4, N), "w": RNG.uniform(1, 3, N)})
-DATA["g"], DATA["firm"] = RNG.choice(list("pqr"), N), RNG.integers(0, 50, N)
-DATA["y"] = (
-    20
-    + DATA.a
-    + 0.02 * DATA.b
-    + np.convolve(RNG.normal(size=N + 2), [1, 1, 1], "valid") * DATA.b / 3
-)
+
+
+def made_up():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.normal(size=N), "b": rng.uniform(1, 4, N)})
+    data["w"], data["g"] = rng.uniform(1, 3, N), rng.choice(list("pqr"), N)
+    data["firm"] = rng.integers(0, 50, N)
+    noise = np.convolve(rng.normal(size=N + 2), [1, 1, 1], "valid") * data.b / 3
+    return data.assign(y=20 + data.a + 0.02 * data.b + noise)
+
+
+DATA = made_up()
 SMALL = DATA[:120]
 CHOICES = [
     ({}, {}),
@@ -84,8 +87,9 @@ def test_residual_tests():
 
 
 def test_type_2_with_aliased_columns_equals_refitting():
+    rng = np.random.default_rng(1)
     data = SMALL.assign(
-        h=np.where(SMALL.g == "p", "u", RNG.choice(list("uv"), 120)), c=SMALL.a + SMALL.b
+        h=np.where(SMALL.g == "p", "u", rng.choice(list("uv"), 120)), c=SMALL.a + SMALL.b
     )
     table = ols("y ~ g*h + a + b + c", data).anova(type=2)
     assert table["df"].to_list()[:-1] == [2, 1, 0, 0, 0, 1]
@@ -145,8 +149,9 @@ def test_a_log_response_comes_back_with_smearing():
 
 
 def test_box_cox_suggests_the_log_of_a_lognormal_response():
+    rng = np.random.default_rng(2)
     assert (
-        ols("z ~ a", SMALL.assign(z=np.exp(SMALL.a + RNG.normal(size=120) / 4))).box_cox().formula
+        ols("z ~ a", SMALL.assign(z=np.exp(SMALL.a + rng.normal(size=120) / 4))).box_cox().formula
         == "log(z) ~ a"
     )
     with pytest.raises(FitlineError, match="positive"):
@@ -171,7 +176,8 @@ def test_clusters_say_nothing_of_their_own_levels():
     fit = ols("y ~ a + C(firm)", data, cluster="firm")
     peer = smf.ols("y ~ a + C(firm)", data).fit(cov_type="cluster", cov_kwds={"groups": data.firm})
     assert [term for term, se in fit.se.items() if se == se] == ["a"]
-    close(fit.se["a"], peer.bse["a"])
+    # statsmodels counts the firms' effects in k.
+    close(fit.se["a"], peer.bse["a"] * (peer.df_resid / (len(data) - 2)) ** 0.5, rtol=1e-9)
     assert "single cluster" in " ".join(fit.summary().split())
     assert np.isfinite(list(ols("y ~ a + b + w + a:b", data, cluster="g").se.values())).all()
 
