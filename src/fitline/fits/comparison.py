@@ -22,6 +22,7 @@ from fitline.formula.design import Design
 from fitline.inference.distributions import t_quantile
 from fitline.inference.finding import Finding
 from fitline.messages import Message
+from fitline.solvers.swing import dwarfs
 from fitline.solvers.validation import Curve
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ class Comparison(Modelled):
     fits: Mapping[str, Fit]  # on all the rows; least squares is absent if it would have no residual
     fold_kind: str
     folds: int
+    steadied: bool  # a simpler model was as good, but its slopes dwarfed another's
 
     @classmethod
     def of(cls, study: Study, wanted: set[str]) -> "Comparison":
@@ -115,10 +117,12 @@ class Comparison(Modelled):
             _entry(c, curve, variance, reach) for c, curve in zip(contenders, curves, strict=True)
         ]
         good = [entry for entry in entries if entry.as_good and entry.model in fits]
-        recommended = min(good, key=lambda entry: entry.predictors).model
+        simplest = [entry.model for entry in sorted(good, key=lambda entry: entry.predictors)]
+        recommended = _first_steady(study, {name: fits[name] for name in simplest}, reach**0.5)
         ranked = tuple(sorted(entries, key=lambda entry: entry.rmse))
         about = study.design, study.account, study.whole.n
-        return cls(*about, ranked, recommended, fits, study.folding.kind, len(study.folds))
+        folding = study.folding.kind, len(study.folds)
+        return cls(*about, ranked, recommended, fits, *folding, recommended != simplest[0])
 
     @property
     def best(self) -> Fit:
@@ -190,6 +194,21 @@ def rmse_and_se(curve: Curve) -> tuple[float, float]:
     """The RMSE of a curve with one candidate, and its standard error by the delta method."""
     rmse = math.sqrt(curve.mse[0])
     return rmse, float(curve.se[0]) / (2 * rmse) if rmse else 0.0
+
+
+def _first_steady(study: Study, fits: Mapping[str, Fit], rmse: float) -> str:
+    """The first of these equally good fits whose slopes dwarf none of the others'."""
+    whole = study.whole
+    unit = whole.unit * study.scale
+    spreads = np.divide(whole.spread, unit, out=np.zeros(len(unit)), where=unit > 0)
+    slopes = {}
+    for model, fit in fits.items():
+        named = dict(zip(fit.design.names, fit.line.slopes.tolist(), strict=True))
+        slopes[model] = spreads * [named.get(name, 0.0) for name in study.design.names]
+    for model, own in slopes.items():
+        if not any(dwarfs(own, other, rmse) for other in slopes.values()):
+            return model
+    return next(iter(fits))
 
 
 def _entry(contender: Contender, curve: Curve, variance: float, reach: float) -> Entry:

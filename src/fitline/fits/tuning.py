@@ -10,6 +10,7 @@ from fitline.arrays import Floats
 from fitline.fits.folding import KINDS
 from fitline.fits.record import Record
 from fitline.fits.tables import frame
+from fitline.solvers.validation import reach
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,8 +32,13 @@ class Tuning:
 
     @property
     def best(self) -> int:
-        """The place of the least error, which the one-standard-error rule may pass over."""
+        """The place of the least error, which need not be the one chosen."""
         return int(self.mse.argmin())
+
+    @property
+    def steadied(self) -> bool:
+        """Whether the rule's own choice was passed over, for swinging the slopes to little gain."""
+        return bool(self.mse[self.chosen] > reach(self.mse, self.se, self.rule == "1se"))
 
     @property
     def rmse(self) -> float:

@@ -20,6 +20,8 @@ def short_title(name: str) -> str:
 def verdict(result: Comparison) -> str:
     best, own = result.entries[0].model, result.recommended
     key = "remedies.recommend_best" if own == best else "remedies.recommend_simpler"
+    if result.steadied:
+        key = "remedies.recommend_steadier"
     return say(key, model=model_title(own), best=model_title(best))
 
 

@@ -137,6 +137,7 @@ def _validation(fit: Remedy) -> Document:
     ]
     words = [say(f"remedies.folds_{tuning.kind}", count=tuning.folds)]
     if len(tuning.candidates) > 1:
-        words.append(say(f"remedies.rule_{tuning.rule}", count=len(tuning.candidates)))
+        rule = "steadied" if tuning.steadied else tuning.rule
+        words.append(say(f"remedies.rule_{rule}", count=len(tuning.candidates)))
         words.append(say("remedies.optimistic"))
     return [Heading(say("remedies.validation")), Pairs(pairs), note_of(words)]

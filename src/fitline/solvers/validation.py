@@ -1,7 +1,7 @@
 """Cross-validation: errors on parts that a fit has not seen, pooled over the rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from fitline.solvers.methods import Method
 from fitline.solvers.parts import Chosen, Parts
 from fitline.solvers.ridge import ridge_slopes
 from fitline.solvers.samples import Sample, SparseSample
+from fitline.solvers.swing import Slopes, steadied
 from fitline.threads import in_threads, serial_blas
 
 Split: TypeAlias = tuple[Chosen, int]  # the parts to train on, and the part to test on
@@ -20,6 +21,8 @@ Splitter: TypeAlias = Callable[[Chosen], list[Split]]
 # The grid grows while its richest candidate is best and still gaining this much on its neighbours.
 _WORTH_MORE = 1e-3
 _MOST_EXTENSIONS = 4
+# Errors that differ by this share differ only by rounding.
+_TIE = 1e-12
 
 
 def each_in_turn(parts: Chosen) -> list[Split]:
@@ -32,6 +35,12 @@ def in_time_order(parts: Chosen) -> list[Split]:
     return [(parts[:i], parts[i]) for i in range(1, len(parts))]
 
 
+def reach(mse: Floats, se: Floats, one_se: bool) -> float:
+    """The largest error that counts as the least, or as within one standard error of it."""
+    best = mse.argmin()
+    return float(mse[best] * (1 + _TIE) + (np.nan_to_num(se[best]) if one_se else 0.0))
+
+
 @dataclass(frozen=True)
 class Curve:
     """The squared error of each candidate on each split."""
@@ -40,6 +49,7 @@ class Curve:
     sums: Floats  # (splits, candidates)
     weights: Floats  # (splits,)
     known_se: Floats | None = None  # where the splits are single rows, too many to keep
+    slopes: Slopes | None = None  # unless the user named the candidates
 
     @property
     def mse(self) -> Floats:
@@ -56,11 +66,15 @@ class Curve:
         return np.asarray(np.sqrt(spread / self.weights.sum() / (len(self.weights) - 1)))
 
     def choose(self, one_se: bool = False) -> int:
-        """The simplest candidate with the least error, or within one standard error of that."""
+        """The simplest candidate with the least error, or within one standard error of that.
+
+        Where `slopes` are known, it is never one that swings them for a gain within chance.
+        """
         mse = self.mse
-        best = int(mse.argmin())
-        margin = np.nan_to_num(self.se[best]) if one_se else 0.0
-        return int(np.argmax(mse <= mse[best] * (1 + 1e-12) + margin))
+        simplest = int(np.argmax(mse <= reach(mse, self.se, one_se)))
+        if self.slopes is None:
+            return simplest
+        return min(simplest, steadied(int(mse.argmin()), self.sums, self.weights, self.slopes))
 
     @property
     def still_falling(self) -> bool:
@@ -96,8 +110,10 @@ def explore(
     attempt: Callable[[Floats], Tuned], whole: Sample, method: Method, given: Floats | None
 ) -> Tuned:
     """Try the `given` candidates, or the method's own and as many more as the data asks for."""
-    tuned = attempt(method.candidates(whole) if given is None else given)
-    for _ in range(_MOST_EXTENSIONS if given is None else 0):
+    if given is not None:
+        return attempt(given)
+    tuned = attempt(method.candidates(whole))
+    for _ in range(_MOST_EXTENSIONS):
         more = method.further(tuned.curve.candidates)
         if not len(more) or not (
             tuned.curve.still_falling or _underfits(whole, tuned.path.coef[-1])
@@ -107,7 +123,7 @@ def explore(
         coef = np.vstack([tuned.path.coef, richer.path.coef])
         path = Path(coef, tuned.path.converged and richer.path.converged)
         tuned = Tuned(tuned.curve.joined(richer.curve), path)
-    return tuned
+    return Tuned(replace(tuned.curve, slopes=Slopes.of(whole, tuned.path.coef)), tuned.path)
 
 
 def _underfits(sample: Sample, coef: Floats) -> bool:
@@ -152,8 +168,11 @@ def nest(
     own = {train: [(train, part) for part in train] for train in inner if training}
     wanted = [*outer, *(split for splits in (*inner.values(), *own.values()) for split in splits)]
     method = method.prepared(whole, len({train for train, _ in wanted}))
-    trials = Trials(parts, whole, method, candidates, wanted, with_whole=False)
-    choice = {train: trials.curve(own).choose() if own else 0 for train, own in inner.items()}
+    trials = Trials(parts, whole, method, candidates, wanted, with_whole=False, watched=inner)
+    choice = {
+        train: replace(trials.curve(splits), slopes=trials.slopes[train]).choose() if splits else 0
+        for train, splits in inner.items()
+    }
 
     def chosen(groups: list[list[Split]]) -> Curve:
         curves = [(trials.curve(splits), choice[splits[0][0]]) for splits in groups]
@@ -176,9 +195,11 @@ class Trials:
         splits: Sequence[Split],
         *,
         with_whole: bool,
+        watched: Collection[Chosen] = (),
     ) -> None:
         self.parts, self.candidates, self.converged = parts, candidates, True
         self.sums: dict[Split, Floats] = {}
+        self.slopes: dict[Chosen, Slopes] = {}  # of the training sets that are `watched`
         tests: dict[Chosen, set[int]] = {(): set()} if with_whole else {}
         for train, test in splits:
             tests.setdefault(train, set()).add(test)
@@ -190,6 +211,8 @@ class Trials:
                 self.converged = False
             if not train:
                 self.coef = path.coef
+            if train in watched:
+                self.slopes[train] = Slopes.of(sample, path.coef)
             for test in tests[train]:
                 self.sums[train, test] = parts.errors(test, sample, path.coef)
 
