@@ -94,7 +94,7 @@ def wide(n, levels):
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"x": rng.normal(size=n), "y": rng.normal(size=n)})
     data["level"], data["t"] = rng.integers(0, levels, n), rng.integers(0, 150, n)
-    return data.assign(pair=np.arange(n) // 2, w=rng.uniform(1, 3, n))
+    return data.assign(pair=np.arange(n) // 2, third=data.t % 3, w=rng.uniform(1, 3, n))
 
 
 @pytest.mark.parametrize(
@@ -102,6 +102,7 @@ def wide(n, levels):
     [
         {"cluster": "pair"},
         {"cluster": "t"},
+        {"cluster": "third"},
         {"cluster": ["pair", "t"]},
         {"se": "hac"},
         {"se": "hac", "lags": 0},

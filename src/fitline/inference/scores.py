@@ -23,10 +23,16 @@ def by_cluster(matrix: Matrix, codes: Ints, count: int, factors: Floats) -> Any:
         return np.column_stack([np.bincount(codes, c * factors, count) for c in matrix.values.T])
     from scipy.sparse import csr_array
 
-    rows, each = matrix.values.shape
+    (rows, each), width = matrix.values.shape, matrix.width
+    if count * width <= rows:
+        # A dense table of the sums is then small, and the quickest to fill.
+        sums, firsts = np.zeros(count * width), codes * np.intp(width)
+        for at, column in zip((*matrix.places, *matrix.index.T), matrix.values.T, strict=True):
+            np.add.at(sums, firsts + at, column * factors)
+        return csr_array(sums.reshape(count, width))
     places = np.hstack([np.broadcast_to(matrix.places, (rows, len(matrix.places))), matrix.index])
     starts = np.arange(0, rows * each + 1, each)
-    table = csr_array((matrix.values.ravel(), places.ravel(), starts), (rows, matrix.width))
+    table = csr_array((matrix.values.ravel(), places.ravel(), starts), (rows, width))
     return csr_array((factors, (codes, np.arange(rows))), (count, rows)) @ table
 
 
