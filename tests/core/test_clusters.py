@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from support import close
 
-from fitline import ols
+from fitline import load, ols
 
 
 def panel():
@@ -136,3 +136,11 @@ def test_memory_does_not_grow_as_rows_times_levels(options):
     finally:
         tracemalloc.stop()
     assert peak < 8 * n * levels / 3
+
+
+def test_the_summary_says_what_k_leaves_out_and_a_saved_model_does_too(tmp_path):
+    fit = ols("y ~ x + C(city)", panel(), cluster="state")
+    fit.save(tmp_path / "fit.json")
+    for own in (fit, load(tmp_path / "fit.json")):
+        assert "k leaves out the 47 effect(s) nested" in " ".join(own.summary().split())
+        close(own.se, fit.se, rtol=1e-12)

@@ -155,9 +155,6 @@ class Fit(Modelled):
         """Ranges and errors of the training rows."""
         return survey(self.own_rows(), self.predictor)
 
-    def check_unchanged(self, errors: Errors) -> None:
-        """TEMPORARY"""
-
     @cached_property
     def missing_codes(self) -> tuple[Finding, ...]:
         """Numbers such as -9999 that were fitted, though they seem to stand for a missing value."""

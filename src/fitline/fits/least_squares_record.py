@@ -40,7 +40,7 @@ def to_record(fit: LeastSquares) -> dict[str, Any]:
             **asdict(covariance.choice),
             **{
                 name: getattr(covariance, name)
-                for name in ("df", "blind_rows", "clusters", "clipped")
+                for name in ("df", "blind_rows", "clusters", "clipped", "nested")
             },
             "middle": None if covariance.middle is None else _lower(covariance.middle),
             "blind": None if covariance.blind is None else _lower(covariance.blind),
@@ -131,6 +131,7 @@ def _covariance(record: Record, solution: Solution) -> Covariance:
         rows,
         clusters,
         record["clipped"].truth(),
+        record["nested"].count() if "nested" in record.value else 0,  # version 1 counted them in k
     )
 
 

@@ -1,6 +1,7 @@
 """`fitline.ols`: least squares with inference."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 from fitline.errors import FitlineError
@@ -10,8 +11,11 @@ from fitline.fits.problem import Problem, prepared
 from fitline.fits.several import fit_each
 from fitline.fits.solving import solve
 from fitline.inference.covariance import KINDS, Choice, covariance
+from fitline.inference.residuals import fitted_values
 from fitline.messages import Message
 from fitline.moments.rows import Rows
+from fitline.moments.seal import Seal
+from fitline.solvers.solution import Solution
 
 
 @in_its_language
@@ -67,8 +71,17 @@ def fit_all(problem: Problem, choice: Choice) -> list[LeastSquares]:
     for number, solution in enumerate(solutions):
         own = rows if len(solutions) == 1 else Rows(rows.selected, rows.design.of_response(number))
         about = own.design, account.of_response(rows.design, number)
-        fits.append(LeastSquares(*about, solution, covariance(solution, own, choice), rows=own))
+        errors = covariance(
+            solution, own if own.source.is_at_hand else _sealed(own, solution), choice
+        )
+        fits.append(LeastSquares(*about, solution, errors, rows=own))
     return fits
+
+
+def _sealed(rows: Rows, solution: Solution) -> Rows:
+    """An input that is read anew for each pass may change even while it is being fitted."""
+    rss = solution.rss * solution.y_unit * solution.y_unit
+    return replace(rows, seal=Seal(partial(fitted_values, solution), solution.moments.n, rss))
 
 
 _CLASSICAL = Choice()

@@ -42,7 +42,8 @@ def lasso(
     standardize: penalise the slopes that the predictors would have with a standard deviation of 1.
         Coefficients come back in the data's units either way, and the intercept is never penalised.
     rule: "min" (the default) takes the least error; "1se" the largest penalty within one standard
-        error of it.
+        error of it. Unless `alpha` lists them, neither takes a penalty that inflates the slopes of
+        collinear columns for a gain that chance could explain.
     folds: 10 by default, shuffled by `seed`; "loo" leaves out one row at a time. With a single
         `alpha`, giving `folds` measures that penalty's error.
     groups: a column, by name or as an array, whose groups are each kept within one fold.

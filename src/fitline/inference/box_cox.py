@@ -1,6 +1,7 @@
 """The Box-Cox power of the response that best suits a linear model with normal errors."""
 
 import math
+import operator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.formula.syntax import Node
 from fitline.formula.terms import Formula
-from fitline.inference.residuals import AtRows, add, check_totals
+from fitline.inference.residuals import add
 from fitline.messages.numbers import number
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
@@ -36,8 +37,7 @@ def box_cox(solution: Solution, rows: Rows) -> BoxCox:
     One pass finds the neighbourhood on a grid. There the RSS is so smooth in the power that a
     second pass, at Chebyshev points, gives it to rounding.
     """
-    logs, totals = rows.scan(partial(_log_sum, solution), add)
-    check_totals(solution, totals)
+    logs = rows.scan(_log_sum, operator.add)
     n = solution.moments.n
 
     def rss(powers: Floats) -> Floats:
@@ -74,11 +74,11 @@ def _with_power(formula: Formula, power: float) -> str:
     return str(formula if power == 1 else replace(formula, responses=(response,)))
 
 
-def _log_sum(solution: Solution, block: Block) -> tuple[float, Floats]:
+def _log_sum(block: Block) -> float:
     for at in np.flatnonzero(block.y <= 0)[:1]:
         name, row = block.design.response, block.chunk.row_number(at)
         raise FitlineError("inference.not_positive", name=name, row=row, value=number(block.y[at]))
-    return float(np.log(block.y).sum()), AtRows(solution, block).totals
+    return float(np.log(block.y).sum())
 
 
 def _power_sums(

@@ -13,7 +13,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.inference.nesting import Nesting
-from fitline.inference.residuals import AtRows, add, check_totals
+from fitline.inference.residuals import AtRows, add
 from fitline.inference.scores import ClusterSums, bartlett_products, by_cluster
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
@@ -89,8 +89,7 @@ def covariance(solution: Solution, rows: Rows | None, choice: Choice) -> Covaria
         return _clustered(solution, rows, classical)
     if choice.kind == "hac":
         return _newey_west(solution, rows, classical)
-    meat, blind, named, totals = rows.scan(partial(_row_meat, solution, choice.kind), add)
-    check_totals(solution, totals)
+    meat, blind, named = rows.scan(partial(_row_meat, solution, choice.kind), add)
     factor = solution.moments.n / solution.df_resid if choice.kind == "hc1" else 1.0
     found = replace(classical, middle=_whitened(solution, meat) * factor)
     return (
@@ -115,15 +114,14 @@ def _row_meat(solution: Solution, kind: str, block: Block) -> tuple[Any, ...]:
             factors[full] = 0.0
             blind = at.matrix.gram(full * at.roots)
             named = block.chunk.row_numbers[full][:5].tolist()
-    return at.matrix.gram(factors), blind, named, at.totals
+    return at.matrix.gram(factors), blind, named
 
 
 def _clustered(solution: Solution, rows: Rows, classical: Covariance) -> Covariance:
     """Two ways are both less their intersection (Cameron, Gelbach and Miller)."""
     names, correct = classical.choice.cluster, classical.choice.correct
     ways: list[tuple[str, ...]] = [names] if len(names) == 1 else [names[:1], names[1:], names]
-    totals, nesting, *found = rows.on_host(partial(_cluster_sums, solution, ways), add)
-    check_totals(solution, totals)
+    nesting, *found = rows.on_host(partial(_cluster_sums, solution, ways), add)
     meat, counts = np.zeros(solution.moments.gram.shape), []
     for way, sums in zip(ways, found, strict=True):
         counts.append(sums.clusters)
@@ -182,12 +180,12 @@ def _cluster_sums(solution: Solution, ways: list[tuple[str, ...]], block: Block)
         own = [(codes[first : first + rows], keys) for codes, keys in groups]
         factors = at.weighted * at.roots
         sums = (by_cluster(at.matrix, codes, len(keys), factors) for codes, keys in own)
-        return at.totals, Nesting.of(at, own[:2]), *sums
+        return Nesting.of(at, own[:2]), *sums
 
     with serial_blas():
-        totals, nesting, *sums = reduce(add, in_threads(piece, range(0, block.size, rows)))
+        nesting, *sums = reduce(add, in_threads(piece, range(0, block.size, rows)))
     found = (ClusterSums.of(*group, own) for group, own in zip(groups, sums, strict=True))
-    return totals, nesting, *found
+    return nesting, *found
 
 
 class _Lagged(NamedTuple):
@@ -208,14 +206,14 @@ class _Lagged(NamedTuple):
         return _Lagged(self.kernel, sums, head[:lags], tail[max(0, len(tail) - lags) :])
 
 
-def _bartlett(solution: Solution, lags: int, block: Block) -> tuple[Any, ...]:
+def _bartlett(solution: Solution, lags: int, block: Block) -> _Lagged:
     at = AtRows(solution, block)
     scores = replace(at.matrix, values=at.matrix.values * (at.weighted * at.roots)[:, None])
     head, tail = (
         _dense(scores, rows) for rows in (slice(lags), slice(max(0, block.size - lags), None))
     )
     kernel = (1 - np.arange(lags + 1) / (lags + 1))[:, None]
-    return _Lagged(kernel, bartlett_products(scores, lags)[None], head, tail), at.totals
+    return _Lagged(kernel, bartlett_products(scores, lags)[None], head, tail)
 
 
 def _dense(matrix: Matrix, rows: slice) -> Floats:
@@ -259,8 +257,7 @@ def _newey_west(solution: Solution, rows: Rows, classical: Covariance) -> Covari
         )
     if lags >= n or lags > MAX_LAGS:
         raise FitlineError("inference.too_many_lags", lags=lags, most=min(n - 1, MAX_LAGS))
-    lagged, totals = rows.scan(partial(_bartlett, solution, lags), add, least=16 * lags)
-    check_totals(solution, totals)
+    lagged = rows.scan(partial(_bartlett, solution, lags), _Lagged.merge, least=16 * lags)
     middle = _whitened(solution, lagged.sums[0]) * (
         n / solution.df_resid if choice.correct else 1.0
     )

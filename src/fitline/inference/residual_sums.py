@@ -11,7 +11,7 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.formula.design import Design
 from fitline.formula.functions import calls
-from fitline.inference.residuals import AtRows, add, check_totals
+from fitline.inference.residuals import AtRows, add
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
@@ -128,8 +128,7 @@ def dense_places(design: Design) -> Ints:
 def residual_sums(solution: Solution, rows: Rows) -> ResidualSums:
     curvable, dense = curvable_places(rows.design, solution), dense_places(rows.design)
     work = partial(_sums, solution, dense, np.searchsorted(dense, curvable))
-    totals, powers, press, exact, steps, notable, *rest = rows.scan(work, add)
-    check_totals(solution, totals)
+    powers, press, exact, steps, notable, *rest = rows.scan(work, add)
     if rows.selected.selection.weights is None:
         rest[5] = solution.moments.gram
     return ResidualSums(curvable, powers, press, exact, steps, notable.best(), *rest)
@@ -168,7 +167,6 @@ def _sums(solution: Solution, dense: Ints, curvable: Ints, block: Block) -> tupl
     )
     held_out = (e / at.free)[free]
     return (
-        at.totals,
         np.array([e.sum(), square.sum(), square @ e, square @ square]),
         float(held_out @ held_out),
         block.size - len(held_out),

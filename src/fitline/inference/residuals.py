@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError
 from fitline.lazy import cached_property
 from fitline.moments.block import Block
 from fitline.moments.matrix import Matrix
@@ -65,22 +64,11 @@ class AtRows:
     def cooks_d(self) -> Floats:
         return self.standardized**2 * self.leverage / (self.free * max(1, len(self.solution.kept)))
 
-    @property
-    def totals(self) -> Floats:
-        """The row count and the RSS, to show that the rows are still the fitted ones."""
-        return np.array([self.block.size, self.weighted @ self.weighted])
-
 
 def studentized(standardized: Any, df: int) -> Any:
     """Each residual against the sigma of the other rows."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return standardized * np.sqrt((df - 1 or math.nan) / np.maximum(df - standardized**2, 0.0))
-
-
-def check_totals(solution: Solution, totals: Floats) -> None:
-    slack = 1e-8 * solution.rss + 1e-24 * solution.plain.gram[-1, -1]
-    if totals[0] != solution.moments.n or not abs(totals[1] - solution.rss) <= slack:
-        raise FitlineError("data.changed")
 
 
 def fitted_values(solution: Solution, block: Block) -> Floats:

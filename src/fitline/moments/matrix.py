@@ -67,17 +67,6 @@ class Matrix:
             result += entry * np.einsum("ij,ij->i", middle[at[:, None], self.index], sparse)
         return result
 
-    def by_group(self, codes: Ints, count: int, factors: Floats) -> Any:
-        """For each group, the sum of its rows times `factors`; sparse if the matrix is."""
-        if self.places is None:
-            return np.column_stack([np.bincount(codes, c * factors, count) for c in self.values.T])
-        from scipy.sparse import csc_array
-
-        adder = csc_array((factors, codes, np.arange(len(codes) + 1)), (count, len(codes)))
-        sums = (adder @ self._sparse()).toarray()
-        sums[:, self.places] += adder @ self.values[:, : len(self.places)]
-        return sums
-
     def array(self) -> Floats:
         if self.places is None:
             return to_host(self.values)

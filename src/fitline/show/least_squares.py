@@ -83,6 +83,8 @@ def convention(covariance: Covariance) -> str:
         words = Message(
             "summary.cr1" if choice.correct else "summary.cr0", ways=ways or choice.cluster
         )
+        if choice.correct and covariance.nested:
+            words = Message("inference.nested", errors=words, count=covariance.nested)
     elif choice.kind == "hac":
         words = Message(
             "summary.hac_corrected" if choice.correct else "summary.hac", lags=choice.lags or 0

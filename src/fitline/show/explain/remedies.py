@@ -53,7 +53,6 @@ class RemedyWorking:
     def of(cls, fit: Penalized | PrincipalComponents) -> "RemedyWorking":
         rows, used = fit.own_rows(), columns_used(fit)
         totals, errors = rows.scan(partial(_totals, fit.predictor), add)
-        fit.check_unchanged(errors)
         means = totals[1:] / totals[0]
         centres = means * fit.design.intercept
         work = partial(_centred_sums, fit.predictor, means, centres, used)

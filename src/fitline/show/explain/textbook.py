@@ -14,12 +14,10 @@ from scipy.linalg import solve_triangular
 from fitline.arrays import Floats, Ints
 from fitline.fits.fit import Fit
 from fitline.fits.gathering import row_weights
-from fitline.fits.scores import Errors
 from fitline.inference.residuals import add
 from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
-from fitline.moments.seal import Predictor
 from fitline.show.explain.writing import digits_kept
 from fitline.solvers.samples import triangle
 
@@ -68,8 +66,7 @@ class Textbook:
         coef, rows = fit.coef, fit.own_rows()
         names = sorted((name for name, b in coef.items() if b == b), key=fit.terms.__getitem__)
         places = np.array([*(fit.terms[name] for name in names), fit.design.width + 1])
-        first, totals, raw, factor, errors = rows.scan(partial(_sums, places, fit.predictor), add)
-        fit.check_unchanged(errors)
+        first, totals, raw, factor = rows.scan(partial(_sums, places), add)
         upper = factor.upper[: len(names)]
         with np.errstate(all="ignore"):
             projected = _solved(upper, upper[:, -1])
@@ -138,7 +135,7 @@ def _columns(places: Ints, block: Block) -> Floats:
     return block.matrix(Basis(np.zeros(block.design.width + 1))).array()[:, places]
 
 
-def _sums(places: Ints, predictor: Predictor, block: Block) -> tuple[Any, ...]:
+def _sums(places: Ints, block: Block) -> tuple[Any, ...]:
     table, weights, few = _columns(places, block), row_weights(block), slice(MOST_ROWS)
     with np.errstate(all="ignore"):
         weighted = table * weights[:, None]
@@ -147,7 +144,6 @@ def _sums(places: Ints, predictor: Predictor, block: Block) -> tuple[Any, ...]:
             np.append(weights.sum(), weighted.sum(axis=0)),
             weighted.T @ table,
             Factor(triangle(table * np.sqrt(weights)[:, None])),
-            Errors.of(block.y, predictor(block), block.weights),
         )
 
 

@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.fits.scores import Errors
 from fitline.moments.block import Block
-from fitline.show.plots.measures import FITTED, Measure, Measured, Model, Subject
+from fitline.show.plots.measures import Measure, Measured, Model, Subject
 from fitline.show.plots.request import Limits
 
 MOST_POINTS = 5_000
@@ -135,10 +134,7 @@ class Cloud:
 
 def gather(subject: Subject, views: Sequence[View]) -> list[Cloud]:
     """Any number of views of the same rows, in at most two passes."""
-    checked = subject.fit is not None
-    found = subject.scan(partial(_outlines, subject.model, views, checked), _merge_each)
-    if subject.fit is not None:
-        subject.fit.check_unchanged(found.pop())
+    found = subject.scan(partial(_outlines, subject.model, views), _merge_each)
     clouds = [Cloud(*outline[:-1]) for outline in found]
     crowded = [at for at, cloud in enumerate(clouds) if cloud.points is None]
     if crowded:
@@ -161,7 +157,7 @@ def _points(measured: Measured, view: View, rows: Ints) -> Points:
     return points if known.all() else points.take(known)
 
 
-def _outlines(model: Model, views: Sequence[View], checked: bool, block: Block) -> list[Any]:
+def _outlines(model: Model, views: Sequence[View], block: Block) -> list[Any]:
     measured, rows = Measured(model, block), block.chunk.row_numbers
     found: list[Any] = []
     for view in views:
@@ -174,7 +170,7 @@ def _outlines(model: Model, views: Sequence[View], checked: bool, block: Block) 
         high = np.array([values.max(initial=-np.inf) for values in both])
         kept = points.take(np.arange(n)) if n <= MOST_POINTS else None
         found.append(Outline(n, low, high, kept, notable, np.array(list(map(_step, both)))))
-    return [*found, Errors.of(block.y, measured[FITTED], block.weights)] if checked else found
+    return found
 
 
 def _grid(view: View, outline: Outline) -> Grid:

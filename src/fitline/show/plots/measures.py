@@ -146,17 +146,16 @@ class Subject:
 
     scan: Callable[[Work, Callable[[Any, Any], Any]], Any]
     model: Model
-    fit: Fit | None = None
 
     @classmethod
-    def of_rows(cls, rows: Rows, model: Model, fit: Fit | None = None) -> "Subject":
-        return cls(partial(rows.scan, least=_tile_rows(rows.design)), model, fit)
+    def of_rows(cls, rows: Rows, model: Model) -> "Subject":
+        return cls(partial(rows.scan, least=_tile_rows(rows.design)), model)
 
     @classmethod
     def training(cls, fit: Fit) -> "Subject":
         solution = fit.solution if isinstance(fit, LeastSquares) else None
         model = Model(fit.predictor, solution, (fit.rss / fit.n) ** 0.5)
-        return cls.of_rows(fit.own_rows(), model, fit)
+        return cls.of_rows(fit.own_rows(), model)
 
     @classmethod
     def held_out(cls, fit: Fit) -> "Subject":
