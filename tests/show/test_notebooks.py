@@ -51,3 +51,36 @@ def test_the_examples_run(name, tmp_path):
     pages = "".join(data.get("text/html", "") for data in shown)
     assert all(text in pages for text in ("0.848485", "60.227", "92626.5", "<mfrac>"))
     assert list(tmp_path.glob("*.html"))
+
+
+def workbook_cells(name, own_file=None):
+    """The code of the imports and of the workbook's section, with a user's file put in."""
+    cells = nbformat.read(ROOT / "examples" / f"{name}.ipynb", 4).cells
+    start = next(place for place, cell in enumerate(cells) if cell.source.startswith("## 3."))
+    code = "\n".join(cell.source for cell in [cells[1], *cells[start:]] if cell.cell_type == "code")
+    assert code.count("workbook = None") == 1
+    return code.replace("workbook = None", f"workbook = {own_file!r}")
+
+
+@pytest.mark.parametrize(
+    ("name", "own_file"),
+    [("regression-en", "people.xlsx"), ("regression-zh", "made-up.xlsx"), ("regression-en", None)],
+)
+def test_the_examples_overwrite_no_file(name, own_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own = pl.DataFrame({"Height": STUDENTS["height"], "Weight": STUDENTS["weight"]})
+    for file in ("people.xlsx", "made-up.xlsx", "people.html", "report-1.html"):
+        own.write_excel(tmp_path / file)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    made = {}
+    exec(workbook_cells(name, own_file), made)
+    assert made["everyone"].n == (8 if own_file else 25_000)
+    assert {path: path.read_bytes() for path in before} == before
+    assert set(tmp_path.iterdir()) - set(before) == {tmp_path / "report-2.html"}
+
+
+def test_a_mistyped_name_does_not_get_made_up_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(fitline.FitlineError, match=r"poeple\.xlsx"):
+        exec(workbook_cells("regression-en", "poeple.xlsx"), {})
+    assert not list(tmp_path.iterdir())
