@@ -1,19 +1,22 @@
 """A look inside a zipped workbook before it is loaded, since loading cannot be stopped.
 
 The reader holds a whole sheet in memory as a dense block, so a small file could exhaust it. It
-also reports a formula that has no saved result as an empty cell.
+also says nothing of hidden rows, or of formulas that were saved without their results.
 """
 
 import re
 import zipfile
 from collections.abc import Iterator
 from html import unescape
-from typing import IO, NamedTuple
+from itertools import chain
+from typing import IO
+from xml.etree.ElementTree import fromstring
 
 import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
+from fitline.tables.sheet_parts import Part, open_document_parts, xlsb_part, xlsb_sheets
 
 MOST_MEGABYTES = 1000
 MOST_SWELLING = 100  # past 100 MB; real sheets unpack to 5 to 30 times their size
@@ -23,13 +26,13 @@ _UNSAVED = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str"[^>]*><f[^<]*</f><v)[^>]*>'
     rb"<f[^>]*>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>"
 )
-
-
-class Part(NamedTuple):
-    """What one sheet's XML holds besides values."""
-
-    has_merges: bool
-    unsaved: dict[tuple[int, int], str]  # formulas with no result, by row and column from 0
+_SAVED = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"[^>]*><f(?![^>]*t="shared")[^>]*>([^<]*)</f><v>([^<]+)</v>'
+)
+# A library that cannot calculate asks the spreadsheet to, or is told to leave that to the user.
+_NOT_CALCULATED = re.compile(rb'fullCalcOnLoad="(?:1|true)"|calcId="124519"[^>]*calcOnSave="0"')
+_HIDDEN = re.compile(rb'<(?:\w+:)?row(?=[^>]* hidden="(?:1|true)")[^>]*? r="(\d{1,9})"')
+_OPEN_EXTRAS = re.compile(rb'rows-spanned="(?!1")|:visibility="(?:collapse|filter)"')
 
 
 def inspect(stream: IO[bytes], name: str | Message) -> dict[str, Part]:
@@ -39,13 +42,30 @@ def inspect(stream: IO[bytes], name: str | Message) -> dict[str, Part]:
         limit = min(MOST_MEGABYTES, max(100, MOST_SWELLING * packed // 10**6))
         if sum(entry.file_size for entry in archive.infolist()) > limit * 10**6:
             raise FitlineError("tables.too_large", path=name, limit=limit)
+        is_locked = any(entry.flag_bits & 1 for entry in archive.infolist())
+        if is_locked or b"encryption-data" in _whole(archive, "META-INF/manifest.xml"):
+            raise FitlineError("tables.password", path=name)
+        is_calculated = not _NOT_CALCULATED.search(_whole(archive, "xl/workbook.xml"))
         parts = {}
         for path in archive.namelist():
             # Reading every part to its end also proves that its stated size is true.
-            cells, parts[path] = _survey(_pieces(archive, path))
+            cells, parts[path] = _survey(_pieces(archive, path), is_calculated)
             if cells > MOST_CELLS:
                 raise FitlineError("tables.too_wide", path=name, limit=MOST_CELLS)
-        return {sheet: parts[path] for sheet, path in _sheet_paths(archive) if path in parts}
+        if "content.xml" in parts:
+            if not any(map(_OPEN_EXTRAS.search, _pieces(archive, "content.xml"))):
+                return {}
+            with archive.open("content.xml") as content:
+                return open_document_parts(content)
+        return {
+            sheet: xlsb_part(archive.read(path)) if path.endswith(".bin") else parts[path]
+            for sheet, path in _sheet_paths(archive)
+            if path in parts
+        }
+
+
+def _whole(archive: zipfile.ZipFile, path: str) -> bytes:
+    return archive.read(path) if path in archive.namelist() else b""
 
 
 def _pieces(archive: zipfile.ZipFile, path: str) -> Iterator[bytes]:
@@ -60,17 +80,17 @@ def _pieces(archive: zipfile.ZipFile, path: str) -> Iterator[bytes]:
         yield rest
 
 
-def _survey(pieces: Iterator[bytes]) -> tuple[int, Part]:
+def _survey(pieces: Iterator[bytes], is_calculated: bool) -> tuple[int, Part]:
     height = width = repeated = 0
-    has_merges, unsaved = False, {}
+    has_merges, formulas, hidden = False, _Formulas(is_calculated), list[int]()
     for piece in pieces:
         has_merges |= b"mergeCell " in piece
         if b"-repeated=" in piece:
             repeated += _repeated_cells(piece)
         if b"</f>" in piece:
-            for letters, row, formula in _UNSAVED.findall(piece):
-                place = int(row) - 1, _position(letters.decode())
-                unsaved[place] = "=" + unescape(formula.decode(errors="replace"))
+            formulas.add(piece)
+        if b' hidden="1"' in piece or b' hidden="true"' in piece:
+            hidden += map(int, _HIDDEN.findall(piece))
         # Cells that only carry a style close at once, and take no room.
         xml = pl.Series([piece.decode(errors="replace")])
         far = xml.str.extract_all(r'c r="[A-Z]{2,3}[0-9]+"[^>]*[^/]>').explode().drop_nulls()
@@ -78,7 +98,42 @@ def _survey(pieces: Iterator[bytes]) -> tuple[int, Part]:
         width = max([width, 26, *(_position(column) + 1 for column in letters)])
         last = re.findall(rb'c r="[A-Z]+(\d{1,12})"[^>]*(?<!/)>', _last_value(piece))
         height = max([height, *map(int, last)])
-    return max(height * width, repeated), Part(has_merges, unsaved)
+    return max(height * width, repeated), Part(has_merges, (), formulas.unsaved(), hidden)
+
+
+class _Formulas:
+    """Finds the formulas that have no result.
+
+    A library that cannot calculate saves nothing, or 0. Its caller may give it results, so a 0 is
+    true if the same formula has another result elsewhere in its column.
+    """
+
+    def __init__(self, is_calculated: bool) -> None:
+        self.is_calculated = is_calculated
+        self.empty: list[tuple[bytes, bytes, bytes]] = []
+        self.zeros: list[tuple[bytes, bytes, bytes]] = []
+        self.given: set[tuple[bytes, bytes]] = set()
+
+    def add(self, piece: bytes) -> None:
+        self.empty += _UNSAVED.findall(piece)
+        for letters, row, formula, result in () if self.is_calculated else _SAVED.findall(piece):
+            if result == b"0":
+                self.zeros.append((letters, row, formula))
+            else:
+                self.given.add(_shape(letters, formula))
+
+    def unsaved(self) -> dict[tuple[int, int], str]:
+        zeros = (cell for cell in self.zeros if _shape(cell[0], cell[2]) not in self.given)
+        return {
+            (int(row) - 1, _position(letters.decode())): "="
+            + unescape(text.decode(errors="replace"))
+            for letters, row, text in chain(self.empty, zeros)
+        }
+
+
+def _shape(letters: bytes, formula: bytes) -> tuple[bytes, bytes]:
+    """What stays the same when a formula is filled down its column."""
+    return letters, formula.translate(None, b"0123456789")
 
 
 def _last_value(piece: bytes) -> bytes:
@@ -103,16 +158,16 @@ def _position(letters: str) -> int:
 
 
 def _sheet_paths(archive: zipfile.ZipFile) -> Iterator[tuple[str, str]]:
-    from xml.etree.ElementTree import fromstring
+    for kind in ("xml", "bin"):
+        book = _whole(archive, f"xl/workbook.{kind}")
+        links = _whole(archive, f"xl/_rels/workbook.{kind}.rels")
+        if book and links:
+            targets = {link.get("Id"): link.get("Target", "") for link in fromstring(links)}
+            for name, link in xlsb_sheets(book) if kind == "bin" else _xlsx_sheets(book):
+                yield name, "xl/" + targets.get(link, "").lstrip("/").removeprefix("xl/")
 
-    book, links = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
-    if {book, links} <= set(archive.namelist()):
-        targets = {
-            link.get("Id"): link.get("Target", "") for link in fromstring(archive.read(links))
-        }
-        for sheet in fromstring(archive.read(book)).iterfind(".//{*}sheet"):
-            link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
-            yield (
-                sheet.get("name", ""),
-                "xl/" + targets.get(link, "").lstrip("/").removeprefix("xl/"),
-            )
+
+def _xlsx_sheets(book: bytes) -> Iterator[tuple[str, str]]:
+    for sheet in fromstring(book).iterfind(".//{*}sheet"):
+        link = next((value for key, value in sheet.items() if key.endswith("}id")), "")
+        yield sheet.get("name", ""), link

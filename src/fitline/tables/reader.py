@@ -6,24 +6,31 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.body import Body
-from fitline.tables.cells import Column
+from fitline.tables.cells import Column, Kind
+from fitline.tables.clock import as_duration
 from fitline.tables.copied import Copied, distinct
 from fitline.tables.delimited import Delimited
-from fitline.tables.grid import Block, Grid, Layout
+from fitline.tables.formats import format_of
+from fitline.tables.grid import Block, Grid, Layout, RowList
 from fitline.tables.header import find_layout
 from fitline.tables.numbers import Habits
 from fitline.tables.options import ReadOptions
 from fitline.tables.parquet import ParquetTable
 from fitline.tables.source import Source
+from fitline.tables.statistical import StatisticalTable
 from fitline.tables.table import Batch, Raw, Table
-from fitline.tables.workbook import BINARY, ZIP, Sheet, open_sheet
+from fitline.tables.workbook import Sheet, open_sheet
+from fitline.tables.zipped import is_workbook, table_in
 
 __all__ = ["Batch", "Table", "open_table"]
+
+MOST_LAYERS = 8  # of archives within archives, which could otherwise go on for ever
 
 
 def open_table(
@@ -33,12 +40,23 @@ def open_table(
 
     `wanted` are the names that a formula mentions. They choose the sheet and confirm the header.
     """
-    source = Source(path)
-    wanted = list(dict.fromkeys(wanted))
-    if source.start.startswith(b"PAR1") and not source.start[4:5].decode("latin-1").isprintable():
-        return ParquetTable(source, options)
-    if source.start.startswith((ZIP, BINARY)):
+    return _open(Source(path), options, list(dict.fromkeys(wanted)))
+
+
+def _open(source: Source, options: ReadOptions, wanted: list[str], depth: int = 0) -> Table:
+    if depth > MOST_LAYERS:
+        raise FitlineError("formats.nested", path=source.name)
+    found = format_of(source)
+    if found != "text" and source.is_packed:
+        return _open(source.extracted(), options, wanted, depth + 1)
+    if found == "zip" and not is_workbook(source):
+        return _open(table_in(source), options, wanted, depth + 1)
+    if found in ("zip", "compound"):
         return GridTable(source, options, *open_sheet(source, options, wanted))
+    if found == "parquet":
+        return ParquetTable(source, options)
+    if found != "text":
+        return StatisticalTable(source, options, found)
     grid = Delimited(source, options)
     if not grid.top:
         raise FitlineError("tables.empty", path=source.name)
@@ -58,6 +76,7 @@ class GridTable(Table):
         for position, name in layout.names.items():
             self.positions.setdefault(name, []).append(position)
         self._left_out: list[Message] = []
+        self._hidden = RowList()
 
     def numeric_names(self) -> set[str]:
         return {self.layout.names[position] for position in self.layout.numeric}
@@ -65,12 +84,13 @@ class GridTable(Table):
     def copies(self) -> Iterator[list[Copied]]:
         names = list(self.layout.names.values())
         if len(names) == len(self.names):
-            yield from super().copies()
+            for columns in super().copies():
+                yield list(map(self._as_shown, columns))
             return
         apart = dict(zip(self.layout.names, distinct(names), strict=True))
         table = GridTable(self.source, self.options, self.grid, replace(self.layout, names=apart))
         for columns in table.copies():
-            self._left_out = table._left_out
+            self._left_out, self._hidden = table._left_out, table._hidden
             yield [column._replace(name=name) for column, name in zip(columns, names, strict=True)]
 
     def hint(self) -> Message:
@@ -81,14 +101,32 @@ class GridTable(Table):
             return Message(key, read=self.grid.notes()[0], header=where, sheets=self.grid.others)
         return Message("tables.hint_text", read=self.grid.notes()[0], header=where)
 
+    def _clocks(self, name: str) -> set[type]:
+        """The types of a column's cells, if a sheet stores times among them."""
+        clocks = self.grid.clocks if isinstance(self.grid, Sheet) else {}
+        return clocks.get(self.positions[name][0], set())
+
+    def _as_shown(self, column: Copied) -> Copied:
+        """A sheet's times as times again, and not as the days that a model takes."""
+        if not self._clocks(column.name) or not column.values.dtype.is_numeric():
+            return column
+        written = column.written
+        return Copied(
+            column.name,
+            as_duration(column.values),
+            written if written is None else written.set(column.values.is_not_null(), None),
+        )
+
     def _body(self) -> Body:
         return Body(self.grid, self.layout, self.habits, self.options.keep_totals)
 
     def _raw(self, columns: list[Column], head: int | None, as_written: bool) -> Generator[Raw]:
         typed = {self.positions[c.name][0]: c for c in columns if c.takes_floats and not as_written}
         plain = set(self.layout.numeric.intersection(typed))
-        body = self._body()
+        body, self._hidden = self._body(), RowList()
         for block in body.blocks(plain, head):
+            if isinstance(self.grid, Sheet):
+                self._hidden.add(block.rows[np.isin(block.rows, self.grid.hidden)])
             self._left_out = body.notes()
             yield self._raw_block(block, body.is_whole)
             plain -= {position for position, column in typed.items() if not column.is_plain}
@@ -116,4 +154,8 @@ class GridTable(Table):
                 yield block.column(self.positions[name][0])
 
     def _file_notes(self) -> list[Message]:
-        return [*self.grid.notes(), *self.layout.notes, *self._left_out]
+        notes = [*self.source.notes, *self.grid.notes(), *self.layout.notes, *self._left_out]
+        if self._hidden.count:
+            notes.append(Message("formats.hidden_rows", rows=self._hidden.message()))
+        timed = (name for name, c in self._columns.items() if c.kind is Kind.NUMBER)
+        return notes + [Message("formats.read_days", column=n) for n in timed if self._clocks(n)]

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import IO
 
 from fitline.errors import FitlineError
+from fitline.messages import Message
 from fitline.tables.source import Source
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp950", "cp1252"]
@@ -30,7 +31,7 @@ class Text:
             rest, is_first = b"", True
             while data := stream.read(self._reach(stream, size)):
                 if self.encoding is None and not data.isascii():
-                    self.encoding = self._detect(data)
+                    self.encoding = detect_encoding(data, self.source.name)
                 if self.encoding and codecs.lookup(self.encoding).name not in ENCODINGS[:2]:
                     # A bad byte is reported only if it lands in a column that is used.
                     decoder = decoder or codecs.getincrementaldecoder(self.encoding)("replace")
@@ -49,7 +50,7 @@ class Text:
 
     def _reach(self, stream: IO[bytes], size: int) -> int:
         """`size`, stretched to the end of a line: cutting the piece there later would copy it."""
-        if self.source.packer:
+        if self.source.is_packed:
             return size
         start = stream.tell()
         stream.seek(start + size)
@@ -57,17 +58,18 @@ class Text:
         stream.seek(start)
         return size
 
-    def _detect(self, data: bytes) -> str:
-        import chardet
 
-        # Rows of digits would drown a short header.
-        lines = (line for line in data.splitlines(keepends=True) if not line.isascii())
-        encoding = chardet.detect(
-            b"".join(islice(lines, 200)),
-            prefer_superset=True,
-            compat_names=False,
-            include_encodings=ENCODINGS,
-        )["encoding"]
-        if encoding is None:
-            raise FitlineError("tables.not_a_table", path=self.source.name)
-        return encoding
+def detect_encoding(data: bytes, name: str | Message) -> str:
+    import chardet
+
+    # Rows of digits would drown a short header.
+    lines = (line for line in data.splitlines(keepends=True) if not line.isascii())
+    encoding = chardet.detect(
+        b"".join(islice(lines, 200)),
+        prefer_superset=True,
+        compat_names=False,
+        include_encodings=ENCODINGS,
+    )["encoding"]
+    if encoding is None:
+        raise FitlineError("formats.unknown", path=name)
+    return encoding

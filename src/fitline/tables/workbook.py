@@ -1,9 +1,11 @@
 """The sheets of .xlsx, .xls, .xlsb and .ods workbooks as grids."""
 
+import struct
 import zipfile
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -21,15 +23,19 @@ from python_calamine import (
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.archive import Part, inspect
+from fitline.tables.archive import inspect
 from fitline.tables.grid import TOP_ROWS, Block, Layout, Row
 from fitline.tables.header import find_layout
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
+from fitline.tables.sheet_parts import Part, xls_parts
 from fitline.tables.source import Source
-from fitline.tables.spelling import STORED_POINT, UNSAVED
+from fitline.tables.spelling import SPACES, STORED_POINT, UNSAVED
 
-ZIP, BINARY = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_CLOCKS = {time, timedelta}
+_DAY = timedelta(days=1)
+# Spreadsheets count days from here, until their 29 February 1900.
+_DAY_ZERO, _LEAP_DAY = datetime(1899, 12, 31), datetime(1900, 3, 1)
 
 
 class Sheet:
@@ -40,8 +46,9 @@ class Sheet:
     def __init__(self, book: CalamineWorkbook, name: str, part: Part, header: int | None) -> None:
         self.name, self.others = name, [other for other in book.sheet_names if other != name]
         self.cells = book.get_sheet_by_name(name, load_merged_cells=part.has_merges)
-        self.merges = self.cells.merged_cell_ranges if part.has_merges else []
-        self.unsaved = part.unsaved
+        self.merges = self.cells.merged_cell_ranges if part.has_merges else part.merges
+        self.unsaved, self.hidden = part.unsaved, np.array(part.hidden, dtype=np.int64)
+        self.clocks: dict[int, set[type]] = {}  # the types in each column that has times
         # The empty rows and columns before the first cell are not loaded.
         self.above, self.left = self.cells.start or (0, 0)
         self.top = self._top(TOP_ROWS + (header or 0)) if self.cells.start else []
@@ -56,7 +63,7 @@ class Sheet:
             del rows[: layout.start - self.above - 1]
             self._restore(rows, layout)
             columns = (
-                _column(list(map(itemgetter(position), rows))).alias(str(position))
+                self._column(position, list(map(itemgetter(position), rows))).alias(str(position))
                 if position in layout.names
                 else pl.Series(str(position), dtype=pl.String).extend_constant(None, len(rows))
                 for position in range(max(layout.names) + 1)
@@ -64,14 +71,32 @@ class Sheet:
             self._block = Block(pl.DataFrame(columns), layout.start + np.arange(len(rows)))
         yield self._block
 
+    def _column(self, position: int, cells: list[Any]) -> pl.Series:
+        types = set(map(type, cells)) - {type(None)}
+        if types & _CLOCKS:
+            self.clocks[position] = types
+            cells = list(map(_in_days, cells))
+            types = set(map(type, cells)) - {type(None)}
+        if types <= {float, int}:
+            return pl.Series(cells, dtype=pl.Float64, strict=False)
+        if types == {date}:
+            return pl.Series(cells, dtype=pl.Date).cast(pl.String)
+        return pl.Series(cells if types == {str} else list(map(_text, cells)), dtype=pl.String)
+
     def _top(self, count: int) -> list[Row]:
         rows = self.cells.iter_rows(preserve_errors=True, empty_as_none=True)
         filled = (
-            Row.of(number, list(map(_text, cells)))
+            (number, cells)
             for number, cells in enumerate(rows, 1)
-            if cells.count(None) < len(cells)
+            if cells.count(None) < len(cells) and any(map(_is_filled, cells))
         )
-        return list(islice((row for row in filled if any(row.cells)), count))
+        top = list(islice(filled, count))
+        # A column's only time may be its name, such as 08:00.
+        times = Counter(p for _, row in top for p, cell in enumerate(row) if type(cell) in _CLOCKS)
+        return [
+            Row.of(number, [_text(_in_days(c) if times[p] > 1 else c) for p, c in enumerate(cells)])
+            for number, cells in top
+        ]
 
     def _restore(self, rows: list[list[Any]], layout: Layout) -> None:
         """Fill the cells that look empty here but do not in a spreadsheet."""
@@ -92,13 +117,12 @@ def open_sheet(source: Source, options: ReadOptions, wanted: Sequence[str]) -> t
     """The sheet that was asked for, or else the only one that has the wanted columns."""
     options.refuse(["encoding", "separator"], Message("tables.a_workbook"))
     with _explained(source), source.open() as stream:
-        parts = inspect(stream, source.name) if source.start.startswith(ZIP) else {}
+        parts = (inspect if source.start.startswith(b"PK") else xls_parts)(stream, source.name)
         stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
 
         def load(name: str) -> Sheet:
-            part = parts.get(name, Part(source.start.startswith(BINARY), {}))
-            return Sheet(book, name, part, options.header)
+            return Sheet(book, name, parts.get(name, Part()), options.header)
 
         if options.sheet is not None:
             sheet = load(_named(options.sheet, book.sheet_names))
@@ -148,7 +172,14 @@ def _choose(
 
 @contextmanager
 def _explained(source: Source) -> Iterator[None]:
-    damage = (CalamineError, zipfile.BadZipFile, SyntaxError, LookupError, RuntimeError)
+    damage = (
+        CalamineError,
+        zipfile.BadZipFile,
+        SyntaxError,
+        LookupError,
+        RuntimeError,
+        struct.error,
+    )
     with source.explained():
         try:
             yield
@@ -157,7 +188,7 @@ def _explained(source: Source) -> Iterator[None]:
         except BaseException as error:
             # A panic in the Rust library arrives as a BaseException that cannot be imported.
             if isinstance(error, damage) or type(error).__name__ == "PanicException":
-                raise FitlineError("tables.bad_workbook", path=source.name) from error
+                raise FitlineError("formats.bad_workbook", path=source.name) from error
             raise
 
 
@@ -169,13 +200,19 @@ def _named(sheet: str | int, names: list[str]) -> str:
     raise FitlineError("tables.no_sheet", sheet=str(sheet), sheets=names)
 
 
-def _column(cells: list[Any]) -> pl.Series:
-    types = set(map(type, cells)) - {type(None)}
-    if types <= {float, int}:
-        return pl.Series(cells, dtype=pl.Float64, strict=False)
-    if types == {date}:
-        return pl.Series(cells, dtype=pl.Date).cast(pl.String)
-    return pl.Series(cells if types == {str} else list(map(_text, cells)), dtype=pl.String)
+def _is_filled(cell: object) -> bool:
+    return bool(cell.strip(SPACES)) if isinstance(cell, str) else cell is not None
+
+
+def _in_days(cell: object) -> object:
+    """A cell of a column of times. One past 24:00 that is shown as h:mm arrives as a date."""
+    if isinstance(cell, time):
+        cell = datetime.combine(_DAY_ZERO, cell)
+    elif type(cell) is date and cell < _LEAP_DAY.date():
+        cell = datetime.combine(cell, time())
+    if isinstance(cell, datetime) and cell < _LEAP_DAY:
+        cell -= _DAY_ZERO
+    return cell / _DAY if isinstance(cell, timedelta) else cell
 
 
 def _text(cell: object) -> str | None:

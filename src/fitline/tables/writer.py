@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from datetime import date
+from datetime import date, timedelta
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -14,6 +14,8 @@ import polars as pl
 
 from fitline.atomic import atomic_path
 from fitline.errors import FitlineError
+from fitline.messages import plain
+from fitline.tables.clock import as_clock_text
 from fitline.tables.copied import Copied, as_frame
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_TEXT = 1_048_576, 16_384, 32_767
@@ -29,8 +31,9 @@ def write_table(
 ) -> None:
     """Write `pieces` one below the other, in the format of the suffix; "-" is standard output."""
     if os.fspath(path) == "-":
+        shown = map(_for_terminal, pieces) if sys.stdout.isatty() else iter(pieces)
         sys.stdout.flush()
-        sys.stdout.buffer.writelines(text.encode() for text in _delimited(iter(pieces), ","))
+        sys.stdout.buffer.writelines(text.encode() for text in _delimited(shown, ","))
         sys.stdout.buffer.flush()
         return
     write = _WRITERS.get(Path(path).suffix.lower())
@@ -38,6 +41,20 @@ def write_table(
         raise FitlineError("tables.output_format", path=os.fspath(path), formats=list(_WRITERS))
     with atomic_path(path, inputs) as scratch, scratch.open("wb") as file:
         write(iter(pieces), file)
+
+
+def _for_terminal(columns: list[Copied]) -> list[Copied]:
+    """Control characters spelled out, since a terminal would obey them."""
+
+    def spelled(cells: pl.Series) -> pl.Series:
+        if cells.dtype != pl.String:
+            return cells
+        return pl.Series([cell and plain(cell) for cell in cells.to_list()], dtype=pl.String)
+
+    return [
+        Copied(plain(name), spelled(_flat(values)), None if written is None else spelled(written))
+        for name, values, written in columns
+    ]
 
 
 def _write_text(pieces: _Pieces, file: IO[bytes], separator: str) -> None:
@@ -59,6 +76,9 @@ def _delimited(pieces: _Pieces, separator: str) -> Iterator[str]:
 
 def _for_text(column: Copied) -> pl.Series:
     values, written = _flat(column.values), column.written
+    if values.dtype == pl.Duration:
+        clock = as_clock_text(values)
+        return clock if written is None else clock.fill_null(_defused(written))
     if written is None:
         return _defused(values) if values.dtype == pl.String else values
     # An apostrophe would spoil a number such as -$5, so that is written plainly.
@@ -95,10 +115,10 @@ def _flat(column: pl.Series) -> pl.Series:
         return column.fill_nan(None)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return column.dt.to_string("iso")
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration):
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         cells = [None if cell is None else str(cell) for cell in column.to_list()]
         return pl.Series(cells, dtype=pl.String)
-    is_native = dtype.is_numeric() or dtype in (pl.Boolean, pl.Date, pl.Datetime)
+    is_native = dtype.is_numeric() or dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Duration)
     return column if is_native else column.cast(pl.String)
 
 
@@ -126,15 +146,10 @@ def _write_workbook(pieces: _Pieces, file: IO[bytes]) -> None:
 
     with _folder_beside(file) as folder:
         settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
-        book = xlsxwriter.Workbook(file, settings)
-        sheet = book.add_worksheet()
         try:
-            _fill(book, sheet, pieces)
-        except BaseException:
-            sheet._opt_close()  # or Windows could not remove the folder
-            raise
-        try:
-            book.close()
+            # It is closed after a failure too, or Windows could not remove its scratch files.
+            with xlsxwriter.Workbook(file, settings) as book:
+                _fill(book, book.add_worksheet(), pieces)
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None  # the OSError, such as a full disk
 
@@ -146,6 +161,7 @@ def _fill(book: Any, sheet: Any, pieces: _Pieces) -> None:
     bold = book.add_format({"bold": True})
     day = book.add_format({"num_format": "yyyy-mm-dd"})
     moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+    duration = book.add_format({"num_format": "[h]:mm:ss"})
     for position, (name, values, _) in enumerate(first):
         # A date in too narrow a column shows as ####.
         least = 20 if values.dtype == pl.Datetime else 12
@@ -156,6 +172,8 @@ def _fill(book: Any, sheet: Any, pieces: _Pieces) -> None:
     def write(row: int, position: int, cell: Any) -> None:
         if isinstance(cell, bool):
             sheet.write_boolean(row, position, cell)
+        elif isinstance(cell, timedelta):
+            sheet.write_number(row, position, cell / timedelta(days=1), duration)
         elif isinstance(cell, date) and (cell.year, cell.month) >= (1900, 3):
             sheet.write_datetime(row, position, cell, day if type(cell) is date else moment)
         elif isinstance(cell, str | date) or not abs(cell) < (
