@@ -1,12 +1,14 @@
 """The Typer application, and options that several commands share."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 import fitline
+from fitline.cli import refusal
 
 EXAMPLES = """\b
 Examples:
@@ -89,7 +91,13 @@ def command(
             from fitline.messages import speaking
 
             with speaking(checked_language(given["lang"])):
-                run(given)
+                try:
+                    run(given)
+                    sys.stdout.flush()
+                except BrokenPipeError:
+                    raise
+                except OSError as error:
+                    raise refusal(error) from error
 
         listed = [*parameters, LANG]
         call.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]

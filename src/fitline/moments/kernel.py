@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fitline import accurate
 from fitline.arrays import Floats, Ints
-from fitline.compiled import jit
+from fitline.compiled import jit, jit_inner
 from fitline.moments.basis import Basis
 from fitline.threads import in_threads, thread_count
 
@@ -45,10 +44,10 @@ def _fetch(_context: Any, address: Any) -> Any:
     """A compiled `prefetch(address)`: ask for a cache line without waiting for it."""
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        word, place = ir.IntType(32), context.get_value_type(types.voidptr)
+        kind = ir.FunctionType(ir.VoidType(), [place, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        pointer = builder.inttoptr(arguments[0], place)
         builder.call(hint, [pointer, word(0), word(2), word(1)])
         return context.get_dummy_value()
 
@@ -230,15 +229,18 @@ def _sort_rows(codes: Ints, ends: Ints, order: Ints) -> None:
 
 
 # Nothing here allocates, so reference counting is off: it cost more than the copying did.
-read = jit(_read, _nrt=False)
-load = jit(_load, _nrt=False)
+# Numba does not document `_nrt`, which is why pyproject.toml bounds its version.
+read = jit_inner(_read, _nrt=False)
+load = jit_inner(_load, _nrt=False)
 # Only the sums of products may be reordered. Shifts and compensation must run as written.
-multiply_four = jit(_multiply_four, _nrt=False, fastmath={"reassoc", "contract"}, forceinline=True)
-multiply = jit(_multiply, _nrt=False)
-two_sum = jit(accurate.two_sum, _nrt=False)
-mix = jit(_mix, _nrt=False)
-mix_accurately = jit(_mix_accurately, _nrt=False)
-weigh = jit(_weigh, _nrt=False)
+multiply_four = jit_inner(
+    _multiply_four, _nrt=False, fastmath={"reassoc", "contract"}, forceinline=True
+)
+multiply = jit_inner(_multiply, _nrt=False)
+two_sum = jit_inner(accurate.two_sum, _nrt=False)
+mix = jit_inner(_mix, _nrt=False)
+mix_accurately = jit_inner(_mix_accurately, _nrt=False)
+weigh = jit_inner(_weigh, _nrt=False)
 accumulate = jit(_accumulate, _nrt=False)
 sort_rows = jit(_sort_rows, _nrt=False)
 
