@@ -13,6 +13,9 @@ from fitline.tables.source import Source
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp950", "cp1252"]
 LONGEST_LINE = 64 << 20
 _LONE_RETURN = re.compile(rb"\r(?!\n|\Z)")
+_BETWEEN_WORDS = re.compile(rb"[\t -/;]")  # none of these is part of a GB18030 or Big5 character
+# "°C" and "µg" are also rare Big5 characters. Two common words tip such ties to Windows-1252.
+_WESTERN = b"de la "
 
 
 class Text:
@@ -62,14 +65,26 @@ class Text:
 def detect_encoding(data: bytes, name: str | Message) -> str:
     import chardet
 
-    # Rows of digits would drown a short header.
-    lines = (line for line in data.splitlines(keepends=True) if not line.isascii())
     encoding = chardet.detect(
-        b"".join(islice(lines, 200)),
-        prefer_superset=True,
-        compat_names=False,
-        include_encodings=ENCODINGS,
+        _sample(data), prefer_superset=True, compat_names=False, include_encodings=ENCODINGS
     )["encoding"]
     if encoding is None:
         raise FitlineError("formats.unknown", path=name)
     return encoding
+
+
+def _sample(data: bytes) -> bytes:
+    """What the detector is shown. It was made for prose, and a table is not."""
+    if data.count(0, 0, 512) > 1:
+        return data  # UTF-16 or no text at all, which cannot be cut into words
+    # Rows of digits would drown a short header, and a label that repeats would outvote it.
+    lines = islice((line for line in data.splitlines() if not line.isascii()), 200)
+    words = dict.fromkeys(_BETWEEN_WORDS.split(b" ".join(lines)))
+    sample = b" ".join(word for word in words if not word.isascii()) + b" "
+    # One character that a database cut short would rule out UTF-8, so it is left out where whole
+    # ones outnumber it. Chinese encodings spell U+0100 to U+07FF by chance, so those count less.
+    whole = sample.decode(errors="ignore")
+    cut = len(sample.decode(errors="replace")) - len(whole)
+    if cut <= sum(0.25 if "\u0100" <= c < "\u0800" else 1 for c in whole if not c.isascii()):
+        sample = whole.encode()
+    return sample + _WESTERN
