@@ -21,7 +21,7 @@ _READ = {
 _NOT_READ = {
     rb"[XB]\n(?:\0\0\0[\x02\x03]|[\x02\x03]\0\0\0)|A\n[23]\n\d{6}\n\d{6}\n": ("R .rds", "from_r"),
     rb"RD[XAB][123]\n[XAB]\n": ("R .RData", "from_r"),
-    rb"ARROW1\0\0|FEA1\0|\xff{4}.{2}\0\0\x10\0\0\0": ("Arrow/Feather", "from_python"),
+    rb"ARROW1\0\0|FEA1\0|\xff{4}.{2}\0\0.\0\0\0": ("Arrow/Feather", "from_python"),
     rb"\x80[\x02-\x05]": ("pickle", "from_python"),
     rb"\x93NUMPY": ("NumPy .npy", "from_python"),
     rb"\x89HDF\r\n": ("HDF5", "from_python"),

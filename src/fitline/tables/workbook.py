@@ -1,5 +1,6 @@
 """The sheets of .xlsx, .xls, .xlsb and .ods workbooks as grids."""
 
+import re
 import struct
 import zipfile
 from collections import Counter
@@ -33,6 +34,7 @@ from fitline.tables.source import Source
 from fitline.tables.spelling import SPACES, STORED_POINT, UNSAVED
 
 _CLOCKS = {time, timedelta}
+_DURATION = re.compile(r"(-?)PT(\d{1,9})H(\d\d)M(\d\d(?:\.\d+)?)S")
 _DAY = timedelta(days=1)
 # Spreadsheets count days from here, until their 29 February 1900.
 _DAY_ZERO, _LEAP_DAY = datetime(1899, 12, 31), datetime(1900, 3, 1)
@@ -73,6 +75,9 @@ class Sheet:
 
     def _column(self, position: int, cells: list[Any]) -> pl.Series:
         types = set(map(type, cells)) - {type(None)}
+        if str in types and any(type(cell) is str and "PT" in cell for cell in cells):
+            cells = list(map(_parsed, cells))
+            types = set(map(type, cells)) - {type(None)}
         if types & _CLOCKS:
             self.clocks[position] = types
             cells = list(map(_in_days, cells))
@@ -90,7 +95,7 @@ class Sheet:
             for number, cells in enumerate(rows, 1)
             if cells.count(None) < len(cells) and any(map(_is_filled, cells))
         )
-        top = list(islice(filled, count))
+        top = [(number, list(map(_parsed, cells))) for number, cells in islice(filled, count)]
         # A column's only time may be its name, such as 08:00.
         times = Counter(p for _, row in top for p, cell in enumerate(row) if type(cell) in _CLOCKS)
         return [
@@ -202,6 +207,15 @@ def _named(sheet: str | int, names: list[str]) -> str:
 
 def _is_filled(cell: object) -> bool:
     return bool(cell.strip(SPACES)) if isinstance(cell, str) else cell is not None
+
+
+def _parsed(cell: object) -> object:
+    """In .ods, a duration that is negative or past 24:00 arrives as the text that is stored."""
+    if not (isinstance(cell, str) and (found := _DURATION.fullmatch(cell))):
+        return cell
+    sign, hours, minutes, seconds = found.groups()
+    span = timedelta(hours=int(hours), minutes=int(minutes), seconds=float(seconds))
+    return -span if sign else span
 
 
 def _in_days(cell: object) -> object:

@@ -19,7 +19,7 @@ _DOCUMENT = re.compile(
     r"|do|dct|sps|spv|sas|sas7bcat|r|rmd|py|ipynb|m|sql|names)",
     re.I,
 )
-_WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
+_WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml", "encrypted-package")
 _OTHER_DOCUMENTS = {"word/document.xml": "Word", "ppt/presentation.xml": "PowerPoint"}
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _ENCRYPTED = 1  # a bit of an entry's flags
