@@ -15,8 +15,6 @@ from support import run
 import fitline
 from fitline.errors import FitlineError
 from fitline.tables import statistical
-from fitline.tables.options import ReadOptions
-from fitline.tables.reader import open_table
 
 WRITERS = {
     "dta": pyreadstat.write_dta,
@@ -102,10 +100,10 @@ def test_a_late_batch_decides_for_the_first_too(read, labelled, monkeypatch):
     assert read(path, text=["g"]).frame.dtypes == [pl.Enum(["left", "3", "4", "5", "right"])]
 
 
-def test_a_labelled_column_gives_its_codes_where_numbers_are_needed(labelled):
-    table = open_table(labelled([3, 1, 2], SIZES), ReadOptions())
-    table.as_numbers = {"g"}
-    assert next(table.batches(["g"])).frame["g"].to_list() == [3, 1, 2]
+def test_a_stata_integer_without_a_label_is_a_level_too(read):
+    frame = pd.DataFrame({"g": np.array([0, 1, 2, 3], np.int8)})
+    frame.to_stata(saved := io.BytesIO(), write_index=False, value_labels={"g": SIZES})
+    assert read(saved.getvalue()).cells["g"] == ["0", *SIZES.values()]
 
 
 def test_spss_user_missing_values(read, save):

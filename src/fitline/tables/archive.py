@@ -16,7 +16,7 @@ import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.sheet_parts import Part, open_document_parts, xlsb_part, xlsb_sheets
+from fitline.tables.sheet_parts import Part, open_document_parts, xlsb_sheets, xlsb_survey
 
 MOST_MEGABYTES = 1000
 MOST_SWELLING = 100  # past 100 MB; real sheets unpack to 5 to 30 times their size
@@ -49,7 +49,10 @@ def inspect(stream: IO[bytes], name: str | Message) -> dict[str, Part]:
         parts = {}
         for path in archive.namelist():
             # Reading every part to its end also proves that its stated size is true.
-            cells, parts[path] = _survey(_pieces(archive, path), is_calculated)
+            if re.fullmatch(r"xl/worksheets/sheet\d+\.bin", path):
+                cells, parts[path] = xlsb_survey(archive.read(path))
+            else:
+                cells, parts[path] = _survey(_pieces(archive, path), is_calculated)
             if cells > MOST_CELLS:
                 raise FitlineError("tables.too_wide", path=name, limit=MOST_CELLS)
         if "content.xml" in parts:
@@ -57,11 +60,7 @@ def inspect(stream: IO[bytes], name: str | Message) -> dict[str, Part]:
                 return {}
             with archive.open("content.xml") as content:
                 return open_document_parts(content)
-        return {
-            sheet: xlsb_part(archive.read(path)) if path.endswith(".bin") else parts[path]
-            for sheet, path in _sheet_paths(archive)
-            if path in parts
-        }
+        return {sheet: parts[path] for sheet, path in _sheet_paths(archive) if path in parts}
 
 
 def _whole(archive: zipfile.ZipFile, path: str) -> bytes:

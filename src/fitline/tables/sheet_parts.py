@@ -42,7 +42,7 @@ def xls_parts(stream: IO[bytes], name: str | Message) -> dict[str, Part]:
         if found in _OTHER_DOCUMENTS:
             raise FitlineError("formats.document", path=name, program=_OTHER_DOCUMENTS[found])
         book = compound.openstream(found).read()
-    except OSError as error:
+    except (OSError, OverflowError) as error:
         raise FitlineError("formats.bad_workbook", path=name) from error
     starts = {}
     for kind, record in _xls_records(book, 0):
@@ -83,13 +83,19 @@ def xlsb_sheets(book: bytes) -> Iterator[tuple[str, str]]:
             yield name.decode("utf-16-le", "replace"), link.decode("utf-16-le", "replace")
 
 
-def xlsb_part(sheet: bytes) -> Part:
+def xlsb_survey(sheet: bytes) -> tuple[int, Part]:
+    """How many places a sheet's rows span, and what else it holds."""
     has_merges, hidden = False, []
+    height = width = 0
     for kind, record in _xlsb_records(sheet):
         has_merges |= kind == _XLSB_MERGE
-        if kind == _XLSB_ROW and record[11] & 0x10:
-            hidden.append(int.from_bytes(record[:4], "little") + 1)
-    return Part(has_merges, hidden=hidden)
+        if kind == _XLSB_ROW:
+            row = int.from_bytes(record[:4], "little") + 1
+            hidden += [row] * bool(record[11] & 0x10)
+            # The record ends with the last of its spans of cells, if it has any.
+            if len(record) > 17:
+                height, width = row, max(width, int.from_bytes(record[-4:], "little") + 1)
+    return height * width, Part(has_merges, hidden=hidden)
 
 
 def _xlsb_records(part: bytes) -> Iterator[tuple[int, bytes]]:

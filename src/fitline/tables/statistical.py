@@ -22,7 +22,7 @@ from fitline.tables.source import Source
 from fitline.tables.stored import LAYOUT_OPTIONS, StoredTable
 from fitline.tables.table import Raw
 from fitline.tables.text import detect_encoding
-from fitline.tables.value_labels import MOST_CODES, Code, Coding, spelled
+from fitline.tables.value_labels import MOST_CODES, Code, Coding, as_codes, spelled
 
 PROGRAMS = {"dta": "Stata", "sav": "SPSS", "por": "SPSS", "sas7bdat": "SAS", "xport": "SAS"}
 BATCH_CELLS = 2_000_000  # each arrives as a Python object, of 32 bytes if it is a number
@@ -32,15 +32,14 @@ _DTYPES = {"string": pl.String, "float": pl.Float32, "double": pl.Float64}
 class StatisticalTable(StoredTable):
     """Only the requested columns are converted, some rows at a time."""
 
-    # Labelled columns that the model needs as numbers, such as its response. They give their codes.
-    as_numbers: Collection[str] = ()
-
     def __init__(self, source: Source, options: ReadOptions, form: str) -> None:
         self.source, self.form, self.program = source, form, PROGRAMS[form]
         refused = [*LAYOUT_OPTIONS, *["encoding"] * (form == "por")]
         options.refuse(refused, Message("formats.a_file", program=self.program))
         self.encoding = options.encoding or self._undeclared_encoding()
         _, self.about = self._read(self.encoding, metadataonly=True)
+        if not (self.about.column_names and all(self.about.column_names)):
+            raise FitlineError("formats.damaged", path=source.name, program=self.program)
         super().__init__(source, options, self.about.column_names)
         # The distinct codes of labelled columns, which every pass and every copy of this shares.
         self._codes: dict[str, set[Code]] = {}
@@ -52,6 +51,19 @@ class StatisticalTable(StoredTable):
             for name in self.names
             if self._dtype(name) != pl.String and not self._labels(name) and not self._count(name)
         }
+
+    def coded_names(self) -> set[str]:
+        """The columns of numbers that have value labels, and so can be read in two ways."""
+        return {
+            name for name in self.names if self._dtype(name) != pl.String and self._labels(name)
+        }
+
+    def _clean(self, column: Column, raw: Raw) -> pl.Series:
+        cells = raw.cells(column)
+        if column.name in self._codes and cells.dtype.is_numeric():
+            # This settles that the column holds numbers, for further files and for predictions.
+            return column.clean(cells, raw.rows)
+        return super()._clean(column, raw)
 
     def _file_notes(self) -> list[Message]:
         key = "formats.read_file_in" if self.encoding else "formats.read_file"
@@ -103,10 +115,9 @@ class StatisticalTable(StoredTable):
         return times
 
     def _coding(self, column: Column) -> Coding:
+        """A column that is asked for as numbers, as a response is, gives its codes."""
         name = column.name
-        wants_labels = None
-        if column.kind is Kind.LABEL or name in self.as_numbers:
-            wants_labels = column.kind is Kind.LABEL
+        wants_labels = None if column.kind is None else column.kind is Kind.LABEL
         coding = Coding(self._labels(name), self._codes[name], column.listed or (), wants_labels)
         self._notes[name] = coding.notes(name)
         return coding
@@ -116,7 +127,8 @@ class StatisticalTable(StoredTable):
         found: dict[str, set[Code]] = {name: set() for name in names if name not in self._codes}
         for _, lists in self._batches(list(found), None) if found else ():
             for name, codes in found.items():
-                distinct = set(self._present(name, list(set(lists[name])), Counter()).drop_nulls())
+                cells = self._present(name, list(set(lists[name])), Counter())
+                distinct = set(as_codes(cells).drop_nulls())
                 codes |= distinct.intersection(self._labels(name))
                 codes |= set(
                     islice(distinct - {""}, 0 if len(codes) > MOST_CODES else MOST_CODES + 1)

@@ -39,13 +39,13 @@ class Coding:
         self.levels = self._levels() if wants_labels and len(codes) <= MOST_CODES else None
 
     def applied(self, cells: pl.Series, missing: Counter[str]) -> pl.Series:
+        cells = as_codes(cells)
         for code in self.listed:
             is_listed = (cells == code).fill_null(False)
             missing[spelled(code)] += int(is_listed.sum())
             cells = cells.set(is_listed, None)
         if self.levels is None:
             return cells
-        cells = cells if cells.dtype == pl.String else cells.cast(pl.Float64)
         kind = pl.Enum(self.levels.values())
         return cells.replace_strict(self.levels, default=None, return_dtype=kind)
 
@@ -78,6 +78,10 @@ class Coding:
                 for code, level in levels.items()
             }
         return levels
+
+
+def as_codes(cells: pl.Series) -> pl.Series:
+    return cells if cells.dtype == pl.String else cells.cast(pl.Float64)
 
 
 def spelled(code: Code) -> str:

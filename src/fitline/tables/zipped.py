@@ -11,8 +11,8 @@ from fitline.tables.header import find_layout
 from fitline.tables.options import ReadOptions
 from fitline.tables.source import Source
 
-# What operating systems and Office leave in folders.
-_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\.[^./]|~\$|(?:thumbs\.db|desktop\.ini)$)", re.I)
+# Folders, and what operating systems and Office leave in them.
+_LITTER = re.compile(r"(?:^|/)(?:$|__MACOSX/|\.[^./]|~\$|(?:thumbs\.db|desktop\.ini)$)", re.I)
 _DOCUMENT = re.compile(
     r"(?:read_?me|licen[cs]e|copying|citation|changelog)(?:\.txt)?"
     r"|.*\.(?:pdf|docx?|odt|rtf|pptx?|md|rst|tex|bib|html?|xml|json|ya?ml|log|url|png|jpe?g|gif|svg"
@@ -32,7 +32,7 @@ def is_workbook(source: Source) -> bool:
 
 def table_in(source: Source) -> Source:
     """The archive's only file, or its only one that is not documentation."""
-    entries = [e for e in _entries(source) if not e.is_dir() and not _LITTER.search(_path(e))]
+    entries = [e for e in _entries(source) if not _LITTER.search(_path(e))]
     for entry in entries:
         if program := _OTHER_DOCUMENTS.get(entry.filename):
             raise FitlineError("formats.document", path=source.name, program=program)
