@@ -1,4 +1,4 @@
-"""Full disks, closed streams, odd paths and a broken compiler cache end in a result or a message."""
+"""Full disks, closed streams, odd paths and a broken compiler cache never end in a traceback."""
 
 import errno
 import io
