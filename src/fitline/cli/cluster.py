@@ -1,5 +1,6 @@
 """`--scheduler`: reading files on the workers of a Dask cluster."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from fitline.errors import FitlineError
 
 CONNECT_SECONDS = 10
+_NOT_PARQUET = re.compile(r"(?i)(?:\.(?:[ct]sv|txt|gz|zip|xls.?|ods|dta|z?sav|sas7bdat|xpt)|-)$")
 
 
 @contextmanager
@@ -18,7 +20,7 @@ def on_cluster(address: str, pattern: str) -> Iterator[Any]:
     except ImportError as error:
         raise FitlineError("cli.needs_dask") from error
     # Dask's own CSV reader guesses types and headers, so it would not give fitline's answer.
-    if pattern.lower().endswith((".csv", ".tsv", ".txt", ".gz", ".xls", ".xlsx", ".ods", "-")):
+    if _NOT_PARQUET.search(pattern):
         raise FitlineError("cli.needs_parquet")
     try:
         client = Client(address, timeout=CONNECT_SECONDS)

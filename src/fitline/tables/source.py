@@ -40,7 +40,7 @@ class Source:
         self._spool: _Spool | None = None
         with self.explained():
             if given == "-":
-                if sys.stdin is None:
+                if not hasattr(sys.stdin, "buffer"):
                     raise FitlineError("formats.input_closed")
                 self._keep(sys.stdin.buffer)
             elif (found := Path(os.path.expanduser(given))).is_file():

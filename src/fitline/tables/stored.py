@@ -29,7 +29,8 @@ class StoredTable(Table):
 
     def _clean(self, column: Column, raw: Raw) -> pl.Series:
         cells = raw.cells(column)
-        if isinstance(cells.dtype, pl.Enum):
+        is_categorical = cells.dtype == pl.Categorical and column.kind is not Kind.LABEL
+        if is_categorical or cells.dtype == pl.Enum:
             return _without_listed_levels(column, cells)
         if cells.dtype == pl.String or column.kind is Kind.LABEL:
             return super()._clean(column, raw)
