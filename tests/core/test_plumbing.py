@@ -21,6 +21,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LC_ALL", "C")
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer replaces it
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
     (tmp_path / "s.csv").write_text("x,y\n1,2\n2,4.1\n3,5.9\n4,8\n")
     fitline.ols("y ~ x", "s.csv").save("model.json")
     return tmp_path
@@ -47,11 +48,13 @@ def command(monkeypatch, capsys):
         ("ols s.csv 'y ~ x' --lang zh >/dev/full", 2, "读写失败"),
         ("ols - 'y ~ x' <&-", 2, "Standard input is closed"),
         ("predict model.json s.csv >&-", 0, ""),
-        ("ols absent.csv 'y ~ x' 2>/dev/full", 2, ""),
+        ("ols --absent 2>/dev/full", 2, ""),
+        ("predict model.json s.csv -o new.xlsx", 2, "Cannot write new.xlsx"),
     ],
 )
 def test_streams_that_fail(line, status, said):
-    script = f'"$0" -m fitline {line}'
+    # The limit on a file's size stands in for a full disk.
+    script = f'ulimit -f 2; "$0" -B -m fitline {line}'
     environment = {**os.environ, "PYTHONIOENCODING": "utf-8"}
     done = subprocess.run(
         ["sh", "-c", script, sys.executable], capture_output=True, env=environment

@@ -69,6 +69,8 @@ def _run() -> None:
 
 
 def _stop(status: int, text: str | None = None) -> NoReturn:
+    # A workbook left half written fails again as it is freed, which would add a traceback.
+    sys.unraisablehook = lambda _: None
     if text is not None:
         with suppress(OSError):
             print(f"fitline: {text.rstrip()}", file=sys.stderr)
