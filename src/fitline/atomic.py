@@ -10,10 +10,15 @@ from pathlib import Path
 from fitline.errors import FitlineError
 
 
-def check_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Path:
-    """The file that `path` names, unless it is one of the inputs or cannot be a file."""
+def checked_path(path: object) -> str | os.PathLike[str]:
     if not isinstance(path, str | os.PathLike):
         raise FitlineError("common.not_a_path", kind=type(path).__name__)
+    return path
+
+
+def check_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Path:
+    """The file that `path` names, unless it is one of the inputs or cannot be a file."""
+    checked_path(path)
     with _explained(path, OSError, ValueError):
         # Unlike Path's own methods, these leave an unknown ~user and a loop of links to the system.
         target = Path(os.path.realpath(os.path.expanduser(path)))

@@ -23,12 +23,3 @@ def test_polars_still_collects_a_query_in_ordered_batches():
     batches = list(pl.LazyFrame({"x": range(10)}).collect_batches(chunk_size=4))
     assert max(map(len, batches)) <= 4
     assert pl.concat(batches)["x"].to_list() == list(range(10))
-
-
-def test_scikit_learn_still_has_its_check_of_weights():
-    from sklearn.utils.validation import _check_sample_weight
-
-    settings = {"X": np.ones((2, 1)), "dtype": np.float64, "ensure_non_negative": True}
-    assert _check_sample_weight([1, 2], **settings).tolist() == [1, 2]
-    with pytest.raises(ValueError, match="Negative"):
-        _check_sample_weight([1, -2], **settings)

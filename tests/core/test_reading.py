@@ -115,6 +115,12 @@ def test_new_rows_are_read_as_the_fit_read_its_own(kept):
                 use(written("c.csv", f"x:m:day:y|{cells}:2024-02-01:5"))
 
 
+def test_predict_copies_a_cell_as_the_number_that_it_was_taken_for():
+    ols("y ~ x", written("a.tsv", "x:y|1,5:3|2,5:5|4:8", "\t")).save("model.json")
+    run("predict", "model.json", written("b.tsv", "x:id|1,250:a", "\t"), "-o", "out.parquet")
+    close(pl.read_parquet("out.parquet")["x", "prediction"].row(0), [1.25, 2.5], rtol=1e-12)
+
+
 def test_a_unit_is_refused_where_the_fit_had_none():
     fit = ols("y ~ x", written("a.csv", "x:y|160:50|170:60|180:72"))
     with pytest.raises(FitlineError, match="bare number"):

@@ -213,3 +213,32 @@ def test_every_route_gives_the_fit_of_the_frame(save, tmp_path, monkeypatch):
     predicted = pl.read_csv(run("predict", tmp_path / "model.json", path).stdout.encode())
     assert predicted["size"].to_list() == sizes.to_list()
     assert predicted["prediction"].to_numpy() == pytest.approx(expected.fitted, rel=1e-12)
+
+
+def test_labelled_columns_are_their_codes_where_numbers_are_needed(save, tmp_path):
+    rng = np.random.default_rng(0)
+    columns = {"size": np.arange(30) % 3 + 1, "x": rng.normal(size=30)}
+    path = save("sav", columns, variable_value_labels={"size": SIZES})
+    for formula in ("size ~ x", "size ~ .", "x ~ log(size)", "x ~ I(size)", "x ~ I(size == 2)"):
+        expected = fitline.ols(formula, columns)
+        fitline.ols(formula, path).save(tmp_path / "model.json")
+        found = fitline.load(tmp_path / "model.json").predict(path)
+        assert found == pytest.approx(expected.fitted, rel=1e-12)
+    by_label = fitline.ols('x ~ I(size == "medium")', path)
+    assert by_label.fitted == pytest.approx(expected.fitted, rel=1e-12)
+
+
+def test_new_rows_of_an_amount_stay_numbers(save):
+    ends = {"variable_value_labels": {"view": {0: "left", 10: "right"}}}
+    columns = {"view": [0, 2, 5, 7, 10], "y": [1, 5, 11, 15, 21]}
+    fit = fitline.ols("y ~ view", save("dta", columns, **ends))
+    new = save("dta", {"view": [0, 10]}, "new", **ends)
+    assert fit.predict(new) == pytest.approx([1, 21], rel=1e-12)
+
+
+def test_files_that_declare_different_levels(save, tmp_path):
+    save("sav", {"g": [1, 2]}, "part1", variable_value_labels={"g": {1: "small", 2: "medium"}})
+    save("dta", {"g": [3, 1]}, "part2", variable_value_labels={"g": SIZES})
+    found = fitline.read(tmp_path / "part*")["g"]
+    assert found.dtype == pl.Enum(SIZES.values())
+    assert found.to_list() == ["small", "medium", "large", "small"]

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from fitline.show.document import Document
 
 MODEL = (
-    argument("file", "A CSV, workbook or Parquet file, a glob, or - for standard input."),
+    argument("file", "A CSV, workbook, Parquet, Stata, SPSS or SAS file, a glob, or - for stdin."),
     argument("formula", 'Such as "y ~ a + b". Leave it out to list the columns.', required=False),
     option("y", str, "The response, in place of a formula.", "-y", metavar="NAME"),
     option("x", list[str], "A predictor, with -y; repeat for each.", "-x", metavar="NAME"),

@@ -1,6 +1,7 @@
 """`fitline predict`: a saved model applied to a file."""
 
 import json
+import os
 import sys
 from collections import Counter
 from pathlib import Path
@@ -54,11 +55,15 @@ def predict(given: dict[str, Any]) -> None:
     from fitline.tables.writer import write_table
 
     output, paths = given["output"], expand(given["file"])
-    inputs = [Path(path).expanduser() for path in (given["model"], *paths)]
+    inputs = [Path(os.path.expanduser(path)) for path in (given["model"], *paths)]
     if output != "-":
         check_output(output, inputs)
     model = fitline.load(given["model"])
-    wanted = [name for own in models_of(model).values() for name in own.design.predictors]
+    wanted = [
+        name
+        for own in models_of(model).values()
+        for name in (*own.design.predictors, *getattr(own, "by", ()))
+    ]
     data = Files(paths, read_options(reading_options(given)), wanted)
     flagged = Counter[str]()
     pieces = with_predictions(

@@ -53,7 +53,9 @@ def _identifies(name: str, column: Column, is_unnamed: bool, is_first: bool) -> 
     if isinstance(column, Days) or is_truth(column):
         return False
     if isinstance(column, Labels):
-        return _are_names(column, is_unnamed or bool(_KEY.search(name) or _COUNTER.search(name)))
+        return not column.ordered and _are_names(
+            column, is_unnamed or bool(_KEY.search(name) or _COUNTER.search(name))
+        )
     values = np.asarray(column[~np.isnan(column)], np.float64)
     if len(values) < 3 or (values != np.floor(values)).any():
         return False

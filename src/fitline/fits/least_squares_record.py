@@ -131,7 +131,7 @@ def _covariance(record: Record, solution: Solution) -> Covariance:
         rows,
         clusters,
         record["clipped"].truth(),
-        record["nested"].count() if "nested" in record.value else 0,  # version 1 counted them in k
+        record["nested"].count(),
     )
 
 

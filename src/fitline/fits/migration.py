@@ -42,14 +42,14 @@ def _to_version_2(model: Record) -> None:
     account, call = model["account"], model["account"]["call"]
     options = {name: value.value for name, value in call["options"].items()}
     notes = [note["en"].text() for note in account["notes"].each()]
-    call.value |= {
-        "files": [call["file"].text()] if call["file"] else [],
-        "has_folders": False,
-        "untyped": [name for name in _roles(model) if name not in options],
-        "parent": None,
-        "keys": [],
-        "is_updated": _UPDATED in notes,
-    }
+    call.add(
+        files=[call["file"].text()] if call["file"] else [],
+        has_folders=False,
+        untyped=[name for name in _roles(model) if name not in options],
+        parent=None,
+        keys=[],
+        is_updated=_UPDATED in notes,
+    )
     missing = options.get("missing")
     listed = missing if isinstance(missing, list) else [missing]
     account.value["reading"] = {
@@ -58,8 +58,11 @@ def _to_version_2(model: Record) -> None:
         "missing": None if missing is None else [str(spelling).strip() for spelling in listed],
         "columns": _styles_in(notes),
     }
-    model.value["missing_codes"] = []
+    model.add(missing_codes=[])
     _drop_unused_bases(model["design"])
+    if model["kind"].text() == "ols":
+        # Effects nested in the clusters were counted in k, like any others.
+        model["fit"]["errors"].add(nested=0)
 
 
 def _roles(model: Record) -> list[str]:

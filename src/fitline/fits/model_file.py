@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.atomic import atomic_path
+from fitline.atomic import atomic_path, checked_path
 from fitline.errors import FitlineError
 from fitline.fits.account import Account
 from fitline.fits.account_record import account_from, account_record
@@ -55,13 +55,16 @@ def _is_model_file(path: Path) -> bool:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The fit that `save` wrote. It summarises and predicts as it did, but has no training rows."""
-    file, name = Path(path).expanduser(), str(path)
+    file, name = Path(os.path.expanduser(checked_path(path))), str(path)
     try:
         if file.stat().st_size > MAX_BYTES:
             raise FitlineError("model.not_a_model", path=name)
         text = file.read_bytes()
-    except OSError as error:
-        raise FitlineError("model.unreadable", path=name, reason=error.strerror) from error
+    except (OSError, ValueError) as error:
+        if isinstance(error, FitlineError):
+            raise
+        reason = getattr(error, "strerror", None) or str(error)
+        raise FitlineError("model.unreadable", path=name, reason=reason) from error
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from fitline.fits.fit import Fit
 from fitline.fits.groups import Groups
-from fitline.fits.new_rows import with_weights
+from fitline.fits.new_rows import replayed_styles, with_weights
 from fitline.fits.options import checked_level
 from fitline.fits.several import Responses
 from fitline.fits.tables import frame
@@ -41,7 +41,9 @@ def with_predictions(
         name: _Queue(_predicted(model, data.again(), level, scale, weights))
         for name, model in models.items()
     }
-    for columns in data.copies():
+    first = next(iter(models.values()))
+    styles = replayed_styles(first.design, first.account, first.design.predictors)
+    for columns in data.copies(styles):
         count = len(columns[0].values)
         for response, stream in streams.items():
             added = stream.take(count)

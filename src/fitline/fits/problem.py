@@ -156,6 +156,8 @@ def prepared(
                 raise FitlineError("options.intercept_conflict")
             formula = replace(formula, intercept=False)
 
+    if typed and data.paths:
+        data = data.with_codes({*weights, *_amounts(formula)})
     used = _used(formula)
     needed = tuple(dict.fromkeys([*used, *others])) if others else used
     text = set(_flat(named)).difference(used, weights) | (_only_labels(formula) if typed else set())
@@ -251,6 +253,17 @@ def _named_by(labels: Mapping[str, Any]) -> list[str]:
 
 def _flat(labels: Mapping[str, tuple[str, ...]]) -> list[str]:
     return [name for names in labels.values() for name in names]
+
+
+def _amounts(formula: Formula) -> list[str]:
+    """Columns that must be numbers: those of a response or a calculation, unless it has text."""
+    calculated = (f for f in formula.factors() if f.kind != "name" and not calls(f, "C"))
+    return [
+        name
+        for part in (*formula.responses, *calculated)
+        if all(node.kind != "text" for node in part.walk())
+        for name in part.names()
+    ]
 
 
 def _only_labels(formula: Formula) -> set[str]:

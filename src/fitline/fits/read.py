@@ -42,4 +42,12 @@ def read(
     frames = files.frames(list(dict.fromkeys(wanted)) or files.names, labels, head)
     if not frames:
         raise FitlineError("data.no_rows")
+    for name, dtype in frames[0].schema.items():
+        kinds = [frame.schema[name] for frame in frames]
+        if isinstance(dtype, pl.Enum) and any(kind != dtype for kind in kinds):
+            # Files may declare different levels, or none.
+            listed = [kind.categories for kind in kinds if isinstance(kind, pl.Enum)]
+            levels = pl.concat(listed).unique(maintain_order=True)
+            common = pl.Enum(levels) if len(listed) == len(kinds) else pl.String
+            frames = [frame.cast({name: pl.String}).cast({name: common}) for frame in frames]
     return pl.concat(frames, how="vertical_relaxed", rechunk=True)

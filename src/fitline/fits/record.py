@@ -49,6 +49,10 @@ class Record:
             raise Damaged(f"{self.path}/{key}")
         return Record(self.value[key], f"{self.path}/{key}")
 
+    def add(self, **members: Any) -> None:
+        self.require(isinstance(self.value, dict))
+        self.value.update(members)
+
     def __bool__(self) -> bool:
         return self.value is not None
 

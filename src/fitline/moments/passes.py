@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline import accurate
 from fitline.arrays import Floats, Ints, beside, floats_beside, namespace, to_host
+from fitline.compiled import can_compile
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.record import Moments
@@ -178,6 +179,5 @@ def _wide_gram(basis: Basis, block: Block, roots: Any) -> Floats:
 def _suits_kernel(block: Block, groups: int = 1) -> bool:
     width = block.design.width + 1
     large = block.size * width + 200 * groups >= KERNEL_CELLS
-    return (
-        large and width <= KERNEL_WIDTH and not block.columns.sparse_places and not block.on_device
-    )
+    is_dense = not block.columns.sparse_places and not block.on_device
+    return large and width <= KERNEL_WIDTH and is_dense and can_compile()

@@ -47,6 +47,10 @@ class Data:
         """The same rows, with these columns held to these styles."""
         raise NotImplementedError
 
+    def with_codes(self, names: Collection[str]) -> "Data":
+        """The same rows, with those of these columns that have value labels as their codes."""
+        return self
+
     def reconsider(self, error: FitlineError, head: int | None) -> bool:
         """After a read failed: whether a look at all the pieces gives reason to try it again."""
         return False

@@ -1,5 +1,6 @@
 """One file, or several with the same columns, as one input."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -43,7 +44,7 @@ class Files(Stream):
         super().__init__(options)
         self.open = partial(open_table, options=options, wanted=wanted)
         self.first = self.current = self.open(paths[0])
-        self.paths = tuple(Path(path).expanduser() for path in paths)
+        self.paths = tuple(Path(os.path.expanduser(path)) for path in paths)
         self.partitions = _partition_columns(self.paths, self.first.names, wanted)
         self.names = (*self.first.names, *self.partitions)
         self.bytes = self.first.size + sum(map(_size, self.paths[1:]))
@@ -62,6 +63,10 @@ class Files(Stream):
             if any(level != without_zero_decimals(level) for level in style.levels)
         }
         return other
+
+    def with_codes(self, names: Collection[str]) -> Self:
+        coded = self.first.coded_names().intersection(names)
+        return self.styled(dict.fromkeys(coded, Style(Kind.NUMBER)) | self.given) if coded else self
 
     def batches(
         self, names: Sequence[str], text: Collection[str], head: int | None
@@ -224,24 +229,32 @@ class Files(Stream):
 
         schema = None
         for path in self.paths:
-            table = self.first if path is self.paths[0] else self.open(path)
-            for frame, _ in table.batches(table.names, head=head, lenient=True):
+            for frame in self._leniently(path, head):
                 frame = self._with_partitions(frame, path)
                 if len(self.paths) > 1:
                     # Whole numbers in one file may have decimals in the next.
                     frame = frame.with_columns(pl.selectors.integer().cast(pl.Float64))
+                    frame = frame.with_columns(pl.selectors.enum().cast(pl.String))
                     schema = schema or frame.schema
                     if set(frame.schema.items()) != set(schema.items()):
                         raise FitlineError("data.files_differ", path=str(path))
                 yield frame.select(schema.names()) if schema else frame
 
-    def copies(self) -> Iterator[list["Copied"]]:
-        """All the columns, to be written out again, in the order of the first file."""
+    def _leniently(self, path: Path, head: int | None) -> Iterator["pl.DataFrame"]:
+        with self._naming(path):
+            table = self.first if path is self.paths[0] else self.open(path)
+            yield from (frame for frame, _ in table.batches(table.names, head=head, lenient=True))
+
+    def copies(self, styles: Mapping[str, Style]) -> Iterator[list["Copied"]]:
+        """All the columns, to be written out again, in the order of the first file.
+
+        Cells that read two ways are read as `styles` usually are.
+        """
         from fitline.tables.copied import Copied
 
         order: list[str] = []
         for path in self.paths:
-            for columns in (self.first if path is self.paths[0] else self.open(path)).copies():
+            for columns in self._copies_of(path, styles):
                 for values in self._partition_values(path, len(columns[0].values)):
                     columns.append(
                         Copied(values.name, values, values.cast(str).str.strip_suffix(".0"))
@@ -255,6 +268,17 @@ class Files(Stream):
                     if names == order
                     else sorted(columns, key=lambda c: order.index(c.name))
                 )
+
+    def _copies_of(self, path: Path, styles: Mapping[str, Style]) -> Iterator[list["Copied"]]:
+        with self._naming(path):
+            table = self.first if path is self.paths[0] else self.open(path)
+            table.usual = {
+                there: Style(usual_mark=style.usual_mark, usual_order=style.usual_order)
+                for name, style in styles.items()
+                if (there := find_name(name, table.names))
+            }
+            yield from table.copies()
+            self._notes[path] = table.notes()
 
     def notes(self) -> list[Message]:
         if len(self.paths) == 1:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fitline.atomic import checked_path
 from fitline.errors import FitlineError
 from fitline.sources.chunk import Column
 from fitline.sources.columns import is_device_array, is_from
@@ -55,7 +56,7 @@ def open_source(
 
 def expand(pattern: str | os.PathLike[str]) -> list[str]:
     """The files that a path or glob names. A file whose own name has brackets is not a glob."""
-    path = os.path.expanduser(pattern)
+    path = os.path.expanduser(checked_path(pattern))
     if path == "-" or os.path.exists(path) or not any(mark in path for mark in "*?["):
         return [path]
     # Nor is a folder that exists under such a name, as "data [2024]" may.

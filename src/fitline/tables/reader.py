@@ -69,9 +69,9 @@ class GridTable(Table):
     def __init__(self, source: Source, options: ReadOptions, grid: Grid, layout: Layout) -> None:
         habits = Habits.of(layout, grid.separator)
         if options.decimal:
-            habits = Habits(None, frozenset(options.decimal))
+            habits = Habits(None, frozenset(options.decimal), habits.gaps)
         super().__init__(source, options, list(layout.names.values()), habits)
-        self.grid, self.layout = grid, layout
+        self.grid, self.layout, self.has_types = grid, layout, isinstance(grid, Sheet)
         self.positions: dict[str, list[int]] = {}
         for position, name in layout.names.items():
             self.positions.setdefault(name, []).append(position)
@@ -89,6 +89,7 @@ class GridTable(Table):
             return
         apart = dict(zip(self.layout.names, distinct(names), strict=True))
         table = GridTable(self.source, self.options, self.grid, replace(self.layout, names=apart))
+        table.usual = self.usual
         for columns in table.copies():
             self._left_out, self._hidden = table._left_out, table._hidden
             yield [column._replace(name=name) for column, name in zip(columns, names, strict=True)]

@@ -46,10 +46,7 @@ class Raw(NamedTuple):
 class Table(ABC):
     """A table that can be read any number of times, in bounded memory."""
 
-    @property
-    def has_types(self) -> bool:
-        """Whether the file tells text from numbers, as a text file does not."""
-        return getattr(getattr(self, "grid", None), "separator", None) is None
+    has_types = True  # whether the file tells text from numbers, as a text file does not
 
     def __init__(
         self, source: Source, options: ReadOptions, names: Sequence[str], habits: Habits
@@ -58,6 +55,7 @@ class Table(ABC):
         self.names = tuple(dict.fromkeys(names))
         self.size = source.size
         self._share: float | None = None
+        self.usual: Mapping[str, Style] = {}  # for `copies`: a model's reading of open cells
         self._columns: dict[str, Column] = {}
 
     def batches(
@@ -125,10 +123,14 @@ class Table(ABC):
         """The columns that are known, without reading further, to start with plain numbers."""
         return set()
 
+    def coded_names(self) -> set[str]:
+        """The columns of numbers that have value labels, and so can be read in two ways."""
+        return set()
+
     def fresh(self) -> Self:
         """The same open table, with no columns requested so far."""
         other = copy(self)
-        other._columns = {}
+        other._columns, other.usual = {}, {}
         return other
 
     def notes(self) -> list[Message]:
@@ -165,6 +167,7 @@ class Table(ABC):
         return as_days_if_whole(values) if raw.is_whole else values
 
     def _column(self, name: str, is_text: bool, lenient: bool, style: Style = UNSETTLED) -> Column:
+        style = self.usual.get(name, style)
         style = replace(style, kind=Kind.LABEL) if is_text else style
         column = Column(name, self.options, self.habits, lambda: self._ahead(name), style)
         column.is_lenient = lenient

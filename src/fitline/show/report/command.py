@@ -68,8 +68,8 @@ def _placed(call: Call, report: str) -> tuple[list[str], str, str]:
     if not any(path.is_absolute() for path in paths):
         written = target.name if target.is_absolute() else target.as_posix()
         return [path.as_posix() for path in paths], written, "same"
-    whole = [Path(path).expanduser().absolute() for path in paths]
-    folder, place = Path(report).expanduser().absolute().parent, "report"
+    whole = [Path(os.path.expanduser(path)).absolute() for path in paths]
+    folder, place = Path(os.path.expanduser(report)).absolute().parent, "report"
     if not all(path.is_relative_to(folder) for path in whole):
         # The nearest folder that all of them share, above any wildcard.
         shared = Path(os.path.commonpath([path.parent for path in whole]))
