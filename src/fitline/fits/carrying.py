@@ -1,7 +1,6 @@
 """Adding rows to a least squares fit without its old rows: their moments stand in for them."""
 
-import operator
-from collections.abc import Callable
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -9,13 +8,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from fitline import accurate
-from fitline.arrays import Floats
+from fitline.arrays import EPS, Floats
 from fitline.errors import FitlineError
+from fitline.fits.aliasing import with_rank_settled
 from fitline.fits.least_squares import LeastSquares
 from fitline.fits.solving import check_width, layout_of
-from fitline.formula.design import Design, Key
-from fitline.formula.evaluate import Evaluator
-from fitline.formula.learn import with_reference
+from fitline.formula.design import Design
+from fitline.formula.learn import with_more_levels
+from fitline.formula.recoding import recoding
 from fitline.formula.syntax import Node
 from fitline.moments.basis import Basis
 from fitline.moments.first_pass import dense_columns, first_pass, take_moments
@@ -23,7 +23,9 @@ from fitline.moments.record import Moments
 from fitline.moments.rows import Rows, Selected
 from fitline.solvers.least_squares import least_squares
 from fitline.solvers.solution import Solution, column_sizes
-from fitline.sources.chunk import Chunk, sorted_levels
+
+# Each round of refinement gains the digits of a float64, less those that the old basis costs.
+REFINEMENTS = 4
 
 
 def with_more_rows(
@@ -33,58 +35,10 @@ def with_more_rows(
 
     `responses` is the response as the new rows name it.
     """
-    old = design = fit.design
-    if old.levels:
-        seen = selected.reduce(partial(_seen_levels, list(old.levels)), operator.or_)
-        design = replace(
-            old, levels={f: _all_levels(f, known, seen) for f, known in old.levels.items()}
-        )
+    design = with_more_levels(fit.design, selected.reduce)
     check_width(design)
     own = replace(design, formula=replace(design.formula, responses=responses))
-    return design, *_solve(fit.solution, _old_to_new(old, design), Rows(selected, own))
-
-
-def _seen_levels(factors: list[Node], chunk: Chunk) -> set[tuple[Node, str]]:
-    labels = ((factor, Evaluator(chunk, {}).labels(factor)) for factor in factors)
-    return {
-        (factor, levels[code]) for factor, (codes, levels, _) in labels for code in np.unique(codes)
-    }
-
-
-def _all_levels(
-    factor: Node, known: tuple[str, ...], seen: set[tuple[Node, str]]
-) -> tuple[str, ...]:
-    added = sorted_levels([level for f, level in seen if f == factor and level not in set(known)])
-    was_sorted = known == with_reference(factor, sorted_levels(list(known)))
-    return (
-        with_reference(factor, sorted_levels([*known, *added])) if was_sorted else (*known, *added)
-    )
-
-
-def _old_to_new(old: Design, new: Design) -> Floats:
-    """On the old rows, each column of the new [1 X y] as a combination of the old columns."""
-    if new.levels == old.levels:
-        return np.eye(old.width + 2)
-    places = {frozenset(key): place for place, key in enumerate([(), *old.keys])}
-    known = {factor: set(levels) for factor, levels in old.levels.items()}
-
-    def express(key: Key) -> Floats:
-        column = np.zeros(old.width + 2)
-        if frozenset(key) in places:
-            column[places[frozenset(key)]] = 1.0
-            return column
-        if any(level not in known[factor] for factor, level in key if factor in known):
-            return column
-        for at, (factor, level) in enumerate(key):
-            if factor in known and level == old.levels[factor][0]:
-                # The old reference level is whatever none of the other levels is.
-                rest = key[:at] + key[at + 1 :]
-                return express(rest) - sum(
-                    express((*rest, (factor, other))) for other in old.levels[factor][1:]
-                )
-        raise FitlineError("update.coding")
-
-    return np.column_stack([express(()), *map(express, new.keys), np.eye(old.width + 2)[-1]])
+    return design, *_solve(fit.solution, recoding(fit.design, design), Rows(selected, own))
 
 
 def _solve(old: Solution, mapping: Floats, rows: Rows) -> tuple[Rows, Solution]:
@@ -92,54 +46,93 @@ def _solve(old: Solution, mapping: Floats, rows: Rows) -> tuple[Rows, Solution]:
     rows = first.rows
     if first.basis.scale is not None or old.basis.scale is not None:
         raise FitlineError("update.extreme")
+    # A column that is the difference of old ones is known only to their rounding. If no more than
+    # that is left of it, as in a cell that had no rows, it is zero.
+    noise = EPS * (old.norms @ np.abs(mapping)) * (np.count_nonzero(mapping, axis=0) > 1)
+    if noise.any():
+        squares = _carried(old, mapping, Basis(np.zeros(rows.width))).gram.diagonal()
+        is_left = np.sqrt(squares) > 4 * noise
+        mapping, noise = mapping * is_left, noise * is_left
+
     before = (np.append(1.0, old.plain.mean) @ mapping)[1:]
     shift = before + (first.plain.mean - before) * (
         first.plain.weight / (first.plain.weight + old.plain.weight)
     )
     basis = Basis(shift * dense_columns(rows) * rows.design.intercept)
-    carried = _carrier(old, mapping)
+    plain = _carried(old, mapping, basis).merge(first.plain.about(basis.shift))
+    layout = layout_of(rows, plain.n)
 
     def take(basis: Basis) -> Moments:
-        return carried(basis).merge(take_moments(rows, basis))
+        new = take_moments(rows, basis, polish=layout.small and basis.depth > 0)
+        return _carried(old, mapping, basis).merge(new)
 
-    plain = carried(basis).merge(first.plain.about(basis.shift))
-    layout = layout_of(rows, plain.n)
-    layout = replace(
-        layout,
-        eps=np.maximum(layout.eps, (old.eps[:, None] * (mapping != 0)).max(axis=0)),
-        small=False,
-    )
-    return rows, least_squares(take, basis, plain, plain, layout)[0]
+    inherited = (old.eps[:, None] * (mapping != 0)).max(axis=0)
+    if noise.any():
+        shares = noise / column_sizes(np.abs(plain.about(0 * basis.shift).gram))
+        inherited = np.maximum(inherited, _power_of_two(shares) * (noise > 0))
+    layout = replace(layout, eps=np.maximum(layout.eps, inherited))
+    run = partial(least_squares, take, basis, plain, plain)
+    return rows, with_rank_settled(run, layout, rows, old.digits)[0]
 
 
-def _carrier(old: Solution, mapping: Floats) -> Callable[[Basis], Moments]:
+def _carried(old: Solution, mapping: Floats, basis: Basis) -> Moments:
     """The old rows' moments in any basis: Z_new = Z_old M, with M found beyond float64."""
-    size = len(mapping)
-    old_high, old_low = old.basis.columns(np.arange(size))
-    balance = np.ldexp(1.0, np.frexp(column_sizes(old.plain.gram))[1])
-    inner = np.ldexp(1.0, np.frexp(balance @ np.abs(old_high))[1])
-    outer = np.ldexp(1.0, np.frexp(np.maximum(balance @ np.abs(mapping), 1e-100))[1])
-    constants = accurate.product(
-        np.append(1.0, old.basis.shift)[None] / balance, mapping * balance[:, None]
-    )
+    change = _in_old_basis(old, *_from_old_shift(old, mapping, basis))
+    gram = change.T @ old.moments.gram @ change
+    gram = (gram + gram.T) / 2
+    # Rounding can leave a square below zero where nothing is left of a column.
+    empty = gram.diagonal() <= 0
+    gram[empty], gram[:, empty] = 0.0, 0.0
+    return Moments(old.moments.n, basis.shift, gram)
 
-    def carried(basis: Basis) -> Moments:
-        step, step_low = mapping.copy(), np.zeros(mapping.shape)
-        step[0], lost = accurate.two_sum(constants[0][0], -np.append(0.0, basis.shift))
-        step_low[0] = constants[1][0] + lost
-        high, low = basis.columns(np.arange(mapping.shape[1]))
-        wanted, wanted_low = accurate.product(
-            step / outer, high * outer[:, None], step_low / outer, low * outer[:, None]
+
+def _from_old_shift(old: Solution, mapping: Floats, basis: Basis) -> tuple[Floats, Floats]:
+    """The columns of the new Z as combinations of the old shifted columns, as a pair."""
+    high, low = mapping.copy(), np.zeros(mapping.shape)
+    origin = np.append(1.0, old.basis.shift)
+    high[0], low[0] = accurate.two_sum(origin @ mapping, -np.append(0.0, basis.shift))
+    for place in np.flatnonzero(np.count_nonzero(mapping, axis=0) > 1).tolist():
+        parts = accurate.two_product(origin, mapping[:, place])
+        terms = [*np.concatenate(parts).tolist(), -basis.shift[place - 1]]
+        high[0, place] = math.fsum(terms)
+        low[0, place] = math.fsum([*terms, -high[0, place]])
+    if len(basis.hard):
+        sizes = np.maximum(column_sizes(old.plain.gram) @ np.abs(high), 1e-100)
+        high[:, basis.hard], low[:, basis.hard] = _product(
+            (high, low), basis.columns(basis.hard), sizes
         )
-        change = solve_triangular(old_high, wanted, unit_diagonal=True)
-        for _ in range(4 if old.basis.depth else 1):
-            reached, reached_low = accurate.product(
-                old_high / inner, change * inner[:, None], old_low / inner
-            )
-            change += solve_triangular(
-                old_high, (wanted - reached) + (wanted_low - reached_low), unit_diagonal=True
-            )
-        gram = change.T @ old.moments.gram @ change
-        return Moments(old.moments.n, basis.shift, (gram + gram.T) / 2)
+    return high, low
 
-    return carried
+
+def _in_old_basis(old: Solution, wanted: Floats, wanted_low: Floats) -> Floats:
+    """U⁻¹ times a pair, for the old U. It differs from the identity only in its hard columns."""
+    basis = old.basis
+    if not len(basis.hard):
+        return wanted
+    # With its deferred columns last among the predictors, U is triangular.
+    turns = np.where(np.isin(basis.hard, basis.deferred), len(wanted) - 1.5, basis.hard)
+    hard = basis.hard[np.argsort(turns, kind="stable")]
+    high, low = basis.columns(hard)
+    sizes = column_sizes(old.plain.gram) @ np.abs(high)
+    own, left = np.zeros((len(hard), wanted.shape[1])), wanted
+    own_low = own.copy()
+    for _ in range(REFINEMENTS if basis.depth else 2):
+        step = solve_triangular(high[hard], left[hard], unit_diagonal=True)
+        own, own_low = accurate.two_sum(own, own_low + step)
+        reached, reached_low = _product((high, low), (own, own_low), sizes)
+        left = (wanted - reached) + (wanted_low - reached_low)
+    left[hard] = own
+    return left
+
+
+def _product(
+    a: tuple[Floats, Floats], b: tuple[Floats, Floats], sizes: Floats
+) -> tuple[Floats, Floats]:
+    """The product of two pairs, where a's columns are about as large as `sizes`."""
+    even = _power_of_two(sizes)
+    return accurate.product(a[0] / even, b[0] * even[:, None], a[1] / even, b[1] * even[:, None])
+
+
+def _power_of_two(values: Floats) -> Floats:
+    """The next one above."""
+    return np.ldexp(1.0, np.frexp(values)[1])

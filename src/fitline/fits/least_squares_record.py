@@ -1,6 +1,6 @@
 """A least squares fit in a model file: its moments, from which all else is solved again."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fitline.accurate import MAX_DEPTH
 from fitline.arrays import Floats
 from fitline.fits.account import Account
+from fitline.fits.aliasing import decimal_eps
 from fitline.fits.least_squares import LeastSquares
 from fitline.fits.record import Record
 from fitline.formula.design import Design
@@ -15,6 +16,7 @@ from fitline.inference.covariance import KINDS, Choice, Covariance
 from fitline.inference.diagnostics import Diagnostics
 from fitline.inference.finding import Finding
 from fitline.moments.basis import Basis
+from fitline.moments.digits import FULL, Digits
 from fitline.moments.record import Moments
 from fitline.solvers.solution import Solution
 
@@ -26,6 +28,7 @@ def to_record(fit: LeastSquares) -> dict[str, Any]:
         "kept": solution.kept,
         "exact": solution.rss == 0,
         "eps_bits": np.round(-np.log2(solution.eps)).astype(int),
+        "digits": {name: digits._asdict() for name, digits in solution.digits.items()},
         "shift": basis.shift,
         "scale": basis.scale,
         "hard": basis.hard,
@@ -65,6 +68,9 @@ def from_record(design: Design, account: Account, record: Record) -> LeastSquare
         )
     eps = 2.0 ** -record["eps_bits"].numbers(size)
     solution = Solution.given(basis, moments, plain, kept, record["exact"].truth(), eps)
+    if "digits" in record.value:
+        digits = {name: _digits(item) for name, item in record["digits"].items()}
+        solution = replace(solution, digits=digits, decimal_eps=decimal_eps(design, digits))
     record["kept"].require(
         len(solution.kept) == len(kept) <= n and solution.intercept == design.intercept
     )
@@ -90,6 +96,17 @@ def from_record(design: Design, account: Account, record: Record) -> LeastSquare
         log_weights=log_weights,
     )
     return fit
+
+
+def _digits(record: Record) -> Digits:
+    digits = Digits(
+        record["significant"].count(0, FULL),
+        record["decimals"].count(0, 400),  # the least float64 is near 1e-324
+        record["count"].count(),
+        float(record["norm"].numbers()),
+    )
+    record["norm"].require(digits.norm >= 0)
+    return digits
 
 
 def _basis(record: Record, size: int) -> Basis:

@@ -2,12 +2,13 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from fitline.arrays import EPS, Floats
 from fitline.errors import FitlineError
+from fitline.fits.aliasing import with_rank_settled
 from fitline.formula.design import Design
 from fitline.formula.terms import term_label
 from fitline.moments.basis import Basis
@@ -44,7 +45,8 @@ def solve(rows: Rows) -> tuple[Rows, list[Solution]]:
             return take_moments(rows, basis, polish=layout.small and basis.depth > 0)
 
         sample = _Sample(rows) if first.moments.n > 8 * _sample_size(rows.width) else None
-        return rows, least_squares(take, first.basis, first.moments, first.plain, layout, sample)
+        run = partial(least_squares, take, first.basis, first.moments, first.plain, sample=sample)
+        return rows, with_rank_settled(run, layout, rows)
 
 
 @dataclass(frozen=True)

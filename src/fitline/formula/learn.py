@@ -75,8 +75,10 @@ def with_truths_coded(design: Design, kinds: Mapping[str, type | None]) -> Formu
     ]
     if not truths:
         return formula
-    coded = Design(formula, {**design.levels, **dict.fromkeys(truths, TRUTHS)})
-    widths = (np.bincount(d.term_of, minlength=len(formula.terms)) for d in (design, coded))
+    # Any two levels stand for a categorical's own, so that the coding does not depend on the rows.
+    levels = dict.fromkeys(design.levels, TRUTHS)
+    designs = Design(formula, levels), Design(formula, levels | dict.fromkeys(truths, TRUTHS))
+    widths = (np.bincount(d.term_of, minlength=len(formula.terms)) for d in designs)
     differing = np.flatnonzero(next(widths) != next(widths))
     full = {f for number in differing for f in formula.terms[number] if f in truths}
     terms = tuple(
@@ -111,6 +113,27 @@ def learn(formula: Formula, kinds: Mapping[str, type | None], over: Pass) -> Des
                 waiting.remove(call)
     dates = frozenset(name for name in everything.names() if kinds.get(name) is Days)
     return Design(formula, levels, bases, dates)
+
+
+def with_more_levels(design: Design, over: Pass) -> Design:
+    """The design that its own rows and some more would have learned together."""
+    if not design.levels:
+        return design
+    seen = over(partial(_look, list(design.levels), [], {}), _merge)
+    levels = {}
+    for factor, known in design.levels.items():
+        listed, old = seen.levels[factor], set(known)
+        added = [name for name, used in listed.items() if used and name not in old]
+        if not added:
+            names = list(known)
+        elif factor in seen.ordered and old <= listed.keys():
+            names = [name for name, used in listed.items() if used or name in old]
+        elif known == with_reference(factor, sorted_levels(list(known))):
+            names = sorted_levels([*known, *added])
+        else:
+            names = [*known, *sorted_levels(added)]
+        levels[factor] = with_reference(factor, names)
+    return replace(design, levels=levels)
 
 
 def _look(

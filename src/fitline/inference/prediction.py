@@ -41,13 +41,13 @@ def _quadratic(solution: Solution, middle: Floats, block: Block) -> Floats:
 
 def relation_tolerance(solution: Solution) -> tuple[Floats, Floats]:
     """How far a row may miss each aliased relation: a fixed part, and a share of each column."""
-    plain, basis, places = solution.plain, solution.basis, solution.aliased
+    plain, places = solution.plain, solution.aliased
     slack = 1e-7 * np.sqrt(plain.gram.diagonal()[places] / plain.weight)
     # A row need obey a relation only to the rounding of its own terms.
     terms = np.abs(np.vstack([solution.relations, np.zeros(len(places))]))
     terms[places, np.arange(len(places))] = 1.0
-    terms *= 64 * solution.eps[:, None]
-    slack += np.sqrt(plain.about(0 * basis.shift).gram.diagonal() / plain.weight) @ terms
+    terms *= 64 * solution.rounding[:, None]
+    slack += solution.norms / np.sqrt(plain.weight) @ terms
     return slack, terms
 
 

@@ -17,6 +17,8 @@ class Basis:
     U differs from the identity only in its `hard` columns, which are `high` + `low`. There it takes
     away what earlier columns explain, so that Z is well conditioned even if X is not. `depth` is
     that of the accurate product which applies U; at 0 it is a plain one, and `low` is unused.
+
+    The one exception to the triangle is an aliased column that later ones explain.
     """
 
     shift: Floats
@@ -28,6 +30,12 @@ class Basis:
         default_factory=lambda: _NO_COLUMNS
     )  # powers of two that even the columns
     scale: Floats | None = None  # powers of two, only where squares would overflow or underflow
+
+    @property
+    def deferred(self) -> Ints:
+        """The columns that lean on later ones. None leans on them, so they could stand last."""
+        later = np.arange(len(self.high))[:, None] > self.hard
+        return self.hard[(later & (self.high != 0)).any(axis=0)]
 
     def mix(self, vectors: Floats) -> Floats:
         """U times `vectors`: from combinations of Z to combinations of the shifted columns."""

@@ -36,7 +36,9 @@ class FirstPass:
 
 
 def take_moments(rows: Rows, basis: Basis, polish: bool = False) -> Moments:
-    plain = partial(block_moments, basis=basis, compiled=rows.compiled)
+    # The kernel applies only a triangular basis.
+    compiled = rows.compiled and not (len(basis.hard) and len(basis.deferred))
+    plain = partial(block_moments, basis=basis, compiled=compiled)
     return rows.reduce(partial(polished_moments, basis=basis) if polish else plain, Moments.merge)
 
 

@@ -35,6 +35,7 @@ class Layout:
     eps: Floats  # the relative rounding of each column's stored values
     rounded: Ints  # products, which only a basis with depth evaluates exactly
     small: bool = False
+    aliased: Ints | None = None  # columns that give way even to later ones
 
 
 class Sample(Protocol):
@@ -161,13 +162,15 @@ class _Attempt:
         unit /= sizes[:, None]
         last = layout.predictors + 1
         places = np.arange(0 if layout.intercept else 1, last)
-        self.kept, self.unit_whiten = sweep(unit, places, rows=moments.n)
+        free = places if layout.aliased is None else np.setdiff1d(places, layout.aliased)
+        self.kept, self.unit_whiten = sweep(unit, free, rows=moments.n)
         self.whiten = self.unit_whiten / sizes[:, None]
         root = basis.mix(self.whiten)
-        if self._thresholds(root).max(initial=0.0) >= 1:
+        self.closeness = float(self._thresholds(root).max(initial=0.0))
+        if self.closeness >= 1:
             self.kept, self.unit_whiten = sweep(
                 unit,
-                places,
+                free,
                 lambda q: self._thresholds(basis.mix(q / sizes[:, None])) >= 1,
                 moments.n,
             )
@@ -184,7 +187,7 @@ class _Attempt:
         is_full = len(self.kept) == moments.n and layout.predictors > SURPLUS_COLUMNS
         self.surplus = self.rest > (self.kept[-1] if is_full else len(sizes))
         along = self.unit_whiten.T @ unit[:, self.rest]
-        if self.dropped:
+        if self.dropped and layout.aliased is None:
             along *= self.kept[:, None] < self.rest
         self.slopes = self.unit_whiten @ along
         self.whole = unit.diagonal()[self.rest]
@@ -330,5 +333,5 @@ class _Attempt:
                     self.whiten[own],
                     parts[-1][own],
                 )
-            found.append(Solution(*parts, rss, self.layout.eps[: last + 1]))
+            found.append(Solution(*parts, rss, self.layout.eps[: last + 1], self.closeness))
         return found

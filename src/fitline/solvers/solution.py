@@ -1,7 +1,8 @@
 """The least squares solution for one response, and all that follows from its moments alone."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fitline import accurate
 from fitline.arrays import Floats, Ints
 from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
+from fitline.moments.digits import Digits
 from fitline.moments.record import Moments
 from fitline.solvers.rank import sweep
 
@@ -29,6 +31,11 @@ class Solution:
     remainder: Floats
     rss: float
     eps: Floats  # the relative rounding of each column's stored values
+    closeness: float = 0.0  # how near a kept column came to being aliased, which it is at 1
+    # The decimal digits of the input columns, if a near dependence made them matter, and the
+    # relative rounding that they put in each column.
+    digits: Mapping[str, Digits] = field(default_factory=dict)
+    decimal_eps: Floats | float = 0.0
 
     @classmethod
     def given(
@@ -61,6 +68,16 @@ class Solution:
     def y_unit(self) -> float:
         """What one unit of the scaled response is worth."""
         return 1.0 if self.basis.scale is None else float(1 / self.basis.scale[-1])
+
+    @property
+    def rounding(self) -> Floats:
+        """The relative rounding of each column, by its type or by its decimal digits."""
+        return np.maximum(self.eps, self.decimal_eps)
+
+    @cached_property
+    def norms(self) -> Floats:
+        """Of the columns about zero."""
+        return np.sqrt(np.abs(self.plain.about(0 * self.basis.shift).gram.diagonal()))
 
     @cached_property
     def units(self) -> Floats:
@@ -106,7 +123,7 @@ class Solution:
             coef = basis.high[:, -1] + (coef + basis.low[:, -1] if basis.depth else coef)
         coef[0] = high[-1] + (low[-1] + high @ step)
         if self.rss == 0:
-            shares = np.abs(coef) * np.sqrt(self.plain.about(0 * basis.shift).gram.diagonal())
+            shares = np.abs(coef) * self.norms
             coef[shares <= 10 * EXACT * shares.sum()] = 0.0
         return 0.0 - coef[:-1]
 
@@ -126,8 +143,7 @@ class Solution:
     @cached_property
     def is_exact(self) -> bool:
         """Whether the residuals are no more than the rounding of the stored values."""
-        norms = np.sqrt(np.abs(self.plain.about(0 * self.basis.shift).gram.diagonal()))
-        rounding = float((self.eps * norms) @ np.abs(np.append(self.scaled_coef, 1.0)))
+        rounding = float((self.eps * self.norms) @ np.abs(np.append(self.scaled_coef, 1.0)))
         return math.sqrt(self.rss) <= rounding
 
     @cached_property
@@ -149,13 +165,14 @@ class Solution:
     def leftovers(self) -> Floats:
         """For each aliased column, the combination of Z that was zero on the training rows."""
         along = self.whiten.T @ self.moments.gram[:, self.aliased]
-        leftovers = -self.whiten @ (along * (self.kept[:, None] < self.aliased))
+        used = (self.kept[:, None] < self.aliased) | np.isin(self.aliased, self.basis.deferred)
+        leftovers = -self.whiten @ (along * used)
         leftovers[self.aliased, np.arange(len(self.aliased))] = 1.0
         return leftovers
 
     @cached_property
     def relations(self) -> Floats:
-        """For each aliased column, its scaled regression on the constant and earlier columns."""
+        """For each aliased column, its scaled regression on the constant and the kept columns."""
         relations = -self.basis.mix(self.leftovers)
         relations[0] = -self.constants[0] @ self.leftovers
         relations[self.aliased] = 0.0

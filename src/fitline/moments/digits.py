@@ -1,0 +1,78 @@
+"""How many decimal digits a column's values were written with."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import EPS, Floats
+from fitline.sources.chunk import Chunk
+
+FULL = 17  # significant digits that hold any float64
+# A few rows are enough to show that a column has all its digits.
+GLANCE = 32
+# Read as 13 digits, a shorter decimal is a whole number to within a few units in the last place of
+# a float64. At 15 digits those units are near 0.1, and no more can be allowed.
+_READINGS = ((13, 4 * EPS * 1e13), (15, 0.2))
+
+
+class Digits(NamedTuple):
+    """The most that any value needs. It merges, so it does not depend on the chunks."""
+
+    significant: int
+    decimals: int
+    count: int
+    norm: float
+
+    def merge(self, other: "Digits") -> "Digits":
+        return Digits(
+            max(self.significant, other.significant),
+            max(self.decimals, other.decimals),
+            self.count + other.count,
+            math.hypot(self.norm, other.norm),
+        )
+
+    @property
+    def rounding(self) -> float:
+        """The relative error of the column, whether it was cut to its digits or to its decimals."""
+        by_decimals = 10.0**-self.decimals * math.sqrt(self.count) / (self.norm or math.inf)
+        return max(0.5 * 10.0 ** (1 - self.significant), by_decimals)
+
+
+def chunk_digits(names: Sequence[str], chunk: Chunk) -> dict[str, Digits]:
+    """For those of the named columns that hold numbers."""
+    chunk = chunk.on_host()
+    return {name: digits_of(chunk[name]) for name in names if isinstance(chunk[name], np.ndarray)}
+
+
+def merged_digits(some: Mapping[str, Digits], more: Mapping[str, Digits]) -> dict[str, Digits]:
+    return {**some, **{k: some[k].merge(v) if k in some else v for k, v in more.items()}}
+
+
+@np.errstate(all="ignore")
+def digits_of(column: Any) -> Digits:
+    if len(column) > GLANCE and digits_of(column[:GLANCE]).significant == FULL:
+        return Digits(FULL, 0, 0, 0.0)
+    values = np.abs(column[column != 0], dtype=np.float64)
+    if not len(values):
+        return Digits(0, 0, len(column), 0.0)
+    exponents = np.floor(np.log10(values)).astype(int)
+    for width, tolerance in _READINGS:
+        scaled = _shifted(values, width - 1 - exponents)
+        whole = np.rint(scaled)
+        if (np.abs(scaled - whole) <= tolerance).all():
+            significant = decimals = 0
+            for exponent in np.unique(exponents).tolist():
+                common = str(np.gcd.reduce(whole[exponents == exponent].astype(np.int64)))
+                used = width - (len(common) - len(common.rstrip("0")))
+                significant, decimals = max(significant, used), max(decimals, used - 1 - exponent)
+            norm = values.max() * np.linalg.norm(values / values.max())
+            return Digits(significant, decimals, len(column), float(norm))
+    return Digits(FULL, 0, 0, 0.0)
+
+
+def _shifted(values: Floats, places: Any) -> Floats:
+    """values 10^places. Negative powers of ten are not exact in float64, so it divides instead."""
+    powers = 10.0 ** np.abs(places)
+    return np.where(places >= 0, values * powers, values / powers)
