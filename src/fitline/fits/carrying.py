@@ -63,14 +63,13 @@ def _solve(old: Solution, mapping: Floats, rows: Rows) -> tuple[Rows, Solution]:
     layout = layout_of(rows, plain.n)
 
     def take(basis: Basis) -> Moments:
-        new = take_moments(rows, basis, polish=layout.small and basis.depth > 0)
-        return _carried(old, mapping, basis).merge(new)
+        return _carried(old, mapping, basis).merge(take_moments(rows, basis))
 
     inherited = (old.eps[:, None] * (mapping != 0)).max(axis=0)
     if noise.any():
         shares = noise / column_sizes(np.abs(plain.about(0 * basis.shift).gram))
         inherited = np.maximum(inherited, _power_of_two(shares) * (noise > 0))
-    layout = replace(layout, eps=np.maximum(layout.eps, inherited))
+    layout = replace(layout, eps=np.maximum(layout.eps, inherited), carried=True)
     run = partial(least_squares, take, basis, plain, plain)
     return rows, with_rank_settled(run, layout, rows, old.digits)[0]
 
@@ -97,9 +96,8 @@ def _from_old_shift(old: Solution, mapping: Floats, basis: Basis) -> tuple[Float
         high[0, place] = math.fsum(terms)
         low[0, place] = math.fsum([*terms, -high[0, place]])
     if len(basis.hard):
-        sizes = np.maximum(column_sizes(old.plain.gram) @ np.abs(high), 1e-100)
         high[:, basis.hard], low[:, basis.hard] = _product(
-            (high, low), basis.columns(basis.hard), sizes
+            old, (high, low), basis.columns(basis.hard)
         )
     return high, low
 
@@ -113,23 +111,23 @@ def _in_old_basis(old: Solution, wanted: Floats, wanted_low: Floats) -> Floats:
     turns = np.where(np.isin(basis.hard, basis.deferred), len(wanted) - 1.5, basis.hard)
     hard = basis.hard[np.argsort(turns, kind="stable")]
     high, low = basis.columns(hard)
-    sizes = column_sizes(old.plain.gram) @ np.abs(high)
     own, left = np.zeros((len(hard), wanted.shape[1])), wanted
     own_low = own.copy()
     for _ in range(REFINEMENTS if basis.depth else 2):
         step = solve_triangular(high[hard], left[hard], unit_diagonal=True)
         own, own_low = accurate.two_sum(own, own_low + step)
-        reached, reached_low = _product((high, low), (own, own_low), sizes)
+        reached, reached_low = _product(old, (high, low), (own, own_low))
         left = (wanted - reached) + (wanted_low - reached_low)
     left[hard] = own
     return left
 
 
 def _product(
-    a: tuple[Floats, Floats], b: tuple[Floats, Floats], sizes: Floats
+    old: Solution, a: tuple[Floats, Floats], b: tuple[Floats, Floats]
 ) -> tuple[Floats, Floats]:
-    """The product of two pairs, where a's columns are about as large as `sizes`."""
-    even = _power_of_two(sizes)
+    """The product of two pairs, where a's columns combine the old shifted columns."""
+    sizes = np.sqrt(old.plain.gram.diagonal()) @ np.abs(a[0])
+    even = _power_of_two(np.maximum(sizes, 1e-100))
     return accurate.product(a[0] / even, b[0] * even[:, None], a[1] / even, b[1] * even[:, None])
 
 

@@ -15,11 +15,12 @@ from fitline.formula.design import Design
 from fitline.formula.functions import MAX_DEGREE, calls, degree_of
 from fitline.formula.syntax import Node, written
 from fitline.formula.terms import Term, term_label
-from fitline.inference.collinearity import families, inflation
+from fitline.inference.collinearity import families, inflation, near_relation
 from fitline.inference.covariance import Covariance
 from fitline.inference.diagnostics import Diagnostics, added_f, probe_gains
 from fitline.inference.distributions import f_p, t_p
 from fitline.inference.finding import Finding
+from fitline.inference.relations import sum_text
 from fitline.inference.residual_sums import WATCHED, ResidualSums, dense_places
 from fitline.inference.residuals import studentized
 from fitline.messages import Message
@@ -265,24 +266,28 @@ def _collinearity(evidence: Evidence) -> Iterator[Weighed]:
         size, count = inflation(solution, np.flatnonzero(np.isin(design.term_of, family)) + 1)
         if count and size / count > math.log(HIGH_VIF):
             high.append((math.exp(min(size / count, 700)), term_label(terms[family[0]])))
+    words: Message | None = None
     if high:
         high.sort(reverse=True)
         names = [Message("findings.vif", name=name, vif=number(vif, 3)) for vif, name in high[:5]]
-        yield (
-            3,
-            "collinearity",
-            Message("findings.collinearity", names=names + ["..."] * (len(high) > 5)),
-        )
+        words = Message("findings.collinearity", names=names + ["..."] * (len(high) > 5))
     elif twins := [
         design.names[at - 1]
         for at, by in zip(solution.aliased, solution.relations.T, strict=True)
         if by[1:].any()
     ]:
-        yield (
-            3,
-            "collinearity",
-            Message("findings.aliased", names=twins[:5] + ["..."] * (len(twins) > 5)),
+        words = Message("findings.aliased", names=twins[:5] + ["..."] * (len(twins) > 5))
+    if near := near_relation(design, solution):
+        columns = zip(["", *design.names], near.multipliers.tolist(), strict=True)
+        stated = Message(
+            "findings.near_relation",
+            name=design.names[near.place - 1],
+            relation=sum_text({name: b for name, b in columns if b}, digits=15),
+            miss=number(near.miss, 2),
         )
+        words = Message("findings.both", first=stated, second=words) if words else stated
+    if words:
+        yield 3, "collinearity", words
 
 
 def _few_clusters(evidence: Evidence) -> Iterator[Weighed]:

@@ -1,12 +1,16 @@
 """The summary of a least squares fit."""
 
 import math
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 
 import numpy as np
 
 from fitline.fits.least_squares import LeastSquares
+from fitline.formula.functions import calls
+from fitline.formula.terms import Term, term_label
 from fitline.inference.covariance import Covariance
+from fitline.inference.relations import absorbing_terms, sum_text
 from fitline.messages import Message, say
 from fitline.messages.numbers import UNDEFINED, number, p_clause, p_value, share
 from fitline.show import sections
@@ -138,10 +142,7 @@ def residuals(fit: LeastSquares) -> Document:
 
 def notes(fit: LeastSquares) -> list[str]:
     """Aliased terms, and what is undefined and why."""
-    aliases = fit.aliases
-    points = [_alias(fit, name, by) for name, by in islice(aliases.items(), MOST_NOTES)]
-    if len(aliases) > MOST_NOTES:
-        points.append(say("summary.more_aliased", count=len(aliases) - MOST_NOTES))
+    points = _alias_notes(fit)
     if fit.account.ones:
         points.append(say("summary.ones", name=fit.account.ones[0]))
     if not fit.design.intercept:
@@ -165,19 +166,39 @@ def notes(fit: LeastSquares) -> list[str]:
     return points
 
 
+def _alias_notes(fit: LeastSquares) -> list[str]:
+    """A note for each aliased column, or one for a term whose columns are all absorbed alike."""
+    design, aliases = fit.design, fit.aliases
+    owners = design.term_of[fit.solution.aliased - 1].tolist()
+    absorbing = absorbing_terms(design, fit.solution)
+    points, told = [], 0
+    for owner, group in groupby(zip(owners, aliases, absorbing, strict=True), itemgetter(0)):
+        _, names, causes = zip(*group, strict=True)
+        is_whole = len(names) == np.count_nonzero(design.term_of == owner)
+        if is_whole and causes[0] and len(set(causes)) == 1 and len(points) < MOST_NOTES:
+            points.append(_absorbed(term_label(design.formula.terms[owner]), causes[0]))
+            told += len(names)
+            continue
+        for name, cause in islice(zip(names, causes, strict=True), MOST_NOTES - len(points)):
+            points.append(_absorbed(name, cause) if cause else _alias(fit, name, aliases[name]))
+            told += 1
+    if len(aliases) > told:
+        points.append(say("summary.more_aliased", count=len(aliases) - told))
+    return points
+
+
+def _absorbed(name: str, terms: tuple[Term, ...]) -> str:
+    key = "summary.alias_within" if len(terms) == 1 else "summary.alias_between"
+    return say(key, name=name, terms=[_as_columns(term, name) for term in terms])
+
+
+def _as_columns(term: Term, beside: str) -> str:
+    """Without C(), unless that is all that tells it from the column `beside` it."""
+    bare = term_label(tuple(f.parts[0] if calls(f, "C") else f for f in term))
+    return term_label(term) if bare == beside else bare
+
+
 def _alias(fit: LeastSquares, name: str, relation: dict[str, float]) -> str:
-    parts = []
-    for term, b in relation.items():
-        size = number(abs(b))
-        text = size if fit.terms[term] == 0 else term if size == "1" else f"{size} * {term}"
-        parts.append(f"{'-' if b < 0 else '+'} {text}")
-    text = sections.shortened(" ".join(parts).removeprefix("+ ")) or "0"
-    constant = all(fit.terms[term] == 0 for term in relation)
-    key = (
-        "summary.alias_zero"
-        if not relation
-        else "summary.alias_constant"
-        if constant
-        else "summary.alias"
-    )
-    return say(key, name=name, relation=text)
+    named = {term if fit.terms[term] else "": b for term, b in relation.items()}
+    key = "alias_zero" if not named else "alias" if any(named) else "alias_constant"
+    return say(f"summary.{key}", name=name, relation=sections.shortened(sum_text(named)))

@@ -35,7 +35,11 @@ def to_alias(solution: Solution, spans: Iterator[Span], cells: Ints, indicators:
     relations = _evened_relations(solution)
     absorbed = np.zeros(len(cells), bool)
     for span in spans:
-        absorbed |= _explained(relations, solution.aliased, span.inside) & (cells < span.cells)
+        explained = _explained(relations, solution.aliased, span.inside) & (cells < span.cells)
+        if explained.any():
+            # A copy of x is no more absorbed by `x * g` than it is by x.
+            numeric = span.inside & (cells == 1)
+            absorbed |= explained & ~_explained(relations, solution.aliased, numeric)
     turn = np.where(absorbed, 2, ~indicators) * len(cells) + np.arange(len(cells))
     return np.sort(_exchanged(relations, solution.aliased, turn))
 

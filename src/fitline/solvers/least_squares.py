@@ -35,6 +35,7 @@ class Layout:
     eps: Floats  # the relative rounding of each column's stored values
     rounded: Ints  # products, which only a basis with depth evaluates exactly
     small: bool = False
+    carried: bool = False  # some rows are known only by their moments, which cannot be polished
     aliased: Ints | None = None  # columns that give way even to later ones
 
 
@@ -157,7 +158,7 @@ class _Attempt:
         self.noise = _noise(plain, layout)
         self.norms = np.sqrt(plain.gram.diagonal())
         small = TINY_TOLERANCE if moments.n * len(sizes) <= TINY_CELLS else SMALL_TOLERANCE
-        self.tolerance = small if layout.small else TOLERANCE
+        self.tolerance = small if layout.small and not layout.carried else TOLERANCE
         unit = moments.gram / sizes
         unit /= sizes[:, None]
         last = layout.predictors + 1
@@ -248,9 +249,14 @@ class _Attempt:
         if (left < 100 * doubt[dropped:])[inexact].any():
             self.cancellation = max(self.cancellation, 1e16)  # the residual is too small to see yet
         # Small problems go on until the last correction is too small to need rounding.
-        is_polished = self.layout.small and basis.depth
+        is_polished = self.layout.small and basis.depth and not self.layout.carried
         settled = not is_polished or ((slopes**2).sum(0) <= 1e-16 * left)[inexact].all()
         aliased = self.rest[:dropped]
+        # The basis must record a relation to later columns. And where it costs little, it finds
+        # what is left of every aliased column, which an update may need.
+        varying = aliased[((self.whole > 0) & ~self.surplus)[:dropped]]
+        if self.layout.small or self.layout.aliased is not None:
+            settled = settled and np.isin(varying, basis.hard).all()
         leans = len(basis.hard) and (basis.high[aliased] * (aliased[:, None] != basis.hard)).any()
         self.trusted = error <= self.tolerance and settled and self.resolved.all() and not leans
 

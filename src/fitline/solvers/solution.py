@@ -179,12 +179,14 @@ class Solution:
         # What rounding put there is no part of the relation.
         sizes = np.sqrt(self.plain.gram.diagonal())
         shares = np.abs(relations) * sizes[:, None]
-        relations[1:][shares[1:] <= 1e-6 * sizes[self.aliased]] = 0.0
+        noise = self.rounding * self.norms
+        noise = noise[self.aliased] + noise @ np.abs(relations)
+        relations[1:][shares[1:] <= 1e-6 * sizes[self.aliased] + noise] = 0.0
         means = np.append(1.0, self.plain.mean)
         relations[
             0,
             np.abs(relations[0])
-            <= 1e-6 * (sizes[self.aliased] / sizes[0])
+            <= (1e-6 * sizes[self.aliased] + noise) / sizes[0]
             + 1e-13 * (np.abs(means[1:]) @ np.abs(relations[1:])),
         ] = 0.0
         return relations[:-1]
