@@ -163,6 +163,6 @@ def test_many_levels_with_a_close_fit_and_an_aliased_column():
     y = 3 * x + g + 1e-7 * rng.normal(size=400)
     fit = fitline.ols("y ~ x + z + C(g)", {"x": x, "z": (g > 20) * 0.3, "g": g, "y": y})
     assert fit.design.sparse
-    assert list(fit.aliases) == ["C(g)[39]"]
+    assert list(fit.aliases) == ["z"]
     assert_exact(fit, np.column_stack([x, (g > 20) * 0.3, g[:, None] == np.arange(1, 40)]), y)
     close(np.sum(fit.residuals**2), fit.rss, 1e-9)

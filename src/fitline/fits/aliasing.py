@@ -8,23 +8,26 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from fitline.arrays import EPS, Floats, Ints
+from fitline.arrays import EPS, Bools, Floats, Ints
 from fitline.formula.design import Design
 from fitline.formula.functions import degree_of
 from fitline.formula.syntax import Node
 from fitline.moments.digits import FULL, Digits, chunk_digits, merged_digits
 from fitline.moments.rows import Rows
 from fitline.solvers.absorption import Span, to_alias
-from fitline.solvers.least_squares import Layout
+from fitline.solvers.least_squares import SURPLUS_COLUMNS, Layout
 from fitline.solvers.solution import Solution
 
 # With this many digits a column was saved by a program; with fewer, it may be as it was measured.
 SAVED_DIGITS = 9
 # No column is taken to be rounded by more than this share, so no looser relation is ever exact.
 MOST_ROUNDING = 1e-7
+# A column takes part in a near dependence if its rounding could account for this share of the miss.
+INVOLVED = 0.01
 
 Solver = Callable[[Layout], list[Solution]]
 
@@ -37,41 +40,53 @@ def with_rank_settled(
     `earlier` are the digits of any rows that `run` includes beside `rows`.
     """
     solutions, design, eps = run(layout), rows.design, layout.eps
-    first = solutions[0]
-    if len(first.kept) == design.width + design.intercept and not is_near(first.closeness):
+    first, size = solutions[0], design.width + 2
+    has_aliased = len(first.kept) < design.width + design.intercept
+    # A float32 has fewer digits than any that count here.
+    is_close = is_near(first.closeness) and eps[1 : size - 1].min(initial=1.0) < MOST_ROUNDING
+    if not has_aliased and not is_close:
         return solutions
-    digits: dict[str, Digits] = {}
-    # With few rows, more of them may turn an exact dependence into a near one.
-    is_early = len(first.aliased) and first.df_resid < design.width
-    if is_early or _reaches(first, np.full(len(eps), MOST_ROUNDING)):
-        digits = merged_digits(earlier or {}, digits_in(rows))
+    suspects = np.zeros(design.width, bool)
+    if has_aliased and first.df_resid < design.width <= SURPLUS_COLUMNS:
+        suspects[:] = (
+            True  # with so few rows, an update may turn an exact dependence into a near one
+        )
+    elif is_close:
+        shares = _shares(first, np.full(size, MOST_ROUNDING))
+        suspects[:] = (shares[1:, shares.sum(axis=0) >= 1] >= INVOLVED).any(axis=1)
+    digits = merged_digits(earlier or {}, digits_in(rows, suspects)) if suspects.any() else {}
     decimal = decimal_eps(design, digits)
-    layout = replace(layout, eps=np.maximum(eps, decimal))
-    if decimal.any() and _reaches(first, 4 * layout.eps):
-        solutions = run(layout)
+    if decimal.any():
+        layout = replace(layout, eps=np.maximum(eps, decimal))
+        if (_shares(first, 4 * layout.eps).sum(axis=0) >= 1).any():
+            solutions = run(layout)
     if design.levels and len(solutions[0].aliased):
-        own = replace(solutions[0], eps=layout.eps[: design.width + 2])
-        aliased = _absorbed_first(design, own)
-        if not np.array_equal(aliased, own.aliased):
+        aliased = _absorbed_first(design, solutions[0])
+        if not np.array_equal(aliased, solutions[0].aliased):
             solutions = run(replace(layout, aliased=aliased))
-    size = design.width + 2
-    return [replace(s, eps=eps[:size], digits=digits, decimal_eps=decimal[:size]) for s in solutions]
+    return [
+        replace(s, eps=eps[:size], digits=digits, decimal_eps=decimal[:size]) for s in solutions
+    ]
 
 
-def is_near(closeness: float) -> bool:
+def is_near(closeness: Any) -> Any:
     """Whether a column that float64 tells apart from the others might not be, by its digits."""
     return closeness * MOST_ROUNDING >= 4 * EPS
 
 
-def _reaches(solution: Solution, shares: Floats) -> bool:
-    """Whether changing each column by its share could make a kept one depend on the others."""
+def _shares(solution: Solution, rounding: Floats) -> Floats:
+    """For each column of [1 X] and each kept one, the share of what is left of the second that
+    this relative rounding of the first could account for."""
     size = len(solution.root)
-    return bool(((shares[:size] * solution.norms[:size]) @ np.abs(solution.root) >= 1).any())
+    return (rounding[:size] * solution.norms[:size])[:, None] * np.abs(solution.root)
 
 
-def digits_in(rows: Rows) -> dict[str, Digits]:
-    """A pass, if the design has any input whose rounding counts."""
-    names = _separate_inputs(rows.design)
+def digits_in(rows: Rows, suspects: Bools) -> dict[str, Digits]:
+    """Of the inputs to these predictor columns. It takes a pass, if the rounding of any counts."""
+    design = rows.design
+    terms = (design.formula.terms[owner] for owner in np.unique(design.term_of[suspects]))
+    used = {name for term in terms for factor in term for name in factor.names()}
+    names = [name for name in _separate_inputs(design) if name in used]
     return rows.selected.reduce(partial(chunk_digits, names), merged_digits) if names else {}
 
 
@@ -90,7 +105,7 @@ def _separate_inputs(design: Design) -> list[str]:
 def decimal_eps(design: Design, digits: Mapping[str, Digits]) -> Floats:
     """For each column of [1 X Y], the eps that stands for the digits that its inputs were saved to.
 
-    Whole numbers are exact. So is a short column, unless it is cut at the same decimal as a long one.
+    Whole numbers are exact. So is a short column, unless a long one is cut at the same decimal.
     """
     cut = {name: d for name, d in digits.items() if d.decimals and d.significant < FULL}
     saved = {d.decimals for d in cut.values() if d.significant >= SAVED_DIGITS}

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats, Ints
+from fitline.arrays import EPS, Bools, Floats, Ints
+from fitline.fits.aliasing import decimal_eps, digits_in, is_near
 from fitline.fits.solving import layout_of
 from fitline.moments.block import Block
 from fitline.moments.passes import group_moments
@@ -19,6 +20,9 @@ from fitline.sources.keyed import Key, Keyed, group_codes
 # Moments for all groups are taken only if they fit in this many numbers.
 MOST_CELLS = 16 << 20
 ALWAYS_WIDTH = 12
+# A trusted fit is well conditioned about its means, so rounding can matter only in a column whose
+# spread is under this share of its size.
+NARROW = 1e-4
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,10 @@ def survey_groups(
     moments, intercept = Moments(*arrays), rows.design.intercept
     with np.errstate(all="ignore"):
         moments = moments if intercept else moments.about(0 * moments.shift)
-        trusted, estimates, variances, rss = trusted_groups(moments, layout_of(rows, MOST_CELLS))
+        layout = layout_of(rows, MOST_CELLS)
+        trusted, closeness, estimates, variances, rss = trusted_groups(moments, layout)
+        if (near := trusted & is_near(closeness)).any():
+            trusted &= ~(near & _may_be_rounding(rows, moments[near], layout.eps))
         squares, df = moments.gram.diagonal(0, 1, 2), moments.n - rows.design.width - intercept
         trusted &= (squares.min(axis=1) > 1e-140) & (squares.max(axis=1) < 1e140)
         tss = squares[:, -1] - (moments.gram[:, 0, -1] ** 2 / moments.weight if intercept else 0.0)
@@ -59,6 +66,13 @@ def survey_groups(
             moments.n,
             QuickFits(trusted, estimates, errors, means, df, 1 - rss / tss, np.sqrt(rss / df)),
         )
+
+
+def _may_be_rounding(rows: Rows, moments: Moments, eps: Floats) -> bool:
+    """Whether a column that barely varies within these groups was saved to limited digits."""
+    spreads = np.sqrt(moments.gram.diagonal(0, 1, 2)[:, 1:] / moments.weight[:, None])
+    narrow = (spreads < NARROW * np.abs(moments.shift)).any(axis=0) & (eps[1:] == EPS)
+    return bool(decimal_eps(rows.design, digits_in(rows, narrow[:-1])).any())
 
 
 def _lost_groups(rows: Rows, by: tuple[str, ...]) -> list[Key]:

@@ -102,7 +102,7 @@ def _digits(record: Record) -> Digits:
     digits = Digits(
         record["significant"].count(0, FULL),
         record["decimals"].count(0, 400),  # the least float64 is near 1e-324
-        record["count"].count(),
+        record["rows"].count(),
         float(record["norm"].numbers()),
     )
     record["norm"].require(digits.norm >= 0)

@@ -35,7 +35,8 @@ class Basis:
     def deferred(self) -> Ints:
         """The columns that lean on later ones. None leans on them, so they could stand last."""
         later = np.arange(len(self.high))[:, None] > self.hard
-        return self.hard[(later & (self.high != 0)).any(axis=0)]
+        deferred: Ints = self.hard[(later & (self.high != 0)).any(axis=0)]
+        return deferred
 
     def mix(self, vectors: Floats) -> Floats:
         """U times `vectors`: from combinations of Z to combinations of the shifted columns."""

@@ -10,7 +10,7 @@ from fitline.arrays import EPS, Floats
 from fitline.sources.chunk import Chunk
 
 FULL = 17  # significant digits that hold any float64
-# A few rows are enough to show that a column has all its digits.
+# A few rows show that a column has all its digits, or give a guess that is quick to check.
 GLANCE = 32
 # Read as 13 digits, a shorter decimal is a whole number to within a few units in the last place of
 # a float64. At 15 digits those units are near 0.1, and no more can be allowed.
@@ -22,21 +22,21 @@ class Digits(NamedTuple):
 
     significant: int
     decimals: int
-    count: int
+    rows: int
     norm: float
 
     def merge(self, other: "Digits") -> "Digits":
         return Digits(
             max(self.significant, other.significant),
             max(self.decimals, other.decimals),
-            self.count + other.count,
+            self.rows + other.rows,
             math.hypot(self.norm, other.norm),
         )
 
     @property
     def rounding(self) -> float:
         """The relative error of the column, whether it was cut to its digits or to its decimals."""
-        by_decimals = 10.0**-self.decimals * math.sqrt(self.count) / (self.norm or math.inf)
+        by_decimals = 10.0**-self.decimals * math.sqrt(self.rows) / (self.norm or math.inf)
         return max(0.5 * 10.0 ** (1 - self.significant), by_decimals)
 
 
@@ -52,8 +52,14 @@ def merged_digits(some: Mapping[str, Digits], more: Mapping[str, Digits]) -> dic
 
 @np.errstate(all="ignore")
 def digits_of(column: Any) -> Digits:
-    if len(column) > GLANCE and digits_of(column[:GLANCE]).significant == FULL:
-        return Digits(FULL, 0, 0, 0.0)
+    if len(column) > GLANCE:
+        first = digits_of(column[:GLANCE])
+        if first.significant == FULL:
+            return first
+        values, unit = np.abs(column, dtype=np.float64), np.float64(10) ** first.decimals
+        whole = np.rint(values * unit)
+        if whole.max() < 10.0**first.significant and (whole / unit == values).all():
+            return first._replace(rows=len(column), norm=float(np.linalg.norm(whole) / unit))
     values = np.abs(column[column != 0], dtype=np.float64)
     if not len(values):
         return Digits(0, 0, len(column), 0.0)
@@ -75,4 +81,5 @@ def digits_of(column: Any) -> Digits:
 def _shifted(values: Floats, places: Any) -> Floats:
     """values 10^places. Negative powers of ten are not exact in float64, so it divides instead."""
     powers = 10.0 ** np.abs(places)
-    return np.where(places >= 0, values * powers, values / powers)
+    shifted: Floats = np.where(places >= 0, values * powers, values / powers)
+    return shifted

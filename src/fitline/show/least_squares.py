@@ -171,7 +171,8 @@ def _alias_notes(fit: LeastSquares) -> list[str]:
     design, aliases = fit.design, fit.aliases
     owners = design.term_of[fit.solution.aliased - 1].tolist()
     absorbing = absorbing_terms(design, fit.solution)
-    points, told = [], 0
+    points: list[str] = []
+    told = 0
     for owner, group in groupby(zip(owners, aliases, absorbing, strict=True), itemgetter(0)):
         _, names, causes = zip(*group, strict=True)
         is_whole = len(names) == np.count_nonzero(design.term_of == owner)

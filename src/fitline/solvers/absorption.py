@@ -60,9 +60,9 @@ def _evened_relations(solution: Solution) -> Floats:
 
 
 def _tidied(relations: Floats) -> Floats:
-    relations = relations / np.abs(relations).max(axis=0)
-    relations[np.abs(relations) < NEGLIGIBLE] = 0.0
-    return relations
+    tidy: Floats = relations / np.abs(relations).max(axis=0)
+    tidy[np.abs(tidy) < NEGLIGIBLE] = 0.0
+    return tidy
 
 
 def _explained(relations: Floats, aliased: Ints, inside: Bools) -> Bools:

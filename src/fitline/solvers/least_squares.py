@@ -24,6 +24,8 @@ SMALL_TOLERANCE = 5e-13
 TINY_CELLS, TINY_TOLERANCE = 200, 2e-14
 MAX_ROUNDS = 12
 SURPLUS_COLUMNS = 1000
+# A column of Z within this factor of its rounding gives what is left of it to 11 digits of that.
+REDUCED = 100
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,11 @@ def rounding_errors(condition: Any, slopes: Floats, left: Floats, n: Any, pull: 
     )
 
 
-def trusted_groups(moments: Moments, layout: Layout) -> tuple[Bools, Floats, Floats, Floats]:
-    """Many one-response fits at once: which can be trusted, and their coefficients, the diagonal
-    of (XᵀWX)⁻¹ and the RSS. The others need `least_squares`."""
+def trusted_groups(
+    moments: Moments, layout: Layout
+) -> tuple[Bools, Floats, Floats, Floats, Floats]:
+    """Many one-response fits at once: which can be trusted, their closeness to being aliased, their
+    coefficients, the diagonal of (XᵀWX)⁻¹ and the RSS. The others need `least_squares`."""
     first = 0 if layout.intercept else 1
     sizes = column_sizes(moments.gram)
     # Groups run along the last axis, so each step of the elimination is one long vector operation.
@@ -133,9 +137,11 @@ def trusted_groups(moments: Moments, layout: Layout) -> tuple[Bools, Floats, Flo
         raw[:, first:] = stack / sizes[:, first:, None]
         raw[:, 0] -= np.einsum("gi,gij->gj", moments.shift, raw[:, 1:])
         danger = np.einsum("gi,gij->gj", _noise(moments, layout), np.abs(raw[:, :, :-1]))
-        trusted = (errors[:, 0] <= TOLERANCE) & (danger < 1).all(axis=1) & (moments.n > rank)
+        closeness = danger.max(axis=1, initial=0.0)
+        trusted = (errors[:, 0] <= TOLERANCE) & (closeness < 1) & (moments.n > rank)
         variances = (raw[:, :-1, :-1] ** 2).sum(axis=2)
-        return trusted, -raw[:, :-1, -1] * sizes[:, -1:], variances, left * sizes[:, -1] ** 2
+        coef = -raw[:, :-1, -1] * sizes[:, -1:]
+        return trusted, closeness, coef, variances, left * sizes[:, -1] ** 2
 
 
 def _noise(plain: Moments, layout: Layout) -> Floats:
@@ -239,7 +245,8 @@ class _Attempt:
         doubt = 8 * EPS * math.sqrt(len(reach)) * (self.whole + (self.slopes**2).sum(0))
         at_most = np.sqrt(self.left * (self.whole > 0) + doubt) * self.sizes[self.rest]
         at_most += rounding * terms
-        self.resolved = ((at_most <= self._thresholds(mixed)) | self.surplus)[:dropped]
+        thresholds = self._thresholds(mixed)
+        self.resolved = ((at_most <= thresholds) | self.surplus)[:dropped]
         self.exact = (at_most <= EXACT * terms)[dropped:]
         inexact = ~self.exact
         self.cancellation = max(in_x, in_y[inexact].max(initial=0.0))
@@ -252,11 +259,14 @@ class _Attempt:
         is_polished = self.layout.small and basis.depth and not self.layout.carried
         settled = not is_polished or ((slopes**2).sum(0) <= 1e-16 * left)[inexact].all()
         aliased = self.rest[:dropped]
-        # The basis must record a relation to later columns. And where it costs little, it finds
-        # what is left of every aliased column, which an update may need.
-        varying = aliased[((self.whole > 0) & ~self.surplus)[:dropped]]
-        if self.layout.small or self.layout.aliased is not None:
-            settled = settled and np.isin(varying, basis.hard).all()
+        varying = ((self.whole > 0) & ~self.surplus)[:dropped]
+        if self.layout.aliased is not None:
+            # Only the basis records that a relation reaches to later columns.
+            settled = settled and np.isin(aliased[varying], basis.hard).all()
+        if self.layout.small:
+            # An update may bring an aliased column back, and need the digits of what is left of it.
+            is_reduced = self.sizes[aliased] <= REDUCED * thresholds[:dropped]
+            settled = settled and is_reduced[varying].all()
         leans = len(basis.hard) and (basis.high[aliased] * (aliased[:, None] != basis.hard)).any()
         self.trusted = error <= self.tolerance and settled and self.resolved.all() and not leans
 
