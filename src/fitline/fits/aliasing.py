@@ -28,6 +28,9 @@ SAVED_DIGITS = 9
 MOST_ROUNDING = 1e-7
 # A column takes part in a near dependence if its rounding could account for this share of the miss.
 INVOLVED = 0.01
+# One exchange of aliased columns is enough, unless the first choice was so ill conditioned that it
+# blurred some of the relations.
+EXCHANGES = 3
 
 Solver = Callable[[Layout], list[Solution]]
 
@@ -60,10 +63,14 @@ def with_rank_settled(
         layout = replace(layout, eps=np.maximum(eps, decimal))
         if (_shares(first, 4 * layout.eps).sum(axis=0) >= 1).any():
             solutions = run(layout)
-    if design.levels and len(solutions[0].aliased):
+    for _ in range(EXCHANGES if design.levels and len(solutions[0].aliased) else 0):
         aliased = _absorbed_first(design, solutions[0])
-        if not np.array_equal(aliased, solutions[0].aliased):
-            solutions = run(replace(layout, aliased=aliased))
+        if np.array_equal(aliased, solutions[0].aliased):
+            break
+        exchanged = run(replace(layout, aliased=tuple(aliased.tolist())))
+        if len(exchanged[0].kept) < len(solutions[0].kept) or not exchanged[0].trusted:
+            break  # at the edge of rounding, the columns that were left do not span the model
+        solutions = exchanged
     return [
         replace(s, eps=eps[:size], digits=digits, decimal_eps=decimal[:size]) for s in solutions
     ]

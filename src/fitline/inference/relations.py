@@ -17,7 +17,8 @@ def sum_text(multipliers: Mapping[str, float], digits: int = 6) -> str:
         size = number(abs(b), digits)
         text = size if not name else name if size == "1" else f"{size} * {name}"
         parts.append(f"{'-' if b < 0 else '+'} {text}")
-    return " ".join(parts).removeprefix("+ ") or "0"
+    text = " ".join(parts)
+    return f"-{text[2:]}" if text.startswith("-") else text[2:] or "0"
 
 
 def absorbing_terms(design: Design, solution: Solution) -> Iterator[tuple[Term, ...]]:

@@ -69,9 +69,10 @@ def _explained(relations: Floats, aliased: Ints, inside: Bools) -> Bools:
     """The columns outside a span that its own columns explain."""
     explained = np.zeros(len(inside), bool)
     outer = relations * ~inside[:, None]
-    if not outer[:, inside[aliased]].any():
-        return explained
     # A column is explained if some combination of the relations has no other term outside.
+    if not outer[:, inside[aliased]].any():
+        explained[aliased] = np.count_nonzero(outer, axis=0) == 1  # there is no need to combine any
+        return explained
     rows, columns = np.flatnonzero(outer.any(axis=1)), outer.any(axis=0)
     axes, sizes, _ = np.linalg.svd(_tidied(outer[rows][:, columns]), full_matrices=False)
     axes = axes[:, sizes > NEGLIGIBLE * sizes[0]]

@@ -38,7 +38,7 @@ class Layout:
     rounded: Ints  # products, which only a basis with depth evaluates exactly
     small: bool = False
     carried: bool = False  # some rows are known only by their moments, which cannot be polished
-    aliased: Ints | None = None  # columns that give way even to later ones
+    aliased: tuple[int, ...] = ()  # columns that give way even to later ones
 
 
 class Sample(Protocol):
@@ -169,7 +169,7 @@ class _Attempt:
         unit /= sizes[:, None]
         last = layout.predictors + 1
         places = np.arange(0 if layout.intercept else 1, last)
-        free = places if layout.aliased is None else np.setdiff1d(places, layout.aliased)
+        free = np.setdiff1d(places, layout.aliased) if layout.aliased else places
         self.kept, self.unit_whiten = sweep(unit, free, rows=moments.n)
         self.whiten = self.unit_whiten / sizes[:, None]
         root = basis.mix(self.whiten)
@@ -183,6 +183,7 @@ class _Attempt:
             )
             self.whiten = self.unit_whiten / sizes[:, None]
             root = basis.mix(self.whiten)
+            self.closeness = float(self._thresholds(root).max(initial=0.0))
 
         # Everything else, dependent predictors and then responses, is regressed on what was kept.
         self.dropped = len(places) - len(self.kept)
@@ -194,8 +195,8 @@ class _Attempt:
         is_full = len(self.kept) == moments.n and layout.predictors > SURPLUS_COLUMNS
         self.surplus = self.rest > (self.kept[-1] if is_full else len(sizes))
         along = self.unit_whiten.T @ unit[:, self.rest]
-        if self.dropped and layout.aliased is None:
-            along *= self.kept[:, None] < self.rest
+        if self.dropped:
+            along *= (self.kept[:, None] < self.rest) | np.isin(self.rest, layout.aliased)
         self.slopes = self.unit_whiten @ along
         self.whole = unit.diagonal()[self.rest]
         self.left = np.maximum(self.whole - np.vecdot(along.T, along.T), 1e-100)
@@ -260,7 +261,7 @@ class _Attempt:
         settled = not is_polished or ((slopes**2).sum(0) <= 1e-16 * left)[inexact].all()
         aliased = self.rest[:dropped]
         varying = ((self.whole > 0) & ~self.surplus)[:dropped]
-        if self.layout.aliased is not None:
+        if self.layout.aliased:
             # Only the basis records that a relation reaches to later columns.
             settled = settled and np.isin(aliased[varying], basis.hard).all()
         if self.layout.small:
@@ -349,5 +350,6 @@ class _Attempt:
                     self.whiten[own],
                     parts[-1][own],
                 )
-            found.append(Solution(*parts, rss, self.layout.eps[: last + 1], self.closeness))
+            eps = self.layout.eps[: last + 1]
+            found.append(Solution(*parts, rss, eps, self.closeness, bool(self.trusted)))
         return found

@@ -32,6 +32,7 @@ class Solution:
     rss: float
     eps: Floats  # the relative rounding of each column's stored values
     closeness: float = 0.0  # how near a kept column came to being aliased, which it is at 1
+    trusted: bool = True  # false if the solver gave up before its checks passed
     # The decimal digits of the input columns, if a near dependence made them matter, and the
     # relative rounding that they put in each column.
     digits: Mapping[str, Digits] = field(default_factory=dict)
