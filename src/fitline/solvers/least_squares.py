@@ -24,6 +24,8 @@ SMALL_TOLERANCE = 5e-13
 TINY_CELLS, TINY_TOLERANCE = 200, 2e-14
 MAX_ROUNDS = 12
 SURPLUS_COLUMNS = 1000
+# A column of Z within this factor of its rounding gives what is left of it to 11 digits of that.
+REDUCED = 100
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Layout:
     eps: Floats  # the relative rounding of each column's stored values
     rounded: Ints  # products, which only a basis with depth evaluates exactly
     small: bool = False
+    carried: bool = False  # some rows are known only by their moments, which cannot be polished
+    aliased: tuple[int, ...] = ()  # columns that give way even to later ones
 
 
 class Sample(Protocol):
@@ -103,9 +107,11 @@ def rounding_errors(condition: Any, slopes: Floats, left: Floats, n: Any, pull: 
     )
 
 
-def trusted_groups(moments: Moments, layout: Layout) -> tuple[Bools, Floats, Floats, Floats]:
-    """Many one-response fits at once: which can be trusted, and their coefficients, the diagonal
-    of (XᵀWX)⁻¹ and the RSS. The others need `least_squares`."""
+def trusted_groups(
+    moments: Moments, layout: Layout
+) -> tuple[Bools, Floats, Floats, Floats, Floats]:
+    """Many one-response fits at once: which can be trusted, their closeness to being aliased, their
+    coefficients, the diagonal of (XᵀWX)⁻¹ and the RSS. The others need `least_squares`."""
     first = 0 if layout.intercept else 1
     sizes = column_sizes(moments.gram)
     # Groups run along the last axis, so each step of the elimination is one long vector operation.
@@ -131,9 +137,11 @@ def trusted_groups(moments: Moments, layout: Layout) -> tuple[Bools, Floats, Flo
         raw[:, first:] = stack / sizes[:, first:, None]
         raw[:, 0] -= np.einsum("gi,gij->gj", moments.shift, raw[:, 1:])
         danger = np.einsum("gi,gij->gj", _noise(moments, layout), np.abs(raw[:, :, :-1]))
-        trusted = (errors[:, 0] <= TOLERANCE) & (danger < 1).all(axis=1) & (moments.n > rank)
+        closeness = danger.max(axis=1, initial=0.0)
+        trusted = (errors[:, 0] <= TOLERANCE) & (closeness < 1) & (moments.n > rank)
         variances = (raw[:, :-1, :-1] ** 2).sum(axis=2)
-        return trusted, -raw[:, :-1, -1] * sizes[:, -1:], variances, left * sizes[:, -1] ** 2
+        coef = -raw[:, :-1, -1] * sizes[:, -1:]
+        return trusted, closeness, coef, variances, left * sizes[:, -1] ** 2
 
 
 def _noise(plain: Moments, layout: Layout) -> Floats:
@@ -156,23 +164,26 @@ class _Attempt:
         self.noise = _noise(plain, layout)
         self.norms = np.sqrt(plain.gram.diagonal())
         small = TINY_TOLERANCE if moments.n * len(sizes) <= TINY_CELLS else SMALL_TOLERANCE
-        self.tolerance = small if layout.small else TOLERANCE
+        self.tolerance = small if layout.small and not layout.carried else TOLERANCE
         unit = moments.gram / sizes
         unit /= sizes[:, None]
         last = layout.predictors + 1
         places = np.arange(0 if layout.intercept else 1, last)
-        self.kept, self.unit_whiten = sweep(unit, places, rows=moments.n)
+        free = np.setdiff1d(places, layout.aliased) if layout.aliased else places
+        self.kept, self.unit_whiten = sweep(unit, free, rows=moments.n)
         self.whiten = self.unit_whiten / sizes[:, None]
         root = basis.mix(self.whiten)
-        if self._thresholds(root).max(initial=0.0) >= 1:
+        self.closeness = float(self._thresholds(root).max(initial=0.0))
+        if self.closeness >= 1:
             self.kept, self.unit_whiten = sweep(
                 unit,
-                places,
+                free,
                 lambda q: self._thresholds(basis.mix(q / sizes[:, None])) >= 1,
                 moments.n,
             )
             self.whiten = self.unit_whiten / sizes[:, None]
             root = basis.mix(self.whiten)
+            self.closeness = float(self._thresholds(root).max(initial=0.0))
 
         # Everything else, dependent predictors and then responses, is regressed on what was kept.
         self.dropped = len(places) - len(self.kept)
@@ -185,7 +196,7 @@ class _Attempt:
         self.surplus = self.rest > (self.kept[-1] if is_full else len(sizes))
         along = self.unit_whiten.T @ unit[:, self.rest]
         if self.dropped:
-            along *= self.kept[:, None] < self.rest
+            along *= (self.kept[:, None] < self.rest) | np.isin(self.rest, layout.aliased)
         self.slopes = self.unit_whiten @ along
         self.whole = unit.diagonal()[self.rest]
         self.left = np.maximum(self.whole - np.vecdot(along.T, along.T), 1e-100)
@@ -235,7 +246,8 @@ class _Attempt:
         doubt = 8 * EPS * math.sqrt(len(reach)) * (self.whole + (self.slopes**2).sum(0))
         at_most = np.sqrt(self.left * (self.whole > 0) + doubt) * self.sizes[self.rest]
         at_most += rounding * terms
-        self.resolved = ((at_most <= self._thresholds(mixed)) | self.surplus)[:dropped]
+        thresholds = self._thresholds(mixed)
+        self.resolved = ((at_most <= thresholds) | self.surplus)[:dropped]
         self.exact = (at_most <= EXACT * terms)[dropped:]
         inexact = ~self.exact
         self.cancellation = max(in_x, in_y[inexact].max(initial=0.0))
@@ -245,9 +257,17 @@ class _Attempt:
         if (left < 100 * doubt[dropped:])[inexact].any():
             self.cancellation = max(self.cancellation, 1e16)  # the residual is too small to see yet
         # Small problems go on until the last correction is too small to need rounding.
-        is_polished = self.layout.small and basis.depth
+        is_polished = self.layout.small and basis.depth and not self.layout.carried
         settled = not is_polished or ((slopes**2).sum(0) <= 1e-16 * left)[inexact].all()
         aliased = self.rest[:dropped]
+        varying = ((self.whole > 0) & ~self.surplus)[:dropped]
+        if self.layout.aliased:
+            # Only the basis records that a relation reaches to later columns.
+            settled = settled and np.isin(aliased[varying], basis.hard).all()
+        if self.layout.small:
+            # An update may bring an aliased column back, and need the digits of what is left of it.
+            is_reduced = self.sizes[aliased] <= REDUCED * thresholds[:dropped]
+            settled = settled and is_reduced[varying].all()
         leans = len(basis.hard) and (basis.high[aliased] * (aliased[:, None] != basis.hard)).any()
         self.trusted = error <= self.tolerance and settled and self.resolved.all() and not leans
 
@@ -330,5 +350,6 @@ class _Attempt:
                     self.whiten[own],
                     parts[-1][own],
                 )
-            found.append(Solution(*parts, rss, self.layout.eps[: last + 1]))
+            eps = self.layout.eps[: last + 1]
+            found.append(Solution(*parts, rss, eps, self.closeness, bool(self.trusted)))
         return found
