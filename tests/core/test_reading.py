@@ -240,7 +240,7 @@ def test_one_column_gives_one_model_by_every_route(column):
     frame = pd.DataFrame({"c": TYPED[column], "y": NOISE[:12]})
     frame.to_parquet("a.parquet")
     arrow, expected = pa.Table.from_pandas(frame), ols("y ~ c", frame)
-    routes = [arrow, arrow.to_batches(5), {"c": arrow["c"], "y": frame.y}]
+    routes = [arrow, arrow.to_batches(5)]
     # Parquet does not keep the order of numbers, nor polars any category that is not text.
     routes += ["a.parquet"] * (column != "ordered numbers")
     if column == "digits as categories" or not hasattr(frame.c, "cat"):

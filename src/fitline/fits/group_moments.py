@@ -14,8 +14,9 @@ from fitline.moments.passes import group_moments
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows
 from fitline.solvers.least_squares import trusted_groups
-from fitline.sources.chunk import Chunk
+from fitline.sources.chunk import Chunk, Labels
 from fitline.sources.keyed import Key, Keyed, group_codes
+from fitline.sources.levels import sorted_levels
 
 # Moments for all groups are taken only if they fit in this many numbers.
 MOST_CELLS = 16 << 20
@@ -45,10 +46,10 @@ def survey_groups(
     if not quick or rows.width > ALWAYS_WIDTH:
         counted = rows.selected.reduce(partial(_sizes, by), Keyed.merge)
         if not quick or rows.design.sparse or len(counted.keys) * rows.width**2 > MOST_CELLS:
-            keys, (sizes,) = _in_order(counted, _lost_groups(rows, by))
+            keys, (sizes,) = _in_order(counted, rows, by)
             return keys, sizes, None
     taken = rows.on_host(partial(_moments, by, rows.compiled), _merge)
-    keys, arrays = _in_order(taken, _lost_groups(rows, by))
+    keys, arrays = _in_order(taken, rows, by)
     moments, intercept = Moments(*arrays), rows.design.intercept
     with np.errstate(all="ignore"):
         moments = moments if intercept else moments.about(0 * moments.shift)
@@ -105,14 +106,21 @@ def _merge(total: Keyed, more: Keyed) -> Keyed:
     return total
 
 
-def _in_order(keyed: Keyed, present: list[Key]) -> tuple[list[Key], list[Any]]:
-    """Without unused labels, and sorted: by value where a column's labels are all numbers."""
-    listed, ranks = keyed.make_room(present) if present else np.zeros(0, int), []
-    for labels in zip(*keyed.keys, strict=True):
-        try:
-            ranks.append(np.array(list(map(float, labels))))
-        except ValueError:
-            ranks.append(np.array(labels))
+def _in_order(keyed: Keyed, rows: Rows, by: tuple[str, ...]) -> tuple[list[Key], list[Any]]:
+    """Without unused labels, and in the order that levels would have."""
+    present, ranks = _lost_groups(rows, by), []
+    listed = keyed.make_room(present) if present else np.zeros(0, int)
+    declared = rows.source.peek(partial(_declared_orders, by))
+    for labels, order_given in zip(zip(*keyed.keys, strict=True), declared, strict=False):
+        distinct = set(labels)
+        levels = order_given if distinct <= set(order_given) else sorted_levels(distinct)
+        places = {level: place for place, level in enumerate(levels)}
+        ranks.append(np.fromiter(map(places.__getitem__, labels), int, len(labels)))
     order = np.lexsort(ranks[::-1])
     order = order[(keyed.filled[0][order] > 0) | np.isin(order, listed)]
     return [keyed.keys[i] for i in order.tolist()], [array[order] for array in keyed.filled]
+
+
+def _declared_orders(by: tuple[str, ...], chunk: Chunk) -> list[tuple[str, ...]]:
+    columns = (chunk[name] for name in by)
+    return [c.levels if isinstance(c, Labels) and c.ordered else () for c in columns]

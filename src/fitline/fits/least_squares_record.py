@@ -68,15 +68,8 @@ def from_record(design: Design, account: Account, record: Record) -> LeastSquare
         )
     eps = 2.0 ** -record["eps_bits"].numbers(size)
     solution = Solution.given(basis, moments, plain, kept, record["exact"].truth(), eps)
-    if "digits" in record.value:
-        digits = {name: _digits(item) for name, item in record["digits"].items()}
-        solution = replace(solution, digits=digits, decimal_eps=decimal_eps(design, digits))
-    record["kept"].require(
-        len(solution.kept) == len(kept) <= n and solution.intercept == design.intercept
-    )
-    record["gram"].require(
-        np.isfinite(solution.scaled_coef).all() and np.isfinite(solution.root).all()
-    )
+    digits = {name: _digits(item) for name, item in record["digits"].items()}
+    solution = replace(solution, digits=digits, decimal_eps=decimal_eps(design, digits))
 
     fit = LeastSquares(
         design, account, solution, _covariance(record["errors"], solution), rows=None

@@ -63,6 +63,7 @@ def _to_version_2(model: Record) -> None:
     if model["kind"].text() == "ols":
         # Effects nested in the clusters were counted in k, like any others.
         model["fit"]["errors"].add(nested=0)
+        model["fit"].add(digits={})
 
 
 def _roles(model: Record) -> list[str]:

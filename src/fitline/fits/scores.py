@@ -69,7 +69,7 @@ class Errors(NamedTuple):
     @property
     def spread(self) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
-            return float(self.actual.cross[0, 0])
+            return max(float(self.actual.cross[0, 0]), 0.0)
 
     def score(self) -> Score:
         weight = float(self.actual.weight) or math.nan

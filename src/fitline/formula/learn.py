@@ -15,10 +15,12 @@ from fitline.formula.functions import calls, degree_of, learns
 from fitline.formula.syntax import COMPARISONS, Node, written
 from fitline.formula.terms import Formula
 from fitline.sources.chunk import TRUTHS, Chunk, Days, Labels, is_truth
-from fitline.sources.levels import sorted_levels
+from fitline.sources.levels import as_known, merged_order, sorted_levels
 from fitline.sources.source import Source
 
 Result = TypeVar("Result")
+
+FEW_LEVELS = 100  # a longer list that is sorted says nothing of a declared order
 
 
 class Pass(Protocol):
@@ -31,7 +33,7 @@ class Pass(Protocol):
 
 class _Seen(NamedTuple):
     levels: dict[Node, dict[str, bool]]  # whether each level is used, in the order declared
-    ordered: set[Node]
+    listings: dict[Node, dict[tuple[str, ...], bool]]  # the pieces' lists, and which are declared
     sums: dict[Node, Any]
 
 
@@ -124,11 +126,13 @@ def with_more_levels(design: Design, over: Pass) -> Design:
     levels = {}
     for factor, known in design.levels.items():
         listed, old = seen.levels[factor], set(known)
-        added = [name for name, used in listed.items() if used and name not in old]
+        spelled = dict(zip(listed, as_known(listed, old), strict=True))
+        added = [name for name, used in listed.items() if used and spelled[name] not in old]
+        declared = merged_order(seen.listings[factor]) or []
         if not added:
             names = list(known)
-        elif factor in seen.ordered and old <= listed.keys():
-            names = [name for name, used in listed.items() if used or name in old]
+        elif (wanted := {*old, *added}) <= set(declared):
+            names = [name for name in declared if name in wanted]
         elif known == with_reference(factor, sorted_levels(list(known))):
             names = sorted_levels([*known, *added])
         else:
@@ -140,13 +144,13 @@ def with_more_levels(design: Design, over: Pass) -> Design:
 def _look(
     labelled: list[Node], measured: list[Node], bases: dict[Node, Polynomials], chunk: Chunk
 ) -> _Seen:
-    values, seen = Evaluator(chunk, bases), _Seen({}, set(), {})
+    values, seen = Evaluator(chunk, bases), _Seen({}, {}, {})
     for factor in labelled:
         codes, names, ordered = values.labels(factor)
         used = np.zeros(len(names), bool)
         used[codes] = True
         seen.levels[factor] = dict(zip(names, used.tolist(), strict=True))
-        seen.ordered.update([factor] if ordered else [])
+        seen.listings[factor] = {names: ordered} if ordered or len(names) <= FEW_LEVELS else {}
     for call in measured:
         x = np.broadcast_to(values.numbers(call.parts[0]), chunk.size)
         if call in bases:
@@ -165,12 +169,15 @@ def _merge(seen: _Seen, more: _Seen) -> _Seen:
         if len(levels[factor]) > MAX_COLUMNS and sum(levels[factor].values()) > MAX_COLUMNS:
             raise FitlineError("design.too_wide", limit=MAX_COLUMNS, term=written(factor, False))
     sums = {call: total + more.sums[call] for call, total in seen.sums.items()}
-    return _Seen(levels, seen.ordered & more.ordered, sums)
+    listings = {factor: own | more.listings[factor] for factor, own in seen.listings.items()}
+    return _Seen(levels, listings, sums)
 
 
 def _levels(factor: Node, seen: _Seen) -> tuple[str, ...]:
-    names = [name for name, used in seen.levels[factor].items() if used]
-    return with_reference(factor, names if factor in seen.ordered else sorted_levels(names))
+    used = dict.fromkeys(name for name, is_used in seen.levels[factor].items() if is_used)
+    declared = dict.fromkeys(merged_order(seen.listings[factor]) or ())
+    others = sorted_levels([name for name in used if name not in declared])
+    return with_reference(factor, [*(name for name in declared if name in used), *others])
 
 
 def with_reference(factor: Node, names: list[str]) -> tuple[str, ...]:

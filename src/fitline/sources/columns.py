@@ -87,7 +87,7 @@ def to_column(values: Any, name: str) -> Column:
         )
         return from_polars(values.cast(str) if is_long else values)
     if is_from(values, "pyarrow", "Array", "ChunkedArray"):
-        return _from_arrow(values, name)
+        return from_arrow(values, name)
     if isinstance(values, Mapping):
         values = list(values.values())
     array = as_array(values, name)
@@ -155,15 +155,16 @@ def is_declared(values: Any) -> bool:
     )
 
 
-def _declared(codes: Any, categories: Column, is_ordered: bool) -> Labels:
+def _declared(codes: Any, categories: Column, is_ordered: bool, by_pandas: bool = True) -> Labels:
     """A categorical of pandas or Arrow, whose rows are `categories[codes]`.
 
-    Only an order that someone chose is kept: pandas lists categories sorted unless told otherwise.
+    Only an order that someone chose is kept: pandas lists categories sorted unless told otherwise,
+    and Arrow lists them as they come.
     """
     own = as_labels(categories)
     names = [own.levels[code] if code >= 0 else None for code in own.codes.tolist()]
     listed = [name for name in dict.fromkeys(names) if name is not None]
-    is_chosen = is_ordered or listed not in (sorted(listed), sorted_levels(listed))
+    is_chosen = is_ordered or (by_pandas and listed not in (sorted(listed), sorted_levels(listed)))
     if len(listed) < len(names):
         places = {name: place for place, name in enumerate(listed)}
         codes = np.array([*(places.get(name, -1) for name in names), -1])[codes]
@@ -171,7 +172,7 @@ def _declared(codes: Any, categories: Column, is_ordered: bool) -> Labels:
     return Labels(codes, tuple(listed), is_chosen or is_truth(own))
 
 
-def _from_arrow(values: Any, name: str) -> Column:
+def from_arrow(values: Any, name: str, by_pandas: bool = False) -> Column:
     import polars as pl
 
     if not is_declared(values):
@@ -184,7 +185,7 @@ def _from_arrow(values: Any, name: str) -> Column:
     codes = values.indices.cast("int32").fill_null(-1).to_numpy()
     is_interval = getattr(values.type.value_type, "extension_name", "") == "pandas.interval"
     categories = values.dictionary.to_pandas() if is_interval else values.dictionary
-    return _declared(codes, to_column(categories, name), values.type.ordered)
+    return _declared(codes, to_column(categories, name), values.type.ordered, by_pandas)
 
 
 def _from_pandas(series: Any, name: str) -> Column:
@@ -194,7 +195,7 @@ def _from_pandas(series: Any, name: str) -> Column:
     if kind.name == "category":
         return _declared(np.asarray(series.cat.codes), _categories(kind, name), kind.ordered)
     if is_from(kind, "pandas", "ArrowDtype") and kind.kind not in "biuf":
-        return _from_arrow(sys.modules["pyarrow"].array(series), name)
+        return from_arrow(sys.modules["pyarrow"].array(series), name)
     if is_from(kind, "pandas", "SparseDtype"):
         return _from_pandas(series.sparse.to_dense(), name)
     if kind.kind in "biu" and not series.hasnans:

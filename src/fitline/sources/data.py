@@ -14,7 +14,7 @@ from fitline.arrays import namespace
 from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.sources.chunk import Chunk, Column, length, on_host, rows_of
-from fitline.sources.columns import aligned, as_array, is_declared, is_from, to_column
+from fitline.sources.columns import aligned, as_array, from_arrow, is_declared, is_from, to_column
 from fitline.sources.text import TextReader
 from fitline.tables.options import ReadOptions
 from fitline.tables.style import Style
@@ -127,6 +127,7 @@ class Frame(Data):
     """A dict of columns, or a pandas, polars or Arrow table."""
 
     size: int
+    by_pandas = False  # an Arrow table that pandas made, whose dictionaries keep its order
 
     def __init__(self, table: Any, options: ReadOptions, start: int = 0) -> None:
         self.options, self.start = options, start
@@ -137,6 +138,7 @@ class Frame(Data):
             self.size = _common_length(table)
         elif is_from(table, "pyarrow", "Table", "RecordBatch"):
             keys, self.size = table.column_names, table.num_rows
+            self.by_pandas = b"pandas" in (table.schema.metadata or {})
         else:
             if is_from(table, "pandas", "DataFrame"):
                 self.index = table.index
@@ -199,7 +201,10 @@ class Frame(Data):
         if name in self.repeated:
             raise FitlineError("data.same_name", name=name)
         values = self.table[self.keys[name]]
-        column = on_host(to_column(values, name))
+        is_from_pandas = is_from(values, "pyarrow", "Array", "ChunkedArray") and self.by_pandas
+        column = (
+            from_arrow(values, name, True) if is_from_pandas else on_host(to_column(values, name))
+        )
         if length(column) == 1 and size != 1:
             column = rows_of(column, np.zeros(size, int))
         elif size < self.size:

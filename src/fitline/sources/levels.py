@@ -1,8 +1,12 @@
 """The order of a category's levels, and finding a label among them."""
 
-import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+import numpy as np
 
 _MONTHS = (
     "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -43,15 +47,34 @@ _ZERO_DECIMALS = re.compile(r"(-?[0-9]+)\.0+")
 def sorted_levels(levels: Collection[str]) -> list[str]:
     """By value if all are numbers, by the calendar if all are its names, and else in byte order."""
     try:
-        values = {level: float(level) for level in levels}
-        if not any(map(math.isnan, values.values())):
-            return sorted(levels, key=lambda level: (values[level], level))
+        # Ties, such as 7 and 07, keep their byte order.
+        names = sorted(levels)
+        values = np.array(list(map(float, names)))
+        if not np.isnan(values).any():
+            return [names[at] for at in np.argsort(values, kind="stable").tolist()]
     except ValueError:
         pass
     for calendar in _CALENDARS:
         if all(_calendar_name(level) in calendar for level in levels):
             return sorted(levels, key=lambda level: (calendar[_calendar_name(level)], level))
     return sorted(levels)
+
+
+def merged_order(listings: Mapping[tuple[str, ...], bool]) -> list[str] | None:
+    """One order that agrees with each piece's list of levels, if some piece declared its own.
+
+    Those that did not count too, unless they contradict: they may list a declared order's sorted part.
+    """
+    declared = [levels for levels, is_declared in listings.items() if is_declared]
+    for lists in (list(listings), declared) if declared else ():
+        if len(lists) == 1:
+            return list(lists[0])
+        graph = TopologicalSorter({level: () for levels in lists for level in levels})
+        for before, after in (pair for levels in lists for pair in pairwise(levels)):
+            graph.add(after, before)
+        with suppress(CycleError):
+            return list(graph.static_order())
+    return None
 
 
 def _calendar_name(level: str) -> str:
