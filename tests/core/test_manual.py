@@ -70,7 +70,9 @@ def test_the_formulas_in_the_table_fit():
         "g": list("pq") * 25,
     }
     cells = re.findall(
-        r"^\| (.*?) \|", (ROOT / "docs/formulas.md").read_text("utf-8"), re.MULTILINE
+        r"^\| (.*?) \|",
+        (ROOT / "docs/formulas.md").read_text("utf-8").split("## ")[0],
+        re.MULTILINE,
     )
     formulas = [formula for cell in cells for formula in re.findall("`(.*?)`", cell)]
     assert len(formulas) > 15

@@ -80,7 +80,7 @@ def test_an_iterator_cannot_go_back_so_its_contradiction_is_an_error():
 
 @pytest.mark.parametrize("formula", ["y ~ c", "y ~ C(c)"])
 def test_codes_that_lost_their_zeros_are_refused(formula):
-    text = pd.DataFrame({"c": ["A", "B", "07"] * 2, "y": NOISE[:6]})
+    text = pd.DataFrame({"c": ["A", "B"] * 3 + ["07"], "y": NOISE[:7]})
     numbers = pd.DataFrame({"c": [7, 7], "y": NOISE[6:8]})
     for pieces in ([text, numbers], [numbers, text]):
         with pytest.raises(FitlineError, match="lost its zeros"):

@@ -102,7 +102,7 @@ def test_the_commands_on_the_page_make_it_again(tmp_path, table, monkeypatch):
     first = ["lasso", "my data.csv", "y ~ `cost $`", *options.split(), "--report", "out.html"]
     assert run(*first, cwd=tmp_path).returncode == 0
     page = (out := tmp_path / "out.html").read_text("utf-8")
-    shell, python = map(html.unescape, re.findall(r"<pre[^>]*>(.*?)</pre>", page, re.DOTALL))
+    shell, *_, python = map(html.unescape, re.findall(r"<pre[^>]*>(.*?)</pre>", page, re.DOTALL))
     out.unlink()
     assert run(*shlex.split(shell)[1:], cwd=tmp_path).returncode == 0
     assert out.read_text("utf-8") == page

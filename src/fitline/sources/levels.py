@@ -63,7 +63,7 @@ def sorted_levels(levels: Collection[str]) -> list[str]:
 def merged_order(listings: Mapping[tuple[str, ...], bool]) -> list[str] | None:
     """One order that agrees with each piece's list of levels, if some piece declared its own.
 
-    Those that did not count too, unless they contradict: they may list a declared order's sorted part.
+    The other lists count too, unless they contradict: they may be a declared order's sorted part.
     """
     declared = [levels for levels, is_declared in listings.items() if is_declared]
     for lists in (list(listings), declared) if declared else ():
