@@ -1,6 +1,7 @@
 """One pass over the training rows for what any fit needs of them: ranges and errors."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +16,7 @@ from fitline.moments.seal import Predictor
 
 # The natural logarithm of each base.
 LOGS = {"log": 1.0, "ln": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
+_LONG_ROW = 1024  # cells
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,22 @@ def _survey(names: tuple[str, ...], predictor: Predictor, block: Block) -> Surve
     columns = [numbers_in(chunk, name) for name in names[width:]]
     lowest, highest = np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
     if width:
-        values = np.asfortranarray(chunk.matrix) if width < 16 else chunk.matrix
-        lowest, highest = (
-            np.append(values.min(axis=0), lowest),
-            np.append(values.max(axis=0), highest),
-        )
+        least, most = (_by_column(extreme, chunk.matrix) for extreme in (np.min, np.max))
+        lowest, highest = np.append(least, lowest), np.append(most, highest)
     response, ratios = block.design.formula.responses[0], 0.0
     if response.kind == "call" and response.value in LOGS:
         ratio = np.exp((block.y - predicted) * LOGS[response.value])
         ratios = float(ratio.sum() if block.weights is None else ratio @ block.weights)
     errors = Errors.of(block.y, predicted, block.weights)
     return Survey(names, lowest.astype(np.float64), highest.astype(np.float64), errors, ratios)
+
+
+def _by_column(extreme: Callable[..., Floats], matrix: Floats) -> Floats:
+    """NumPy reduces short rows slowly, so runs of a row-major matrix's rows are taken as one."""
+    rows, width = matrix.shape
+    run = _LONG_ROW // width
+    if not matrix.flags.c_contiguous or not 1 < run < rows:
+        return extreme(matrix, axis=0)
+    whole = rows - rows % run
+    folded = extreme(matrix[:whole].reshape(-1, run * width), axis=0).reshape(run, width)
+    return extreme(np.vstack([folded, matrix[whole:]]), axis=0)

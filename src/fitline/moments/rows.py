@@ -26,7 +26,7 @@ UNCOPIED_CELLS = 128 << 20
 TILE_CELLS = 256 << 10  # stays in the cache, yet long enough that threads seldom wait for the GIL
 THREADED_CELLS = 200_000  # below this, waking threads costs more than they save
 # Below this much on disk, loading the compiler would cost more than its kernel saves.
-COMPILED_BYTES = 500 << 20
+COMPILED_BYTES = 900 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +123,8 @@ class Rows:
     @property
     def compiled(self) -> bool:
         """It depends on the input alone, since the kernel and BLAS round differently."""
-        source = self.source
-        return source.size is not None or source.data.remote or source.data.bytes >= COMPILED_BYTES
+        data = self.source.data
+        return not data.paths or data.bytes >= COMPILED_BYTES
 
     def screened(self) -> "Rows":
         return replace(self, selected=self.selected.choosing(screened=True))
