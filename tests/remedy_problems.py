@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from fitline.moments.record import Moments
-from fitline.solvers.parts import MomentParts, RowParts
 from fitline.solvers.samples import Scaling
+from fitline.solvers.validation.parts import MomentParts, RowParts
 
 STORAGE = ("moments", "rows", "sparse")
 AWKWARD = ("plain", "duplicates", "near", "binary", "powers", "units", "walk")

@@ -12,49 +12,49 @@ from typing import TYPE_CHECKING, Any
 from fitline.errors import FitlineError
 
 if TYPE_CHECKING:
-    from fitline.fits.comparison import Comparison as Comparison
-    from fitline.fits.comparison import compare as compare
-    from fitline.fits.components import PrincipalComponents as PrincipalComponents
-    from fitline.fits.components import pcr as pcr
-    from fitline.fits.fit import Fit as Fit
-    from fitline.fits.learning import LearningCurve as LearningCurve
-    from fitline.fits.learning import learning_curve as learning_curve
-    from fitline.fits.least_squares import LeastSquares as LeastSquares
-    from fitline.fits.model_file import load as load
-    from fitline.fits.nested import anova as anova
-    from fitline.fits.ols import ols as ols
-    from fitline.fits.penalized import Penalized as Penalized
-    from fitline.fits.penalties import elastic_net as elastic_net
-    from fitline.fits.penalties import lasso as lasso
-    from fitline.fits.penalties import ridge as ridge
-    from fitline.fits.read import read as read
-    from fitline.fits.select import select as select
-    from fitline.fits.selected import Selected as Selected
-    from fitline.fits.side_by_side import side_by_side as side_by_side
+    from fitline.fitting.read import read as read
+    from fitline.kinds.compare.model import Comparison as Comparison
+    from fitline.kinds.compare.model import compare as compare
+    from fitline.kinds.learning.model import LearningCurve as LearningCurve
+    from fitline.kinds.learning.model import learning_curve as learning_curve
+    from fitline.kinds.ols.api import ols as ols
+    from fitline.kinds.ols.model import LeastSquares as LeastSquares
+    from fitline.kinds.ols.nested import anova as anova
+    from fitline.kinds.pcr.model import PrincipalComponents as PrincipalComponents
+    from fitline.kinds.pcr.model import pcr as pcr
+    from fitline.kinds.penalized.api import elastic_net as elastic_net
+    from fitline.kinds.penalized.api import lasso as lasso
+    from fitline.kinds.penalized.api import ridge as ridge
+    from fitline.kinds.penalized.model import Penalized as Penalized
+    from fitline.kinds.select.model import Selected as Selected
+    from fitline.kinds.select.search import select as select
+    from fitline.models.model import Fit as Fit
+    from fitline.results.side_by_side import side_by_side as side_by_side
     from fitline.show.plots.data import plot as plot
+    from fitline.storage.model_file import load as load
 
 # Each name is imported when it is first used, so that a command loads only what it runs.
 _HOMES = {
-    "Comparison": "fits.comparison",
-    "Fit": "fits.fit",
-    "LearningCurve": "fits.learning",
-    "LeastSquares": "fits.least_squares",
-    "Penalized": "fits.penalized",
-    "PrincipalComponents": "fits.components",
-    "Selected": "fits.selected",
-    "anova": "fits.nested",
-    "compare": "fits.comparison",
-    "elastic_net": "fits.penalties",
-    "lasso": "fits.penalties",
-    "learning_curve": "fits.learning",
-    "load": "fits.model_file",
-    "ols": "fits.ols",
-    "pcr": "fits.components",
+    "Comparison": "kinds.compare.model",
+    "Fit": "models.model",
+    "LearningCurve": "kinds.learning.model",
+    "LeastSquares": "kinds.ols.model",
+    "Penalized": "kinds.penalized.model",
+    "PrincipalComponents": "kinds.pcr.model",
+    "Selected": "kinds.select.model",
+    "anova": "kinds.ols.nested",
+    "compare": "kinds.compare.model",
+    "elastic_net": "kinds.penalized.api",
+    "lasso": "kinds.penalized.api",
+    "learning_curve": "kinds.learning.model",
+    "load": "storage.model_file",
+    "ols": "kinds.ols.api",
+    "pcr": "kinds.pcr.model",
     "plot": "show.plots.data",
-    "read": "fits.read",
-    "ridge": "fits.penalties",
-    "select": "fits.select",
-    "side_by_side": "fits.side_by_side",
+    "read": "fitting.read",
+    "ridge": "kinds.penalized.api",
+    "select": "kinds.select.search",
+    "side_by_side": "results.side_by_side",
 }
 
 __version__ = "0.1.0"

@@ -11,7 +11,7 @@ from support import close
 
 import fitline
 from fitline import FitlineError, ols
-from fitline.fits.model_file import checksum
+from fitline.storage.model_file import checksum
 
 MODELS = Path(__file__).parent / "models"
 STEPS = np.arange(60.0)

@@ -17,7 +17,7 @@ from support import close
 import fitline
 from fitline.messages import speaking
 from fitline.show.members import fitted_groups, responses_of
-from fitline.show.plots.kinds import kinds_of
+from fitline.show.plots.choosing import kinds_of
 from fitline.show.report import answer
 
 

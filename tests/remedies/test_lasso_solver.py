@@ -5,12 +5,12 @@ from remedy_problems import AWKWARD, STORAGE, awkward, correlated, kkt_miss, par
 from scipy import optimize, sparse
 from scipy.linalg import lapack
 
-from fitline.solvers import lasso, packed
-from fitline.solvers.methods import ElasticNet
-from fitline.solvers.newton import newton
-from fitline.solvers.optimality import duality_gap, violation
-from fitline.solvers.parts import RowParts
+from fitline.solvers.penalized import lasso, packed
+from fitline.solvers.penalized.newton import newton
+from fitline.solvers.penalized.optimality import duality_gap, violation
 from fitline.solvers.samples import Scaling
+from fitline.solvers.validation.methods import ElasticNet
+from fitline.solvers.validation.parts import RowParts
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
@@ -98,7 +98,7 @@ def test_no_penalty_and_positive_is_non_negative_least_squares():
 
 def test_a_wrong_answer_is_not_certified(monkeypatch):
     monkeypatch.setattr(lasso, "follow", lambda *arguments: 0)
-    monkeypatch.setattr("fitline.solvers.newton._STEPS", 1)
+    monkeypatch.setattr("fitline.solvers.penalized.newton._STEPS", 1)
     sample = parts_of(*correlated(50, 9)).sample((0,))
     assert not lasso.lasso_path(sample, np.r_[0.01], np.zeros(1)).converged
 

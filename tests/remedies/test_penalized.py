@@ -11,7 +11,7 @@ from support import ELEVEN, close, exact_fit
 
 import fitline
 from fitline import FitlineError
-from fitline.fits import gathering
+from fitline.tuning import gathering
 
 X = [1, 2, 3, 4, 5, 6]
 
@@ -172,8 +172,8 @@ def test_new_rows_need_only_the_columns_in_use():
 
 
 def test_failure_to_converge_is_said(monkeypatch):
-    monkeypatch.setattr("fitline.solvers.lasso.follow", lambda *arguments: 0)
-    monkeypatch.setattr("fitline.solvers.newton._STEPS", 1)
+    monkeypatch.setattr("fitline.solvers.penalized.lasso.follow", lambda *arguments: 0)
+    monkeypatch.setattr("fitline.solvers.penalized.newton._STEPS", 1)
     with pytest.warns(RuntimeWarning, match="optimality"):
         fit = fitline.lasso(*correlated(50, 9), alpha=0.01)
     assert kinds(fit)[0] == "not_converged"

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 from remedy_problems import awkward, correlated, parts_of, rss_of
 
-from fitline.solvers import subsets
-from fitline.solvers.methods import Selection
-from fitline.solvers.stepwise import Moves, by_size
-from fitline.solvers.submodel import Submodel, Terms
+from fitline.solvers.search import best_subsets as subsets
+from fitline.solvers.search.stepwise import Moves, by_size
+from fitline.solvers.search.submodel import Submodel, Terms
+from fitline.solvers.validation.methods import Selection
 
 SINGLES = Terms(np.arange(10))
 # Nine columns as six terms; the last is the interaction of the two before it.

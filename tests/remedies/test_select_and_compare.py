@@ -61,10 +61,10 @@ def test_a_selection_may_keep_nothing(tmp_path):
 def test_thirty_equally_useful_predictors(monkeypatch):
     x, _ = correlated(5000, 30)
     y = x.sum(axis=1) + np.random.default_rng(1).normal(size=5000)
-    monkeypatch.setattr("fitline.fits.select._PATIENCE", 1e6)
+    monkeypatch.setattr("fitline.kinds.select.search._PATIENCE", 1e6)
     fit = fitline.select(x, y, method="best")
     assert (len(fit.selected), fit.complete) == (30, False)
-    monkeypatch.setattr("fitline.solvers.subsets.MOST_WORK", 1e6)
+    monkeypatch.setattr("fitline.solvers.search.best_subsets.MOST_WORK", 1e6)
     with pytest.raises(FitlineError, match="stopped"):
         fitline.select(x, y, method="best", criterion="cv")
 

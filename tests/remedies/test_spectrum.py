@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from remedy_problems import STORAGE, awkward, correlated, parts_of
 
-from fitline.solvers.ridge import ridge_slopes
-from fitline.solvers.spectrum import LeaveOneOut, spectrum
+from fitline.solvers.penalized.ridge import ridge_slopes
+from fitline.solvers.penalized.spectrum import LeaveOneOut, spectrum
 
 
 def exact_ridge(x, y, alpha):

@@ -7,8 +7,14 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fitline.solvers.methods import ElasticNet
-from fitline.solvers.validation import Curve, each_in_turn, in_time_order, nest, tune
+from fitline.solvers.validation.cross_validation import (
+    Curve,
+    each_in_turn,
+    in_time_order,
+    nest,
+    tune,
+)
+from fitline.solvers.validation.methods import ElasticNet
 
 ALPHAS = np.array([1.0, 0.3, 0.1, 0.01])
 ALL = (0, 1, 2, 3)

@@ -5,8 +5,8 @@ import pytest
 from support import STUDENTS, close, reference
 
 import fitline
-from fitline.fits.predictions import weighted_chunks
 from fitline.formula.functions import ELEMENTWISE
+from fitline.models.predictions import weighted_chunks
 from fitline.show.report import pictures
 
 BOUNDS = ["confidence_low", "confidence_high", "prediction_low", "prediction_high"]

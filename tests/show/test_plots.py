@@ -15,7 +15,7 @@ from support import ELEVEN, STUDENTS, close, run
 
 import fitline
 from fitline import FitlineError
-from fitline.show.plots.kinds import kinds_of
+from fitline.show.plots.choosing import kinds_of
 from fitline.sources import source
 
 

@@ -87,7 +87,7 @@ def command(
 
     def add(run: Callable[[dict[str, Any]], None]) -> None:
         def call(**given: Any) -> None:
-            from fitline.fits.options import checked_language
+            from fitline.fitting.options import checked_language
             from fitline.messages import speaking
 
             with speaking(checked_language(given["lang"])):

@@ -7,8 +7,8 @@ import polars as pl
 
 from fitline.cli.app import reading_options
 from fitline.errors import FitlineError
-from fitline.fits.identifiers import identifiers
-from fitline.fits.options import check_options, read_options
+from fitline.fitting.identifiers import identifiers
+from fitline.fitting.options import check_options, read_options
 from fitline.formula.syntax import quoted
 from fitline.messages import plain, say
 from fitline.quoting import command_line

@@ -26,7 +26,7 @@ SETTINGS = (
 
 
 def _method(given: dict[str, Any]) -> str:
-    from fitline.fits.options import one_of
+    from fitline.fitting.options import one_of
 
     method = one_of("--method", (given["method"] or "ols").replace("-", "_"), METHODS)
     for name in (setting.name for setting in SETTINGS):

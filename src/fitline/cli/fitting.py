@@ -108,9 +108,9 @@ def fit_command(
 def finish(run: Run, add_extras: Callable[[Run], None] | None = None) -> None:
     """Write the files asked for, and print the result."""
     from fitline.cli.new_values import add_predictions
-    from fitline.fits.record import strict
     from fitline.show.document import Paragraph
     from fitline.show.text import render
+    from fitline.storage.record import strict
 
     given = run.given
     if add_extras is not None:

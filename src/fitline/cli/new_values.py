@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from fitline.errors import FitlineError
-from fitline.fits.new_rows import label_columns
-from fitline.fits.options import checked_level
-from fitline.fits.predictions import models_of, weighted_chunks
+from fitline.fitting.new_rows import label_columns
+from fitline.fitting.options import checked_level
 from fitline.formula.terms import resolve
+from fitline.models.predictions import models_of, weighted_chunks
 from fitline.show.document import Document
 from fitline.show.predictions import section, weight_notes
 

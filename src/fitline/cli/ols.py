@@ -52,7 +52,7 @@ EXTRAS = (
 
 
 def _add_extras(run: Run) -> None:
-    from fitline.fits.least_squares import LeastSquares
+    from fitline.kinds.ols.model import LeastSquares
     from fitline.show.document import Heading
     from fitline.show.sections import frame_table
 

@@ -75,7 +75,7 @@ def write_pictures(result: Any, given: dict[str, Any], new: Any, extras: "Docume
     """`new` is the rows of --predict, if any, and `extras` are the tables that were asked for."""
     options = label_options(given)
     if given.get("plot"):
-        from fitline.show.plots.kinds import options_of
+        from fitline.show.plots.choosing import options_of
 
         # --predict and --level also serve what is printed, so a plot may pass them over.
         shared = {"predict": new, "level": None if given["level"] == 0.95 else given["level"]}

@@ -44,13 +44,13 @@ from fitline.messages import Message, say
     *READING,
 )
 def predict(given: dict[str, Any]) -> None:
-    from fitline.fits.options import read_options
-    from fitline.fits.predictions import models_of, with_predictions
-    from fitline.fits.record import strict
+    from fitline.fitting.options import read_options
+    from fitline.models.predictions import models_of, with_predictions
     from fitline.show.document import Paragraph, Points
     from fitline.show.text import render
     from fitline.sources.files import Files
     from fitline.sources.opening import expand
+    from fitline.storage.record import strict
     from fitline.tables.copied import as_frame
     from fitline.tables.writer import write_table
 

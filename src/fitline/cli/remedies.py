@@ -31,7 +31,7 @@ def _add_path(run: Run) -> None:
         return
     import numpy as np
 
-    from fitline.fits.penalized import Penalized
+    from fitline.kinds.penalized.model import Penalized
     from fitline.show.document import Heading
     from fitline.show.sections import frame_table
 

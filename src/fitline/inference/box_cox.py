@@ -16,7 +16,7 @@ from fitline.inference.residuals import add
 from fitline.messages.numbers import number
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 
 REACH = 5.0
 PLAIN_POWERS = (1.0, 0.0, 0.5, -1.0, 2.0, -0.5)

@@ -8,7 +8,7 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.formula.design import Design
 from fitline.formula.terms import term_label
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 
 LARGEST_FULL_SVD = 300
 # A relation is worth stating if it leaves under this share of a column's variance: a VIF of 100.

@@ -19,7 +19,7 @@ from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.matrix import Matrix
 from fitline.moments.rows import CHUNK_CELLS, Rows
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 from fitline.sources.keyed import group_codes
 from fitline.threads import in_threads, serial_blas
 

@@ -9,8 +9,8 @@ from fitline.arrays import Floats
 from fitline.frozen import FrozenDict
 from fitline.inference.distributions import chi2_p, f_p
 from fitline.inference.residual_sums import ResidualSums
-from fitline.solvers.rank import sweep
-from fitline.solvers.solution import Solution, column_sizes
+from fitline.solvers.exact.rank import sweep
+from fitline.solvers.exact.solution import Solution, column_sizes
 
 NAN = math.nan
 

@@ -25,7 +25,7 @@ from fitline.inference.residual_sums import WATCHED, ResidualSums, dense_places
 from fitline.inference.residuals import studentized
 from fitline.messages import Message
 from fitline.messages.numbers import number, p_clause, share
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 
 LEVEL = 0.01
 CURVE_SHARE = 0.01  # of the residual sum of squares

@@ -16,7 +16,7 @@ from fitline.formula.syntax import Misplaced, Node, parse_expression, quoted, wr
 from fitline.formula.terms import resolve, term_label
 from fitline.inference.covariance import Covariance
 from fitline.inference.distributions import f_p
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 
 
 class Wald(NamedTuple):

@@ -17,7 +17,7 @@ from fitline.formula.syntax import Node
 from fitline.inference.residuals import AtRows
 from fitline.inference.scores import by_cluster
 from fitline.moments.block import Block
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 from fitline.sources.keyed import Key
 
 Term = tuple[Node, ...]

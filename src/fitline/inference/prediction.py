@@ -10,7 +10,7 @@ from fitline.inference.covariance import Covariance
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.rows import row_values
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 
 
 def mean_variances(solution: Solution, covariance: Covariance, block: Block) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from fitline.formula.design import Design
 from fitline.formula.terms import Term
 from fitline.messages.numbers import number
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 
 
 def sum_text(multipliers: Mapping[str, float], digits: int = 6) -> str:

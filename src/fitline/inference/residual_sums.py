@@ -15,7 +15,7 @@ from fitline.inference.residuals import AtRows, add
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 
 NOTABLE = 8
 # Order in the file is followed for y and for this many of the predictors.

@@ -11,7 +11,7 @@ from fitline.lazy import cached_property
 from fitline.moments.block import Block
 from fitline.moments.matrix import Matrix
 from fitline.moments.rows import row_values
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 
 # A row whose leverage is this close to 1 is fitted exactly, whatever its y.
 FULL_LEVERAGE = 1e-10

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from fitline.fits.fit import Fit
-from fitline.fits.groups import Groups
 from fitline.formula.design import Design
 from fitline.formula.functions import calls
 from fitline.formula.syntax import Node
+from fitline.models.groups import Groups
+from fitline.models.model import Fit
 
 
 def incomparable_terms(groups: Groups) -> set[str]:

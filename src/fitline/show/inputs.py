@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from fitline.fits.new_rows import label_columns
+from fitline.fitting.new_rows import label_columns
 from fitline.formula.design import Design
 from fitline.formula.functions import calls
 from fitline.formula.syntax import Node

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fitline.fits.fit import Fit
-from fitline.fits.groups import Groups
-from fitline.fits.several import Responses
+from fitline.models.groups import Groups
+from fitline.models.model import Fit
+from fitline.models.responses import Responses
 from fitline.sources.keyed import Key
 
 

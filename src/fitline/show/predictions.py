@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fitline.errors import FitlineError
-from fitline.fits.groups import Groups
 from fitline.messages import say
 from fitline.messages.numbers import number
+from fitline.models.groups import Groups
 from fitline.show.document import Document, Heading, Paragraph
 from fitline.show.plots.request import percent
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from fitline.fits.account import Account
-from fitline.fits.fit import Fit
+from fitline.fitting.account import Account
 from fitline.formula.syntax import written
 from fitline.messages import Message, catalogue, language, say
 from fitline.messages.numbers import number, p_value, share
+from fitline.models.model import Fit
 from fitline.show.document import Document, Heading, Paragraph, Points, Table
 
 if TYPE_CHECKING:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from fitline.fits.fit import Fit
-from fitline.fits.least_squares import LeastSquares
+from fitline.kinds.ols.model import LeastSquares
 from fitline.messages import say
 from fitline.messages.numbers import number, share
+from fitline.models.model import Fit
 from fitline.show.document import Document, Paragraph, Table
 
 

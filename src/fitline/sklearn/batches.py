@@ -6,8 +6,8 @@ import numpy as np
 
 from fitline.errors import FitlineError
 from fitline.sklearn.training import Training
-from fitline.solvers.parts import RowParts
 from fitline.solvers.samples import GramSample, Sample, Scaling, SparseSample, triangle
+from fitline.solvers.validation.parts import RowParts
 
 # `fit` keeps a summary up to this many columns; beyond, it would dwarf the model.
 KEPT_WIDTH = 500

@@ -11,16 +11,16 @@ from sklearn.utils.validation import column_or_1d
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fits.options import bad_option
+from fitline.fitting.options import bad_option
 from fitline.messages import Message
 from fitline.sklearn.arguments import checked_alphas, checked_numbers, routed_params
 from fitline.sklearn.training import Training, warn_unless
 from fitline.sklearn.units import Penalties, exponent
-from fitline.solvers import methods
-from fitline.solvers.lasso import Path
-from fitline.solvers.optimality import duality_gap
+from fitline.solvers.penalized.lasso import Path
+from fitline.solvers.penalized.optimality import duality_gap
 from fitline.solvers.samples import Sample
-from fitline.solvers.validation import Trials
+from fitline.solvers.validation import methods
+from fitline.solvers.validation.cross_validation import Trials
 
 # Where no column bears on y, scikit-learn's grid is this value throughout.
 _RESOLUTION = float(np.finfo(np.float64).resolution)

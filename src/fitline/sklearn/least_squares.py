@@ -11,22 +11,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fits.account import Call
-from fitline.fits.least_squares import LeastSquares
-from fitline.fits.ols import fit_all
-from fitline.fits.problem import Problem
-from fitline.fits.several import Responses
-from fitline.fits.solving import MAX_COLUMNS
+from fitline.fitting.account import Call
+from fitline.fitting.problem import Problem
+from fitline.fitting.solving import MAX_COLUMNS
 from fitline.inference.covariance import Choice
+from fitline.kinds.ols.api import fit_all
+from fitline.kinds.ols.model import LeastSquares
 from fitline.messages import say
+from fitline.models.responses import Responses
 from fitline.sklearn.batches import with_batch, worth_keeping
 from fitline.sklearn.training import Training, is_sparse, warn_unless
 from fitline.sklearn.units import Penalties, Units
-from fitline.solvers.lasso import Path
-from fitline.solvers.ridge import ridge_slopes
+from fitline.solvers.exact.solution import Solution
+from fitline.solvers.penalized.lasso import Path
+from fitline.solvers.penalized.ridge import ridge_slopes
+from fitline.solvers.penalized.spectrum import spectrum
 from fitline.solvers.samples import Sample, SparseSample
-from fitline.solvers.solution import Solution
-from fitline.solvers.spectrum import spectrum
 
 # Up to here, sparse or wide input also takes the route of `ols`, and gets its inference.
 _DENSE_CELLS = 5_000_000

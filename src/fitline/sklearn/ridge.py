@@ -13,19 +13,19 @@ from sklearn.model_selection import GridSearchCV, check_cv
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fits.options import bad_option
+from fitline.fitting.options import bad_option
 from fitline.messages import Message
 from fitline.sklearn.arguments import checked_alphas, routed_params
 from fitline.sklearn.batches import with_batch, worth_keeping
 from fitline.sklearn.training import Folded, Training, is_sparse
 from fitline.sklearn.units import Penalties, Units
-from fitline.solvers import methods
-from fitline.solvers.lasso import Path, lasso_path
-from fitline.solvers.parts import RowParts
-from fitline.solvers.ridge import ridge_slopes
+from fitline.solvers.penalized.lasso import Path, lasso_path
+from fitline.solvers.penalized.ridge import ridge_slopes
+from fitline.solvers.penalized.spectrum import LeaveOneOut, Spectrum, sound_eigenpairs, spectrum
 from fitline.solvers.samples import RowSample, Sample, Scaling
-from fitline.solvers.spectrum import LeaveOneOut, Spectrum, sound_eigenpairs, spectrum
-from fitline.solvers.validation import Trials
+from fitline.solvers.validation import methods
+from fitline.solvers.validation.cross_validation import Trials
+from fitline.solvers.validation.parts import RowParts
 from fitline.threads import in_threads, serial_blas
 
 # Scores that follow from a fold's mean squared error and its variance, with y's power in each.

@@ -15,18 +15,18 @@ from sklearn.utils.validation import validate_data
 
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
-from fitline.fits.gathering import WIDEST_EXPONENT, check_weight, gather, largest, members_of
-from fitline.fits.problem import array_rows
-from fitline.fits.study import calm_blas_for
+from fitline.fitting.problem import array_rows
 from fitline.messages import say
 from fitline.moments.folds import Folds
 from fitline.moments.rows import Rows
 from fitline.sklearn.arguments import check_parameters, checked_weights
 from fitline.sklearn.units import PLAIN, Penalties, Units
-from fitline.solvers.lasso import Path
-from fitline.solvers.parts import Parts, RowParts
+from fitline.solvers.penalized.lasso import Path
 from fitline.solvers.samples import Sample, Scaling
-from fitline.solvers.validation import Split, each_in_turn
+from fitline.solvers.validation.cross_validation import Split, each_in_turn
+from fitline.solvers.validation.parts import Parts, RowParts
+from fitline.tuning.gathering import WIDEST_EXPONENT, check_weight, gather, largest, members_of
+from fitline.tuning.study import calm_blas_for
 
 Result = TypeVar("Result")
 

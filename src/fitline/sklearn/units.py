@@ -13,7 +13,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
-from fitline.fits.gathering import WIDEST_EXPONENT, largest
+from fitline.tuning.gathering import WIDEST_EXPONENT, largest
 
 # Across a factor of 2 to this power, the smaller side is lost in the rounding of the larger.
 _GAP = 70

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.fits.least_squares import LeastSquares
+from fitline.kinds.ols.model import LeastSquares
 from fitline.messages import say
 from fitline.messages.numbers import number
 from fitline.show.document import Document, Table

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fits.least_squares import LeastSquares
+from fitline.kinds.ols.model import LeastSquares
 from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.show.document import Document

@@ -12,14 +12,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from fitline.arrays import Floats, Ints
-from fitline.fits.fit import Fit
-from fitline.fits.gathering import row_weights
 from fitline.inference.residuals import add
 from fitline.lazy import cached_property
+from fitline.models.model import Fit
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.show.explain.writing import digits_kept
 from fitline.solvers.samples import triangle
+from fitline.tuning.gathering import row_weights
 
 MOST_ROWS = 20
 

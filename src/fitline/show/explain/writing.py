@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fits.fit import Fit
 from fitline.messages import say
 from fitline.messages.numbers import number
+from fitline.models.model import Fit
 from fitline.show.document import Document, Heading, Paragraph, Table
 from fitline.show.html import Matrix
 from fitline.show.mathml import Math

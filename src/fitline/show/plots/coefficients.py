@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fits.fit import Fit
-from fitline.fits.least_squares import LeastSquares
+from fitline.kinds.ols.model import LeastSquares
 from fitline.messages import say
 from fitline.messages.numbers import number, p_clause
+from fitline.models.model import Fit
 from fitline.show.plots import canvas, marks, ticks
 from fitline.show.plots.canvas import BLUE
 from fitline.show.plots.clouds import View

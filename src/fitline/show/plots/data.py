@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.errors import FitlineError
-from fitline.fits.options import READING, check_options, in_its_language
-from fitline.fits.problem import prepared
+from fitline.fitting.options import READING, check_options, in_its_language
+from fitline.fitting.problem import prepared
 from fitline.messages import typeset
 from fitline.moments.rows import Rows
 from fitline.show.inputs import Input

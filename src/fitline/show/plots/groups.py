@@ -5,8 +5,8 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from fitline.errors import FitlineError
-from fitline.fits.groups import Groups
 from fitline.messages import say
+from fitline.models.groups import Groups
 from fitline.show.comparable import incomparable_terms
 from fitline.show.members import fitted_groups
 from fitline.show.plots import marks

@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fits.fit import Fit
-from fitline.fits.least_squares import LeastSquares
-from fitline.fits.predictions import weighted_chunks
 from fitline.formula.design import Design
+from fitline.kinds.ols.model import LeastSquares
 from fitline.messages import say
 from fitline.messages.numbers import number, share
+from fitline.models.model import Fit
+from fitline.models.predictions import weighted_chunks
 from fitline.moments.block import Block
 from fitline.show.inputs import Input, bare
 from fitline.show.plots import canvas, marks, ticks

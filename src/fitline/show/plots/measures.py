@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fits.fit import Fit
-from fitline.fits.least_squares import LeastSquares
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
 from fitline.inference.residuals import AtRows
+from fitline.kinds.ols.model import LeastSquares
 from fitline.lazy import cached_property
+from fitline.models.model import Fit
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
 from fitline.moments.seal import Predictor
 from fitline.show.inputs import Input, inputs_of
-from fitline.solvers.solution import Solution
+from fitline.solvers.exact.solution import Solution
 from fitline.sources.chunk import as_labels, recoded
 
 # Long enough that a tile's rows cost more than the grid of counts that it returns.

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.errors import FitlineError
-from fitline.fits.fit import Fit
-from fitline.fits.options import bad_option
+from fitline.fitting.options import bad_option
 from fitline.messages import Message, say
+from fitline.models.model import Fit
 from fitline.show.plots import canvas
 from fitline.show.plots.clouds import Cloud, View, gather
 from fitline.show.plots.lettering import clipped, lettering, wrapped

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fitline.errors import FitlineError
-from fitline.fits.options import bad_option, check_options, checked_level, one_of
+from fitline.fitting.options import bad_option, check_options, checked_level, one_of
 from fitline.messages import Message
 
 FORMATS = ("png", "svg", "pdf")

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
 from fitline.errors import FitlineError
-from fitline.fits.least_squares import LeastSquares
+from fitline.kinds.ols.model import LeastSquares
 from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.show.plots import canvas, marks

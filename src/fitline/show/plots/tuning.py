@@ -7,15 +7,15 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from fitline.arrays import Floats
-from fitline.fits.comparison import Comparison
-from fitline.fits.components import PrincipalComponents
-from fitline.fits.learning import LearningCurve
-from fitline.fits.penalized import Penalized
-from fitline.fits.remedy import Remedy
-from fitline.fits.selected import Selected
+from fitline.kinds.compare.model import Comparison
+from fitline.kinds.compare.view import model_title, short_title
+from fitline.kinds.learning.model import LearningCurve
+from fitline.kinds.pcr.model import PrincipalComponents
+from fitline.kinds.penalized.model import Penalized
+from fitline.kinds.select.model import Selected
 from fitline.messages import say
 from fitline.messages.numbers import number
-from fitline.show.comparison import model_title, short_title
+from fitline.models.regularized import Remedy
 from fitline.show.plots import canvas, ticks
 from fitline.show.plots.canvas import BLUE, COLOURS, DASHES, GREY, RED
 from fitline.show.plots.coefficients import height_for

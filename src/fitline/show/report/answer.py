@@ -7,21 +7,21 @@ from typing import Any
 
 import polars as pl
 
-from fitline.fits.comparison import Comparison
-from fitline.fits.components import PrincipalComponents
-from fitline.fits.fit import Fit
-from fitline.fits.groups import Groups
-from fitline.fits.learning import LearningCurve
-from fitline.fits.least_squares import LeastSquares
-from fitline.fits.penalized import Penalized
-from fitline.fits.remedy import Remedy
-from fitline.fits.selected import Selected
-from fitline.fits.survey import LOGS
+from fitline.fitting.survey import LOGS
 from fitline.formula.syntax import Node, written
+from fitline.kinds.compare.model import Comparison
+from fitline.kinds.compare.view import learning_verdict, verdict
+from fitline.kinds.learning.model import LearningCurve
+from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.pcr.model import PrincipalComponents
+from fitline.kinds.penalized.model import Penalized
+from fitline.kinds.select.model import Selected
 from fitline.messages import Message, say
 from fitline.messages.numbers import number, p_clause, p_value, share
+from fitline.models.groups import Groups
+from fitline.models.model import Fit
+from fitline.models.regularized import Remedy
 from fitline.show.comparable import incomparable_terms
-from fitline.show.comparison import learning_verdict, verdict
 from fitline.show.inputs import bare
 from fitline.show.plots.request import percent
 

@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitline.fits.fit import Fit
-from fitline.fits.groups import Groups, Outcome
-from fitline.fits.least_squares import LeastSquares
-from fitline.fits.predictions import weighted_chunks
-from fitline.fits.record import strict
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
+from fitline.kinds.ols.model import LeastSquares
 from fitline.messages import Message, plain, say
 from fitline.messages.numbers import number
+from fitline.models.groups import Groups, Outcome
+from fitline.models.model import Fit
+from fitline.models.predictions import weighted_chunks
 from fitline.show.inputs import Input, inputs_of
 from fitline.show.members import fitted_groups, group_name
 from fitline.show.plots.request import Request, percent
 from fitline.show.report.model_data import basis_count, covariance_count, model_data
 from fitline.sources.chunk import TRUTHS, Chunk, as_labels, date_text
 from fitline.sources.levels import as_known
+from fitline.storage.record import strict
 
 LEVELS = (0.9, 0.95, 0.99)
 MOST_GROUPS, MOST_REREAD_GROUPS = 300, 12

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.fits.fit import Fit
-from fitline.fits.least_squares import LeastSquares
-from fitline.fits.survey import LOGS
+from fitline.fitting.survey import LOGS
 from fitline.formula.design import Design
 from fitline.formula.functions import calls, is_raw_poly
 from fitline.formula.syntax import Node, written
 from fitline.inference.distributions import t_quantile
 from fitline.inference.prediction import relation_tolerance
+from fitline.kinds.ols.model import LeastSquares
+from fitline.models.model import Fit
 from fitline.show.inputs import bare
 from fitline.show.plots.request import percent
 

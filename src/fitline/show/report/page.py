@@ -13,16 +13,15 @@ from markupsafe import Markup, escape
 import fitline
 from fitline.atomic import atomic_path, check_output
 from fitline.errors import FitlineError
-from fitline.fits.comparison import Comparison
-from fitline.fits.fit import Fit
-from fitline.fits.groups import Groups
-from fitline.fits.learning import LearningCurve
-from fitline.fits.options import check_options
-from fitline.fits.ways_out import Result
+from fitline.fitting.options import check_options
+from fitline.kinds.compare.model import Comparison
+from fitline.kinds.learning.model import LearningCurve
 from fitline.messages import plain, say
-from fitline.show import html, sections
+from fitline.models.groups import Groups
+from fitline.models.model import Fit
+from fitline.results.result import Result
+from fitline.show import html, sections, working
 from fitline.show.document import Document, Heading, Paragraph
-from fitline.show.explain import working
 from fitline.show.members import fitted_groups, responses_of
 from fitline.show.plots.request import Request
 from fitline.show.report import answer, command, pictures

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import matplotlib
 
-from fitline.fits.comparison import Comparison
-from fitline.fits.fit import Fit
-from fitline.fits.groups import Groups
-from fitline.fits.least_squares import LeastSquares
+from fitline.kinds.compare.model import Comparison
+from fitline.kinds.ols.model import LeastSquares
 from fitline.messages import say
+from fitline.models.groups import Groups
+from fitline.models.model import Fit
 from fitline.show.members import fitted_groups
-from fitline.show.plots import coefficients, groups, kinds, residuals
+from fitline.show.plots import choosing as kinds
+from fitline.show.plots import coefficients, groups, residuals
 from fitline.show.plots.panel import SMALL, Panel, Scene, figure_of, fill
 from fitline.show.plots.request import Request
 

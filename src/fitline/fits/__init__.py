@@ -1,1 +1,0 @@
-"""The public fitting functions, their results and model files."""

@@ -1,0 +1,90 @@
+"""Choosing the rows that `test=` holds out, and a fit's predictions for them."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.fitting.options import bad_option
+from fitline.fitting.scores import Errors
+from fitline.messages import Message
+from fitline.moments.block import Block
+from fitline.moments.rows import Rows, Selected
+from fitline.moments.seal import Predictor, Seal
+from fitline.sources.chunk import Chunk, as_labels
+from fitline.sources.selection import HeldGroups, HeldRows, HoldOut
+
+
+def hold_out(selected: Selected, options: Mapping[str, Any], groups: str | None) -> HoldOut:
+    """The rows to hold out. Rows of one of the `groups` are alike, so they stay on one side."""
+    seed = (options.get("seed") or 0) if options.get("shuffle") is not False else None
+    if groups is None:
+        census = selected.census()
+        return HeldRows(census, _held_count(options["test"], census.count), seed)
+    sizes = selected.reduce(partial(_sizes_by_last_row, groups), _merge_sizes)
+    if len(sizes) < 2:
+        raise FitlineError("reading.groups_too_few", name=groups)
+    order = list(sizes)[::-1]
+    if seed is not None:
+        order = [
+            *map(sorted(order).__getitem__, np.random.default_rng(seed).permutation(len(order)))
+        ]
+    reached = np.cumsum([sizes[label] for label in order[:-1]])
+    count = 1 + int(np.argmin(np.abs(reached - _held_count(options["test"], sizes.total()))))
+    return HeldGroups(groups, frozenset(order[:count]), len(order))
+
+
+def _held_count(test: Any, count: int) -> int:
+    """A share is rounded up, so 20% of 11 rows is 3."""
+    is_share = isinstance(test, Real) and 0 < float(test) < 1
+    if not is_share and (isinstance(test, bool) or not isinstance(test, Integral) or int(test) < 1):
+        raise bad_option("test", test, Message("options.needs_test"))
+    size = max(1, math.ceil(round(float(test) * count, 6))) if is_share else int(test)
+    if size >= count:
+        raise FitlineError("options.test_too_large", size=size, count=count)
+    return size
+
+
+def _sizes_by_last_row(name: str, chunk: Chunk) -> Counter[str]:
+    codes, levels, _ = as_labels(chunk[name])
+    used, from_end, sizes = np.unique(codes[::-1], return_index=True, return_counts=True)
+    return Counter({levels[used[at]]: int(sizes[at]) for at in np.argsort(-from_end)})
+
+
+def _merge_sizes(earlier: Counter[str], later: Counter[str]) -> Counter[str]:
+    for label, size in later.items():
+        earlier[label] = earlier.pop(label, 0) + size
+    return earlier
+
+
+def held_out_rows(rows: Rows, seal: Seal | None = None) -> Rows:
+    chosen = rows.selected.selection.hold_out
+    assert chosen is not None
+    selected = rows.selected.choosing(hold_out=replace(chosen, testing=True))
+    # A held-out row may have a level that the training rows lack.
+    return Rows(selected, rows.design, seal, strict=False)
+
+
+def errors_on(rows: Rows, predictor: Predictor) -> Errors:
+    return rows.on_host(partial(_errors, predictor), Errors.merge)
+
+
+def compared_rows(rows: Rows, predictor: Predictor) -> dict[str, Any]:
+    parts = rows.on_host(partial(_compared, predictor), list.__iadd__)
+    row, actual, predicted = map(np.concatenate, zip(*parts, strict=True))
+    return {"row": row, "actual": actual, "predicted": predicted, "error": actual - predicted}
+
+
+def _compared(predictor: Predictor, block: Block) -> list[tuple[Any, Floats, Floats]]:
+    return [(block.chunk.row_numbers, block.y, predictor(block))]
+
+
+def _errors(predictor: Predictor, block: Block) -> Errors:
+    return Errors.of(block.y, predictor(block), block.weights)

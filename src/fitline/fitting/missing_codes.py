@@ -1,0 +1,98 @@
+"""Noticing a number such as -9999 that stands for a missing value, and was fitted."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.fitting.new_rows import numbers_in
+from fitline.inference.finding import Finding
+from fitline.messages import Message
+from fitline.messages.numbers import number
+from fitline.moments.block import Block
+from fitline.moments.rows import Rows
+
+# Runs of nines, with SPSS's 97 and 98 and the surveys' -7, -8, 777 and 888; then the fill values
+# of integer fields, of netCDF and of raster files.
+_CODE = re.compile(
+    r"-?9{2,}(\.9+)?|-?9+[78]|-9\.9+|-[1789]|-?7{3,}|-?8{3,}|-77|-88|-?3276[78]|65535|-?214748364[78]|"
+    r"-?1e\+(20|3[0-8])|-?9\.9+e\+\d+|9\.96921e\+36|-?3\.40\d*e\+38"
+)
+MOST_CODES = 3  # in one column
+
+
+class _Spread(NamedTuple):
+    """A column's rows that hold a code, and the range of its other rows."""
+
+    codes: Counter[str]
+    low: float
+    high: float
+
+    def merge(self, other: "_Spread") -> "_Spread":
+        return _Spread(
+            self.codes + other.codes, min(self.low, other.low), max(self.high, other.high)
+        )
+
+
+def missing_codes(rows: Rows, ranges: Mapping[str, tuple[float, float]]) -> tuple[Finding, ...]:
+    """`ranges` are the numeric columns'. The rows are visited only if one ends in a code."""
+    suspects = tuple(name for name, ends in ranges.items() if any(map(_spelled, ends)))
+    if not suspects:
+        return ()
+    spreads = rows.scan(partial(_spreads, suspects), lambda a, b: list(map(_Spread.merge, a, b)))
+    found = []
+    for name, (codes, low, high) in zip(suspects, spreads, strict=True):
+        for code, count in sorted(codes.items()):
+            if _stands_apart(float(code), count, low, high):
+                words = Message(
+                    "reading.missing_code",
+                    name=name,
+                    value=code,
+                    rows=Message(
+                        "reading.some_rows" if count > 1 else "reading.one_row", count=count
+                    ),
+                    low=number(low),
+                    high=number(high),
+                )
+                found.append(Finding("missing_code", words))
+    return tuple(found)
+
+
+def _stands_apart(code: float, count: int, low: float, high: float) -> bool:
+    """Whether a code cannot be one of the column's own values, which run from `low` to `high`."""
+    if not low < high:
+        return False
+    is_far = max(low - code, code - high) > high - low
+    if abs(code) < 10:
+        return is_far and low >= 0
+    # Among incomes of up to a million, -9999 is not far. But no other is negative, or it repeats.
+    return is_far or (code < min(low, 0) and (low >= 0 or (count > 2 and code < -900)))
+
+
+@np.errstate(over="ignore")
+def _spelled(value: float) -> str | None:
+    """The code that a value is, as a file would spell it. float32 keeps only 7 of its digits."""
+    for text in (repr(value).removesuffix(".0"), f"{value:.6g}"):
+        if _CODE.fullmatch(text) and (float(text) == value or float(np.float32(text)) == value):
+            return text
+    return None
+
+
+def _spreads(names: tuple[str, ...], block: Block) -> list[_Spread]:
+    return [_spread(np.asarray(numbers_in(block.chunk, name), np.float64)) for name in names]
+
+
+def _spread(values: Floats) -> _Spread:
+    """Codes are peeled from both ends, since -999 and -888 may stand side by side."""
+    codes = Counter[str]()
+    for end in (np.min, np.max):
+        for _ in range(MOST_CODES):
+            if not len(values) or (code := _spelled(value := float(end(values)))) is None:
+                break
+            codes[code] = int(np.count_nonzero(values == value))
+            values = values[values != value]
+    return _Spread(codes, float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))

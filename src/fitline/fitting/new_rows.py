@@ -1,0 +1,203 @@
+"""Reading new rows for a fitted model: by column name, or by position if they have no names."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.fitting.account import Account
+from fitline.formula.design import Design
+from fitline.formula.evaluate import Evaluator
+from fitline.formula.functions import calls
+from fitline.formula.syntax import Node
+from fitline.formula.terms import resolve
+from fitline.moments.rows import CHUNK_CELLS
+from fitline.sources.chunk import Chunk, Labels, is_truth, on_host
+from fitline.sources.columns import aligned, as_array, is_device_array, is_from, to_column
+from fitline.sources.data import Array, Data, Frame, from_matrix, is_table, numbered
+from fitline.sources.opening import as_record, open_data
+from fitline.sources.progress import with_progress
+from fitline.sources.selection import check_weights
+from fitline.tables.names import find_name
+from fitline.tables.options import ReadOptions
+from fitline.tables.style import Style
+
+
+def open_new(new: Any, inputs: Sequence[str], options: ReadOptions) -> Data:
+    """`inputs` names the columns of new rows that come as a plain array, a list or one number."""
+    if isinstance(new, Data):
+        return new
+    new = _named(new, inputs)
+    listed = isinstance(new, list | tuple) and not (new and _is_source(new[0]))
+    unnamed = listed or is_device_array(new) or isinstance(new, int | float | range)
+    if not unnamed and (
+        is_table(new) or not hasattr(new, "__array__") or hasattr(new, "__dask_graph__")
+    ):
+        data = open_data(new, options, inputs)
+        if isinstance(data, Frame) and _numbered_alike(data.names, inputs):
+            columns = (data.table[key] for key in data.keys.values())
+            return Frame(dict(zip(inputs, columns, strict=True)), options)
+        return data
+    array = as_array(new, "X")
+    if array.ndim < 2:
+        array = array[None] if array.ndim == 0 else array
+        array = array[:, None] if len(inputs) <= 1 else array[None, :]
+    if not inputs:
+        return Array(array)
+    if array.ndim != 2 or array.shape[1] != len(inputs):
+        raise FitlineError(
+            "predict.columns", shape=str(tuple(array.shape)), count=len(inputs), names=inputs[:20]
+        )
+    data = from_matrix(array, options, names=inputs)
+    if is_from(new, "pandas", "Series") and len(inputs) == 1:
+        data.index = new.index
+    return data
+
+
+def _named(new: Any, inputs: Sequence[str]) -> Any:
+    """One row or one column that has names, as a table, so that it is matched by them."""
+    if not is_from(new, "pandas", "Series") and not is_from(new, "polars", "Series"):
+        return new if isinstance(new, Mapping) else as_record(new) or new
+    labels = getattr(new, "index", ()) if is_from(new, "pandas", "Series") else ()
+    if len(inputs) > 1:
+        is_row = len(labels) and {str(label) for label in labels} >= set(inputs)
+        return as_record(new) or (dict(new.items()) if is_row else new)
+    record = as_record(new) or {}
+    if inputs and find_name(inputs[0], list(record)):
+        return record
+    return {new.name: new} if isinstance(new.name, str) and new.name else new
+
+
+def _is_source(item: Any) -> bool:
+    """Whether a list that starts so is of tables, records or files, and not of values."""
+    is_file = isinstance(item, Path) or (
+        isinstance(item, str) and "." in item and os.path.isfile(item)
+    )
+    return is_file or is_table(item) or as_record(item) is not None
+
+
+def styles_for(data: Data, styles: Mapping[str, Style]) -> dict[str, Style]:
+    """A model's styles, under the names that these data give its columns."""
+    own = {name: find_name(name, data.names) for name in styles.keys() - set(data.names)}
+    return {there: style for name, style in styles.items() if (there := own.get(name, name))}
+
+
+def replayed_styles(design: Design, account: Account, names: Iterable[str]) -> dict[str, Style]:
+    """How a fit read these columns, for new rows to be read alike."""
+    reading = account.reading
+    levels = {
+        (f.parts[0] if calls(f, "C") else f).value: known for f, known in design.levels.items()
+    }
+    if not (reading.missing or reading.decimal or reading.dates):
+        names = (name for name in names if name in reading.styles or name in levels)
+    return {name: reading.replayed(name, levels.get(name, ())) for name in names}
+
+
+def _numbered_alike(names: Sequence[str], inputs: Sequence[str]) -> bool:
+    """Whether a model of x1, x2, ... is given a table of as many columns with other names."""
+    unnamed = tuple(inputs) == numbered("x", len(inputs))[0]
+    return unnamed and len(names) == len(inputs) and set(names).isdisjoint(inputs)
+
+
+def new_chunks(
+    data: Data,
+    design: Design,
+    account: Account,
+    names: Sequence[str],
+    optional: Collection[str] = (),
+    labels: Mapping[str, Sequence[str]] | None = None,
+) -> Iterator[Chunk]:
+    """Chunks with the columns `names`, and those of `optional` that the data have.
+
+    `labels` are further columns of categories, with their known levels.
+    """
+    known, labels = set(data.names), labels or {}
+    optional = [name for name in optional if name != account.weights or account.weights_column]
+    own = {
+        name: name if name in known else find_name(name, data.names) for name in (*names, *optional)
+    }
+    for name in names:
+        if own[name] is None and name not in optional:
+            resolve(name, data.names, data.hint())
+    found = {name: there for name, there in own.items() if there is not None}
+    text = label_columns(design).union(labels)
+    wanted = list(found.values()) or list(data.names[:1])
+    as_text = [found[name] for name in text if name in found] if found else wanted
+    styles = replayed_styles(design, account, found)
+    styles |= {name: account.reading.replayed(name, levels) for name, levels in labels.items()}
+    if styles:
+        data = data.styled(styles_for(data, styles))
+    start, rows = 0, max(1024, (8 if design.plain else 1) * CHUNK_CELLS // (design.dense_width + 2))
+    chunks = with_progress(data.read(wanted, as_text, None), data.progress)
+    # No rows give results of no rows, which need a chunk to take their columns from.
+    first = next(chunks, None) or Chunk({name: np.zeros(0) for name in wanted}, 0)
+    for chunk in chain([first], chunks):
+        if chunk.matrix is None:
+            chunk.columns = {name: chunk.columns[there] for name, there in found.items()}
+        chunk.start, start = start, start + chunk.size
+        design.check_dates(chunk, text)
+        for at in range(0, max(chunk.size, 1), rows):
+            yield chunk.cut(at, at + rows).on_host()
+
+
+def with_weights(
+    chunks: Callable[[Data, list[str], list[str]], Iterator[Chunk]],
+    data: Data,
+    name: str | None,
+    weights: Any,
+) -> Iterator[Chunk]:
+    """New rows, with their weights under `name`, which the training weights had.
+
+    `weights` is a column's name, one number, an array, or None to look for a column `name`.
+    """
+    if name is None and weights is not None:
+        raise FitlineError("predict.unweighted")
+    named = [weights] if isinstance(weights, str) else []
+    given = (
+        None
+        if weights is None or named
+        else on_host(to_column(aligned(weights, data.index, "weights"), "weights"))
+    )
+    if isinstance(given, tuple):
+        raise FitlineError("data.weights_not_numbers", name="weights")
+    size = 0
+    for chunk in chunks(data, named, [name] if name and weights is None else []):
+        size += chunk.size
+        if weights is not None and (given is None or len(given)):
+            own = chunk[weights] if given is None else given[chunk.positions % len(given)]
+            chunk = replace(chunk, columns=chunk.columns | {str(name): own})
+        yield chunk
+    if given is not None and len(given) not in (1, size):
+        raise FitlineError("data.length_differs", name="weights", other=len(given), size=size)
+
+
+def weights_of(chunk: Chunk, name: str) -> Floats:
+    weights: Floats = Evaluator(chunk, {}).numbers(Node("name", name))
+    check_weights(weights, chunk, name)
+    return weights
+
+
+def label_columns(design: Design) -> set[str]:
+    """The columns that the design uses only as categories, which are read as they are written."""
+    bare = {f: f.parts[0] if calls(f, "C") else f for f in design.levels}
+    labels = {node.value for node in bare.values() if node.kind == "name"}
+    if not labels:
+        return labels
+    numeric = [f for f in design.formula.factors() if f not in bare or bare[f].kind != "name"]
+    return labels.difference(
+        design.dates, *(f.names() for f in (*numeric, *design.formula.responses))
+    )
+
+
+def numbers_in(chunk: Chunk, name: str) -> Any:
+    """An input column as numbers, or zeros for text that is only compared, as in I(g == "a")."""
+    column = chunk[name]
+    if isinstance(column, Labels) and not is_truth(column):
+        return np.zeros(chunk.size)
+    return Evaluator(chunk, {}).stored(Node("name", name))

@@ -1,0 +1,1 @@
+"""One folder for each kind of fit: its estimator, its model and its view."""

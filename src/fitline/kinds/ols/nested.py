@@ -1,0 +1,79 @@
+"""Testing nested least squares fits against one another."""
+
+import math
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.linalg import null_space
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.fitting.frames import frame
+from fitline.inference.distributions import f_p
+from fitline.inference.residuals import AtRows
+from fitline.kinds.ols.model import LeastSquares
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def anova(*fits: LeastSquares) -> "pl.DataFrame":
+    """A row for each fit, smallest first, with the F test of what it adds to the one before.
+
+    The fits must be nested and share their rows. Tests use the largest fit's standard errors.
+    """
+    if not fits or not all(isinstance(fit, LeastSquares) for fit in fits):
+        raise FitlineError("nested.not_least_squares")
+    if len(fits) == 1:
+        return fits[0].anova()
+    ordered = sorted(fits, key=lambda fit: fit.rank)
+    largest = ordered[-1]
+    spans = [_span(fit, largest) for fit in ordered[:-1]] + [np.eye(largest.rank)]
+    rows = [{"formula": fit.formula, "df_resid": fit.df_resid, "rss": fit.rss} for fit in ordered]
+    rows[0] |= {"df": None, "sum_sq": math.nan, "f": math.nan, "p": math.nan}
+    for number, (small, large) in enumerate(pairwise(spans), 1):
+        inside = large.T @ small
+        if inside.size and np.linalg.svd(inside, compute_uv=False).min() < 1 - 1e-9:
+            raise FitlineError(
+                "nested.not_nested",
+                first=ordered[number - 1].formula,
+                second=ordered[number].formula,
+            )
+        added = large @ null_space(inside.T) if small.size else large
+        values, df = added.T @ largest.solution.effects, added.shape[1]
+        f = largest.covariance.wald(added, values) / df if df else math.nan
+        sum_sq = float(values @ values) * largest.solution.y_unit**2
+        rows[number] |= {"df": df, "sum_sq": sum_sq, "f": f, "p": f_p(f, df, largest.covariance.df)}
+    return frame(rows)
+
+
+def _span(small: LeastSquares, large: LeastSquares) -> Floats:
+    """The small model's orthonormal basis in the large one's, from a pass over both."""
+    names = {"first": small.formula, "second": large.formula}
+    if small.n != large.n:
+        raise FitlineError("nested.other_rows", n=small.n, other=large.n, **names)
+    cross = np.zeros((large.design.width + 2, small.design.width + 2))
+    blocks, b = large.own_rows().blocks(), None
+    for a in small.own_rows().blocks():
+        while a.size:
+            b = b if b is not None and b.size else next(blocks, None)
+            if b is None:
+                raise FitlineError("data.changed")
+            size = min(a.size, b.size, 1 + (1 << 22) // len(cross))
+            mine, theirs = (
+                AtRows(small.solution, a.cut(0, size)),
+                AtRows(large.solution, b.cut(0, size)),
+            )
+            if not np.array_equal(mine.block.y, theirs.block.y) or np.any(
+                mine.roots != theirs.roots
+            ):
+                raise FitlineError("nested.other_values", **names)
+            cross += theirs.matrix.cross((mine.matrix.array().T * mine.roots**2).T)
+            a, b = a.cut(size, a.size), b.cut(size, b.size)
+    for _ in blocks:
+        pass  # to the end, where the pass checks its rows
+    span: Floats = large.solution.whiten.T @ cross @ small.solution.whiten
+    if span.size and np.linalg.svd(span, compute_uv=False).min() < 1 - 1e-9:
+        raise FitlineError("nested.not_nested", **names)
+    return span

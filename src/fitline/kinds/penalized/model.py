@@ -1,0 +1,183 @@
+"""The fit of ridge, the lasso or the elastic net, and its path."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.fitting.account import Account
+from fitline.fitting.frames import frame
+from fitline.formula.design import Design
+from fitline.frozen import freeze_fields
+from fitline.lazy import cached_property
+from fitline.messages import Message
+from fitline.messages.numbers import number
+from fitline.models.regularized import Remedy
+from fitline.solvers.penalized.optimality import violation
+from fitline.solvers.samples import Scaling
+from fitline.solvers.validation.methods import ElasticNet, Method, Ridge
+from fitline.storage.record import Record, strict
+from fitline.tuning.gathering import ONE_FOLD, gather
+from fitline.tuning.study import Study, warn_unless
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from fitline.show.document import Document
+
+PENALTIES = ("ridge", "lasso", "elastic_net")
+
+
+@dataclass(frozen=True, eq=False)
+class PenaltyPath:
+    """The fit on all the rows at each penalty, largest first."""
+
+    alphas: Floats
+    intercepts: Floats
+    slopes: Floats  # (alphas, columns), in the data's units
+    scales: Floats  # what the penalty multiplies each slope by: its column's SD, or 1
+    names: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        freeze_fields(self)
+
+    @classmethod
+    def of(cls, study: Study, alphas: Floats, coef: Floats) -> "PenaltyPath":
+        intercepts, slopes = study.whole.in_units(coef)
+        slopes *= study.scale
+        unit = study.whole.unit * study.scale
+        scales = np.divide(1.0, unit, out=np.zeros(len(unit)), where=unit > 0)
+        return cls(alphas, intercepts, slopes, scales, tuple(study.design.names))
+
+    def table(self) -> "pl.DataFrame":
+        """A row for each penalty: `alpha`, `Intercept`, and a column for each slope."""
+        columns: dict[str, Any] = {"alpha": self.alphas, "Intercept": self.intercepts}
+        for name, slopes in zip(self.names, self.slopes.T, strict=True):
+            columns[name + "'" * (name in columns)] = slopes
+        return frame(columns)
+
+
+def method_of(penalty: str, l1_ratio: float) -> Method:
+    return Ridge() if penalty == "ridge" else ElasticNet(l1_ratio)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Penalized(Remedy):
+    """With s the predictors' standard deviations, or 1 unless `standardize`, the slopes minimise
+
+    ridge:             Σw(y - Xb)² + alpha ‖s b‖²
+    lasso, elastic net: Σw(y - Xb)² / (2 Σw) + alpha (l1_ratio ‖s b‖₁ + ½ (1 - l1_ratio) ‖s b‖²)
+    """
+
+    kind = "penalized"
+
+    penalty: str  # one of PENALTIES
+    alpha: float
+    l1_ratio: float
+    standardize: bool
+    optimality: float  # the worst miss of the optimality conditions, as a share of the penalty
+    converged: bool
+    at_edge: bool  # the error was still falling at an end of the penalties that were tried
+
+    @classmethod
+    def of(
+        cls, study: Study, penalty: str, l1_ratio: float, given: Floats | None, rule: str
+    ) -> "Penalized":
+        if l1_ratio == 0 and study.folding is not None:
+            study.check_dense()
+        tuning, path = study.tuned(method_of(penalty, l1_ratio), "alpha", given, rule)
+        alphas, at = (given, 0) if tuning is None else (tuning.candidates, tuning.chosen)
+        assert alphas is not None
+        alpha, coef = float(alphas[at]), path.coef[at]
+        l2 = alpha / study.whole.weight if penalty == "ridge" else alpha * (1 - l1_ratio)
+        at_edge = False
+        if tuning is not None and given is not None and len(given) > 1:
+            # No penalty is less than none, and none does more than zero every slope.
+            low, high = alphas[-1] > 0, path.coef[0].any()
+            at_edge = bool((tuning.best == len(given) - 1 and low) or (tuning.best == 0 and high))
+        fit = cls(
+            **study.members(coef),
+            tuning=tuning,
+            penalty=penalty,
+            alpha=alpha,
+            l1_ratio=l1_ratio,
+            standardize=study.scaling.standardize,
+            optimality=violation(study.whole, coef, alpha * l1_ratio, l2),
+            converged=warn_unless(path.converged),
+            at_edge=at_edge,
+        )
+        if len(alphas) > 1:
+            fit.remember(path=PenaltyPath.of(study, alphas, path.coef))
+        return fit
+
+    @cached_property
+    def path(self) -> PenaltyPath:
+        """The penalties that were tried or, if one was given, a range that includes it."""
+        scaling = Scaling(self.design.intercept, self.standardize)
+        found = gather(
+            self.own_rows(),
+            lambda rows: ONE_FOLD,
+            scaling,
+            None if self.l1_ratio * self.alpha else 0,
+        )
+        whole = found.whole
+        study = Study(found.rows, self.account, found.parts, whole, found.scale, scaling, None)
+        if not self.l1_ratio:
+            study.check_dense()
+        method = method_of(self.penalty, self.l1_ratio)
+        alphas = np.union1d(method.candidates(whole), [self.alpha])[::-1]
+        path = method.path(whole, alphas)
+        warn_unless(path.converged)
+        return PenaltyPath.of(study, alphas, path.coef)
+
+    @property
+    def selected(self) -> list[str]:
+        """The columns whose slopes are not zero."""
+        return [self.design.names[at] for at in np.flatnonzero(self.line.slopes)]
+
+    def concerns(self) -> dict[str, Message]:
+        found = {} if self.converged else {"not_converged": Message("remedies.not_converged")}
+        if self.at_edge:
+            found["grid_edge"] = Message("remedies.at_edge")
+        found |= super().concerns()
+        if not self.used and not found:
+            found["all_zero"] = Message("remedies.all_zero", alpha=number(self.alpha, 4))
+        return found
+
+    def document(self) -> "Document":
+        from fitline.show.views.regularized import penalized
+
+        return penalized(self)
+
+    def _own(self) -> dict[str, Any]:
+        names = (
+            "penalty",
+            "alpha",
+            "l1_ratio",
+            "standardize",
+            "optimality",
+            "converged",
+            "at_edge",
+        )
+        return dict(strict({name: getattr(self, name) for name in names}))
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | self._own() | {"selected": self.selected}
+
+    def to_record(self) -> dict[str, Any]:
+        return super().to_record() | self._own()
+
+    @classmethod
+    def from_record(cls, design: Design, account: Account, record: Record) -> "Penalized":
+        record["penalty"].require(record["penalty"].text() in PENALTIES)
+        return cls(
+            **cls.members_of(design, account, record),
+            penalty=record["penalty"].text(),
+            alpha=float(record["alpha"].numbers()),
+            l1_ratio=float(record["l1_ratio"].numbers()),
+            standardize=record["standardize"].truth(),
+            optimality=record["optimality"].number(),
+            converged=record["converged"].truth(),
+            at_edge=record["at_edge"].truth(),
+        )

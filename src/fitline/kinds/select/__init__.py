@@ -1,0 +1,1 @@
+"""Best subsets and stepwise search."""

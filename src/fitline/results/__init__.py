@@ -1,0 +1,1 @@
+"""The public classes that every kind of fit builds on."""

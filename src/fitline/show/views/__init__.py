@@ -1,0 +1,1 @@
+"""What a result must tell of itself to be printed, drawn, explained and reported."""

@@ -1,0 +1,1 @@
+"""Least squares that checks its own digits."""

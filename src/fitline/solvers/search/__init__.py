@@ -1,0 +1,1 @@
+"""Searches among the subsets of a model's terms."""

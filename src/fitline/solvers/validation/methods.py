@@ -1,0 +1,209 @@
+"""Each way of fitting, as a list of candidates from simplest to richest and their slopes."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.solvers.penalized.lasso import Path, largest_penalty, lasso_path
+from fitline.solvers.penalized.ridge import ridge_slopes, solve_if_sound
+from fitline.solvers.penalized.spectrum import spectrum
+from fitline.solvers.samples import GramSample, Sample, solve_shifted
+from fitline.solvers.search.best_subsets import best_subsets
+from fitline.solvers.search.stepwise import Moves, by_size, criterion, descend
+from fitline.solvers.search.submodel import Submodel, Subset, Terms
+
+PENALTIES = 100
+_STEPS = np.geomspace(1.0, 1e-3, PENALTIES)
+# With fewer columns, a fit is mostly Python, and threads would only queue for the interpreter.
+_THREADED_WIDTH = 48
+
+
+class Method:
+    """By itself, the mean alone."""
+
+    def candidates(self, sample: Sample) -> Floats:
+        """Values of the method's setting that suit this data."""
+        return np.zeros(1)
+
+    def further(self, candidates: Floats) -> Floats:
+        """Richer candidates, to try when the richest so far did best."""
+        return np.empty(0)
+
+    def path(self, sample: Sample, candidates: Floats) -> Path:
+        return Path(np.zeros((len(candidates), sample.width)))
+
+    def prepared(self, sample: Sample, fits: int) -> "Method":
+        """This method, set up for that many fits to data like `sample`."""
+        return self
+
+    def threaded(self, sample: Sample) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class LeastSquares(Method):
+    terms: Terms
+
+    def path(self, sample: Sample, candidates: Floats) -> Path:
+        if sample.width < sample.freedom:
+            coef = solve_if_sound(sample.gram(np.arange(sample.width)), 0.0, sample.xy.T)
+            if coef is not None:
+                return Path(coef.T)
+        return Path(Submodel(sample, self.terms, np.ones(len(self.terms), np.bool_)).coef[None])
+
+
+@dataclass(frozen=True)
+class Ridge(Method):
+    """Minimises Σw(y - Xb)² + alpha ‖b‖²."""
+
+    def candidates(self, sample: Sample) -> Floats:
+        # From where the longest axis is shrunk to nothing to where the shortest is left alone.
+        variances = spectrum(sample).variances * sample.weight
+        high, low = (variances[0], variances[-1]) if len(variances) else (1.0, 1.0)
+        return np.geomspace(1e3 * high, 1e-3 * low, PENALTIES)
+
+    def further(self, candidates: Floats) -> Floats:
+        return _three_more_decades(candidates)
+
+    def path(self, sample: Sample, candidates: Floats) -> Path:
+        if len(candidates) == 1:
+            return ridge_slopes(sample, float(candidates[0]) / sample.weight)
+        return Path(spectrum(sample).ridge(candidates / sample.weight))
+
+    def threaded(self, sample: Sample) -> bool:
+        return sample.width >= _THREADED_WIDTH
+
+
+@dataclass(frozen=True)
+class ElasticNet(Method):
+    """Minimises Σw(y - Xb)² / (2 Σw) + alpha (l1_ratio ‖b‖₁ + ½ (1 - l1_ratio) ‖b‖²)."""
+
+    l1_ratio: float
+    positive: bool = False
+    compiled: bool = False
+
+    def candidates(self, sample: Sample) -> Floats:
+        if self.l1_ratio == 0:
+            return Ridge().candidates(sample) / sample.weight
+        top, live = largest_penalty(sample, self.positive), sample.spread > 0
+        if not top:
+            return _STEPS.copy()
+        # Three decades, and more until the column in the smallest units has had its turn and the
+        # ridge part, which does not scale with y as the lasso part does, has let go.
+        spread = sample.spread[live]
+        least = float(spread.min())
+        bottom = 1e-3 * min(top, float(np.abs(sample.xy[0, live] / spread).max()) * least)
+        bottom = min(bottom, max(_harmless_penalty(sample), 1e-3 * bottom))
+        if self.l1_ratio < 1:
+            bottom = min(bottom, 1e-2 * least**2 * self.l1_ratio / (1 - self.l1_ratio))
+        return np.asarray(top / self.l1_ratio * _STEPS ** (math.log10(top / bottom) / 3))
+
+    def further(self, candidates: Floats) -> Floats:
+        return _three_more_decades(candidates)
+
+    def path(self, sample: Sample, candidates: Floats) -> Path:
+        l1, l2 = candidates * self.l1_ratio, candidates * (1 - self.l1_ratio)
+        k = len(l1) if self.positive else int(np.count_nonzero(l1))
+        path = lasso_path(sample, l1[:k], l2[:k], positive=self.positive, compiled=self.compiled)
+        if k == len(l1):
+            return path
+        smooth = Ridge().path(sample, l2[k:] * sample.weight)
+        return Path(np.vstack([path.coef, smooth.coef]), path.converged and smooth.converged)
+
+    def prepared(self, sample: Sample, fits: int) -> "ElasticNet":
+        # A path takes about one step for each column that enters. Small inputs never compile.
+        steps = fits * min(sample.n, sample.width, 700)
+        return replace(self, compiled=steps >= 1400 and sample.n * sample.width >= 500_000)
+
+    def threaded(self, sample: Sample) -> bool:
+        return self.compiled
+
+
+@dataclass(frozen=True)
+class Components(Method):
+    """Least squares on the leading principal components."""
+
+    def candidates(self, sample: Sample) -> Floats:
+        return np.arange(len(spectrum(sample).variances) + 1.0)
+
+    def path(self, sample: Sample, candidates: Floats) -> Path:
+        return Path(spectrum(sample).leading(candidates))
+
+    def threaded(self, sample: Sample) -> bool:
+        return sample.width >= _THREADED_WIDTH
+
+
+@dataclass(frozen=True)
+class Selection(Method):
+    """Least squares on chosen terms. With "cv" the candidates are numbers of slopes."""
+
+    terms: Terms
+    moves: Moves | None  # None searches all subsets
+    criterion: str  # "aic", "bic" or "cv"
+
+    def price(self, sample: Sample) -> float:
+        return 2.0 if self.criterion == "aic" else math.log(sample.n)
+
+    def most(self, sample: Sample) -> int:
+        """The largest model worth a look. A greedy search would fit the noise in what is left."""
+        if sample.width < sample.freedom:
+            return sample.width
+        if self.criterion == "cv":
+            return max(min(sample.freedom - 1, round(2 * sample.n / math.log(sample.n + 2))), 0)
+        return max(sample.freedom - 1, 0)
+
+    def candidates(self, sample: Sample) -> Floats:
+        return np.arange(self.most(sample) + 1.0 if self.criterion == "cv" else 1.0)
+
+    def path(self, sample: Sample, candidates: Floats) -> Path:
+        coef = np.zeros((len(candidates), sample.width))
+        if self.criterion != "cv":
+            coef[:] = self.by_criterion(sample).coef
+            return Path(coef)
+        rss = np.full(len(candidates), np.inf)
+        for model in self.sized(sample, min(int(candidates[-1]), self.most(sample))):
+            better = (candidates >= len(model.columns)) & (model.rss < rss)
+            coef[better], rss[better] = model.coef, model.rss
+        return Path(coef)
+
+    def sized(self, sample: Sample, most: int) -> Iterator[Submodel]:
+        if self.moves is not None:
+            yield from by_size(sample, self.terms, self.moves, most)
+            return
+        model = Submodel(sample, self.terms)
+        for subset in best_subsets(sample, self.terms, most)[0]:
+            model.reset(self.terms.marked(subset))
+            yield model
+
+    def by_criterion(self, sample: Sample) -> Submodel:
+        if self.moves is not None:
+            *_, model = descend(sample, self.terms, self.moves, self.price(sample))
+            return model
+        subsets, _ = best_subsets(sample, self.terms, self.most(sample), self.price(sample))
+        return Submodel(sample, self.terms, self.terms.marked(self.winner(sample, subsets)))
+
+    def winner(self, sample: Sample, subsets: list[Subset]) -> Subset:
+        return min(subsets, key=lambda s: criterion(sample, s.rss, s.size, self.price(sample)))
+
+
+def _harmless_penalty(sample: Sample) -> float:
+    """An l1 that raises the RSS of least squares very little, if that is quick to find.
+
+    While no slope is zero, the rise is l1² sᵀG⁻¹s, with s their signs. Reaching that far at once
+    saves following the whole path again for a longer grid.
+    """
+    if not isinstance(sample, GramSample) or sample.width >= sample.freedom:
+        return math.inf
+    coef = solve_if_sound(sample.matrix.copy(), 0.0, sample.xy.T)
+    if coef is None:
+        return math.inf
+    signs = np.sign(coef)
+    steepness = float(np.vdot(signs, solve_shifted(sample.matrix.copy(), 0.0, signs)))
+    return math.sqrt(2e-4 * sample.rss(coef[:, 0]) / steepness)
+
+
+def _three_more_decades(candidates: Floats) -> Floats:
+    return np.asarray(candidates[-1] * _STEPS[3::3])

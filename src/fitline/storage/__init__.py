@@ -1,0 +1,1 @@
+"""Model files: strict, versioned JSON with no rows and no code."""

@@ -1,0 +1,109 @@
+"""A fit's account in a model file: the call, the rows, and how the cells were read."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from fitline.fitting.account import Account
+from fitline.fitting.call import Call
+from fitline.formula.design import Design
+from fitline.messages import LANGUAGES
+from fitline.sources.selection import Tally
+from fitline.storage.record import Record
+from fitline.tables.options import DATE_ORDERS
+from fitline.tables.style import CellReading, Kind, Style
+
+_MARKS = (".", ",")
+
+
+def account_record(account: Account, design: Design) -> dict[str, Any]:
+    own = {name: getattr(account, name) for name in ("weights", "notes", "inputs", "ones")}
+    call = asdict(account.call)
+    # A folder's name may be a person's.
+    call["files"] = account.call.file_names
+    call["has_folders"] &= call["files"] == list(account.call.files)
+    reading = _reading_record(account, design)
+    return {"call": call, "tally": vars(account.tally), **own, "reading": reading}
+
+
+def _reading_record(account: Account, design: Design) -> dict[str, Any]:
+    reading, by = account.reading, account.call.options.get("by", ())
+    used = [*design.predictors, *design.outcomes, *filter(None, [account.weights])]
+    used += map(str, by if isinstance(by, list | tuple) else [by])
+    styles = {name: _style_record(reading.styles[name]) for name in used if name in reading.styles}
+    options = {name: getattr(reading, name) for name in ("decimal", "dates", "missing")}
+    return options | {"columns": styles}
+
+
+def _style_record(style: Style) -> dict[str, Any]:
+    return {
+        "kind": style.kind and style.kind.value,
+        "decimal": style.mark or style.usual_mark,
+        "dates": style.order or style.usual_order,
+        "unit": style.unit,
+        "money": style.money,
+        "fractions": style.are_fractions,
+        "missing": style.gaps,
+    }
+
+
+def account_from(record: Record) -> Account:
+    tally, ones = record["tally"], record["ones"]
+    counts = {
+        name: tally[name].count() for name in ("total", "incomplete", "zero_weight", "held_out")
+    }
+    missing = Counter({name: count.count() for name, count in tally["missing"].items()})
+    examples = tuple(row.count() for row in tally["examples"].each())
+    ones.require(not ones or len(ones.each()) == 2)
+    return Account(
+        _call_from(record["call"]),
+        Tally(missing=missing, examples=examples, **counts),
+        _text(record["weights"]),
+        tuple(note.message() for note in record["notes"].each()),
+        record["inputs"].texts(),
+        (ones.each()[0].text(), ones.each()[1].count()) if ones else None,
+        reading=_reading_from(record["reading"]),
+    )
+
+
+def _call_from(record: Record) -> Call:
+    return Call(
+        record["function"].text(),
+        _text(record["formula"]),
+        record["files"].texts(),
+        {name: value.value for name, value in record["options"].items()},
+        _text(record["lang"], LANGUAGES),
+        record["untyped"].texts(),
+        _text(record["parent"]),
+        tuple(k.texts() if isinstance(k.value, list) else k.text() for k in record["keys"].each()),
+        record["is_updated"].truth(),
+        record["has_folders"].truth(),
+    )
+
+
+def _reading_from(record: Record) -> CellReading:
+    return CellReading(
+        _text(record["decimal"], _MARKS),
+        _text(record["dates"], DATE_ORDERS),
+        record["missing"].texts() if record["missing"] else None,
+        {name: _style_from(style) for name, style in record["columns"].items()},
+    )
+
+
+def _style_from(record: Record) -> Style:
+    kind = _text(record["kind"], tuple(kind.value for kind in Kind))
+    return Style(
+        None if kind is None else Kind(kind),
+        _text(record["decimal"], _MARKS),
+        _text(record["dates"], DATE_ORDERS),
+        _text(record["unit"]),
+        _text(record["money"]),
+        record["fractions"].truth(),
+        gaps=record["missing"].texts(),
+    )
+
+
+def _text(record: Record, choices: tuple[str, ...] = ()) -> str | None:
+    """Text, or None for null."""
+    record.require(not record or not choices or record.text() in choices)
+    return record.text() if record else None

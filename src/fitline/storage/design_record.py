@@ -1,0 +1,69 @@
+"""A design in a model file. Expressions are formula text, and are parsed, never run."""
+
+from typing import Any
+
+from fitline.errors import FitlineError
+from fitline.formula.design import Design
+from fitline.formula.evaluate import Polynomials
+from fitline.formula.functions import calls, checked, degree_of, learns
+from fitline.formula.syntax import Misplaced, Node, parse_expression, written
+from fitline.formula.terms import MAX_FACTORS, Formula
+from fitline.storage.record import Damaged, Record
+
+
+def design_record(design: Design) -> dict[str, Any]:
+    formula = design.formula
+    return {
+        "response": written(formula.responses[0]),
+        "intercept": formula.intercept,
+        "terms": [[written(factor) for factor in term] for term in formula.terms],
+        "levels": {written(factor): levels for factor, levels in design.levels.items()},
+        "bases": {written(call): vars(basis) for call, basis in design.bases.items()},
+        "dates": sorted(design.dates),
+    }
+
+
+def design_from(record: Record) -> Design:
+    terms = tuple(tuple(_node(f.text(), f) for f in term.each()) for term in record["terms"].each())
+    record["terms"].require(all(0 < len(set(term)) == len(term) <= MAX_FACTORS for term in terms))
+    response = _node(record["response"].text(), record["response"], whole_factor=False)
+    formula = Formula((response,), terms, record["intercept"].truth())
+    factors = set(formula.factors())
+
+    levels = {}
+    for text, names in record["levels"].items():
+        factor = _node(text, names)
+        levels[factor] = names.texts()
+        names.require(factor in factors and (factor.kind == "name" or calls(factor, "C")))
+        names.require(0 < len(set(levels[factor])) == len(levels[factor]))
+    record["levels"].require(all(factor in levels for factor in factors if calls(factor, "C")))
+
+    bases = {}
+    for text, basis in record["bases"].items():
+        call = _node(text, basis)
+        basis.require(learns(call))
+        steps = 1 if call.value == "center" else degree_of(call) + 1
+        offsets, norms = (
+            tuple(basis[name].numbers(steps).tolist()) for name in ("offsets", "norms")
+        )
+        basis["norms"].require(min(norms) > 0 and 1 <= norms[0] < 1e10)
+        bases[call] = Polynomials(float(basis["centre"].numbers()), offsets, norms)
+    record["bases"].require(
+        set(bases) == set(filter(learns, Node("sum", parts=(response, *factors)).walk()))
+    )
+
+    design = Design(formula, levels, bases, frozenset(record["dates"].texts()))
+    try:
+        _ = design.width  # which may be past the limit; a selection may leave no term at all
+    except FitlineError:
+        raise Damaged(record.path) from None
+    return design
+
+
+def _node(text: str, where: Record, whole_factor: bool = True) -> Node:
+    try:
+        node = checked(parse_expression(text), whole_factor)
+    except (Misplaced, FitlineError):
+        raise Damaged(where.path) from None
+    where.require(node.names())
+    return node

@@ -1,0 +1,1 @@
+"""Cross-validation: folds, the sums that each fold needs, and the curve of errors."""

@@ -1,0 +1,208 @@
+"""From a fit's rows to the parts that the remedies work on, as a rule in one pass.
+
+Tall data become moments for each fold. Wide data stay rows. Where cross-products would lose the
+answer, a second pass takes each fold's triangular factor, which does not square the condition.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.errors import FitlineError
+from fitline.fitting.solving import layout_of
+from fitline.moments.basis import Basis
+from fitline.moments.block import Block
+from fitline.moments.folds import Folds
+from fitline.moments.passes import block_moments, group_moments, magnitudes, typical
+from fitline.moments.record import Moments
+from fitline.moments.rows import Rows, over_tiles
+from fitline.solvers.penalized.ridge import is_sound
+from fitline.solvers.samples import Sample, Scaling, triangle
+from fitline.solvers.validation.parts import MomentParts, Parts, RowParts
+
+MOST_CELLS = 250_000_000  # of rows held in memory: 2 GB
+_MOST_PRODUCTS = 130_000_000  # cross-products in all the folds, which are held twice
+# Beyond 2 to this power, a column's squares leave no room for the arithmetic done on them.
+WIDEST_EXPONENT = 250
+
+ONE_FOLD = Folds(1, lambda block: np.zeros(block.size, np.intp))
+
+
+@dataclass(frozen=True)
+class Gathered:
+    rows: Rows  # screened, if the pass met a missing value
+    parts: Parts
+    whole: Sample
+    scale: Floats  # powers of two that the predictors were multiplied by; 1 for ordinary sizes
+
+
+def gather(
+    rows: Rows, folding: Callable[[Rows], Folds], scaling: Scaling, ridge: float | None = 0.0
+) -> Gathered:
+    """`ridge` is the least ridge penalty that will be used: the larger, the fewer digits are lost.
+
+    None stands for the lasso, whose answers are checked by their gradients.
+    """
+    folds, p = folding(rows), rows.design.width
+    n = rows.source.size or (rows.selected.census().count if p > 500 else 2**62)
+    eps, route = layout_of(rows, n).eps[1 : p + 1], _route(rows, n, folds.count)
+    everything, scale = tuple(range(folds.count)), np.ones(rows.width)
+    with np.errstate(all="ignore"):
+        parts: Parts
+        if route == "moments":
+            work = partial(_moments, folds, rows.source.size is not None)
+            moments = rows.reduce(work, Moments.merge)
+            parts = MomentParts(moments, p, scaling, eps)
+            sizes = np.sqrt(np.einsum("fii->i", moments.gram)[1:]) + abs(moments.shift).max(axis=0)
+        else:
+            parts = _row_parts(rows, folds, scaling, eps, None, route == "sparse")
+            sizes = np.append(largest(parts.x), largest(parts.y))
+    total = parts.weights.sum()
+    if not np.isfinite(sizes.sum() + total) and not rows.selected.selection.screened:
+        screened = Rows(rows.selected.choosing(screened=True), rows.design)
+        return gather(screened, folding, scaling, ridge)
+    check_weight(total)
+    # Squares that underflowed look like a column of zeros, until the values are looked at.
+    small = (sizes < 1e-70) & ((sizes > 0) | (route == "moments"))
+    if small.any() or not sizes.max() < 1e70:
+        scale = _scale(rows, scaling)
+    if (scale != 1).any():
+        parts = _row_parts(rows, folds, scaling, eps, scale, route == "sparse")
+    elif isinstance(parts, MomentParts):
+        whole = parts.sample(everything)
+        if not parts.cancelled and is_sound(whole, ridge and ridge / whole.weight):
+            return Gathered(rows, parts, whole, scale[:p])
+        parts = _factor_parts(rows, folds, parts)
+    return Gathered(rows, parts, parts.sample(everything), scale[:p])
+
+
+def check_weight(total: float) -> None:
+    """The total weight multiplies the columns' squares, so it too must leave them room."""
+    if not 1e-100 < total < 1e100:
+        raise FitlineError("data.out_of_range")
+
+
+def _route(rows: Rows, n: int, folds: int) -> str:
+    p = rows.width
+    products, cells = folds * p * p, n * p
+    wide = rows.design.width >= n - n // max(folds, 2) * (folds > 1)
+    if products <= _MOST_PRODUCTS and not wide and products <= max(8 * cells, 2_000_000):
+        return "moments"
+    if rows.design.sparse and cells > 2_000_000:
+        if n * (rows.design.dense_width + len(rows.design.sparse) + 1) <= MOST_CELLS // 2:
+            return "sparse"
+    elif cells <= MOST_CELLS:
+        return "rows"
+    raise FitlineError("remedies.too_large", columns=rows.design.width, folds=folds)
+
+
+def _moments(folds: Folds, compiled: bool, block: Block) -> Moments:
+    if folds.count > 1:
+        return group_moments(block, folds.of(block), folds.count, compiled)
+    one = block_moments(block, Basis(typical(block)), compiled)
+    return Moments(np.array([one.n]), one.shift[None], one.gram[None])
+
+
+def largest(values: Any) -> Floats:
+    """The largest size in each column of a dense or a sparse array."""
+    if not isinstance(values, np.ndarray):
+        return np.asarray(abs(values).max(axis=0).toarray()).ravel()
+    return np.asarray(np.maximum(values.max(axis=0), -values.min(axis=0)))
+
+
+def _scale(rows: Rows, scaling: Scaling) -> Floats:
+    """Powers of two for predictors of extreme size. Standardising takes them out again."""
+    largest: Floats = rows.reduce(magnitudes, lambda a, b: np.maximum(a, b))
+    exponents = np.frexp(largest)[1]
+    extreme = np.abs(exponents) > WIDEST_EXPONENT
+    if extreme[rows.design.width * scaling.standardize :].any():
+        raise FitlineError("data.out_of_range")
+    return np.asarray(np.ldexp(1.0, np.clip(-exponents, -1000, 1000) * extreme))
+
+
+def _row_parts(
+    rows: Rows, folds: Folds, scaling: Scaling, eps: Floats, scale: Floats | None, sparse: bool
+) -> RowParts:
+    pieces = rows.on_host(partial(_piece, folds, scale, sparse), list.__iadd__)
+    tables, weights, codes = zip(*pieces, strict=True)
+    p, fold = rows.design.width, np.concatenate(codes)
+    if sparse:
+        from scipy.sparse import vstack
+
+        table: Any = vstack(tables, format="csr")
+        y = table[:, p:].toarray()
+    else:
+        table = tables[0] if len(tables) == 1 else np.concatenate(tables)
+        y = table[:, p:]
+    members = members_of(fold, folds.count)
+    return RowParts(table[:, :p], y, np.concatenate(weights), members, scaling, eps)
+
+
+def members_of(fold: Ints, count: int) -> list[Ints]:
+    ends = np.cumsum(np.bincount(fold, minlength=count))
+    return list(np.split(np.argsort(fold, kind="stable"), ends[:-1]))
+
+
+def _piece(folds: Folds, scale: Floats | None, sparse: bool, block: Block) -> list[tuple[Any, ...]]:
+    width = block.design.full_width
+    matrix = block.matrix(Basis(np.zeros(width), scale=scale))
+    if not sparse:
+        return [(matrix.array()[:, 1:], row_weights(block), folds.of(block))]
+    from scipy.sparse import csr_array
+
+    assert matrix.places is not None
+    assert matrix.index is not None
+    dense = np.broadcast_to(matrix.places, (block.size, len(matrix.places)))
+    places = np.hstack([dense, matrix.index])
+    at = np.repeat(np.arange(block.size), places.shape[1]), places.ravel()
+    table = csr_array((matrix.values.ravel(), at), (block.size, width + 1))[:, 1:]
+    return [(table, row_weights(block), folds.of(block))]
+
+
+def row_weights(block: Block) -> Floats:
+    weights = block.weights
+    return np.ones(block.size) if weights is None else np.asarray(weights, np.float64)
+
+
+def _factor_parts(rows: Rows, folds: Folds, first: MomentParts) -> RowParts:
+    """Each fold as the rows of its triangular factor: one is its mean, the rest are contrasts."""
+    moments, p = first.moments, first.width
+    shifts = moments.mean
+    for part in rows.design.sparse:
+        shifts[:, part.first - 1 : part.first - 1 + part.width] = 0.0
+    factors = rows.on_host(partial(_factors, folds, shifts), _merged_factors)
+    origin = np.sort(shifts[moments.n > 0], axis=0)[np.count_nonzero(moments.n) // 2]
+    fold = np.repeat(np.arange(folds.count), [len(factor) for factor in factors])
+    table, weights = np.concatenate(factors), np.ones(len(fold))
+    means = np.flatnonzero(np.diff(fold, prepend=-1))
+    ones = np.zeros(len(fold))
+    ones[means], weights[means] = 1.0, table[means, 0] ** 2
+    table[means, 1:] = table[means, 1:] / table[means, :1] + (shifts[fold[means]] - origin)
+    x, y, members = table[:, 1 : p + 1], table[:, p + 1 :], members_of(fold, folds.count)
+    return RowParts(x, y, weights, members, first.scaling, first.eps, ones, moments.n, origin)
+
+
+def _factors(folds: Folds, shifts: Floats, block: Block) -> list[Floats]:
+    def of_tile(shift: Floats, tile: Block) -> Floats:
+        return triangle(tile.matrix(Basis(shift)).array() * np.sqrt(row_weights(tile))[:, None])
+
+    width = shifts.shape[1] + 1
+    return [
+        over_tiles(block.take(rows), partial(of_tile, shift), _stacked, max(2048, 8 * width))
+        if len(rows)
+        else np.empty((0, width))
+        for rows, shift in zip(members_of(folds.of(block), folds.count), shifts, strict=True)
+    ]
+
+
+def _stacked(upper: Floats, lower: Floats) -> Floats:
+    both = np.vstack([upper, lower])
+    return triangle(both) if len(upper) and len(lower) else both
+
+
+def _merged_factors(first: list[Floats], second: list[Floats]) -> list[Floats]:
+    return list(map(_stacked, first, second))
