@@ -13,22 +13,22 @@ from fitline.errors import FitlineError
 
 if TYPE_CHECKING:
     from fitline.fitting.read import read as read
-    from fitline.kinds.compare.model import Comparison as Comparison
+    from fitline.kinds.compare.model import Ranking as Ranking
     from fitline.kinds.compare.model import compare as compare
-    from fitline.kinds.learning.model import LearningCurve as LearningCurve
+    from fitline.kinds.learning.model import LearningErrors as LearningErrors
     from fitline.kinds.learning.model import learning_curve as learning_curve
     from fitline.kinds.ols.api import ols as ols
-    from fitline.kinds.ols.model import LeastSquares as LeastSquares
+    from fitline.kinds.ols.model import OlsModel as OlsModel
     from fitline.kinds.ols.nested import anova as anova
-    from fitline.kinds.pcr.model import PrincipalComponents as PrincipalComponents
+    from fitline.kinds.pcr.model import PcrModel as PcrModel
     from fitline.kinds.pcr.model import pcr as pcr
     from fitline.kinds.penalized.api import elastic_net as elastic_net
     from fitline.kinds.penalized.api import lasso as lasso
     from fitline.kinds.penalized.api import ridge as ridge
-    from fitline.kinds.penalized.model import Penalized as Penalized
-    from fitline.kinds.select.model import Selected as Selected
+    from fitline.kinds.penalized.model import PenalizedModel as PenalizedModel
+    from fitline.kinds.select.model import SelectedModel as SelectedModel
     from fitline.kinds.select.search import select as select
-    from fitline.models.model import Fit as Fit
+    from fitline.models.model import Model as Model
     from fitline.results.side_by_side import side_by_side as side_by_side
     from fitline.show.plots.data import plot as plot
     from fitline.storage.model_file import load as load
@@ -57,6 +57,16 @@ _HOMES = {
     "side_by_side": "results.side_by_side",
 }
 
+_CLASSES = {
+    "Comparison": "Ranking",
+    "Fit": "Model",
+    "LearningCurve": "LearningErrors",
+    "LeastSquares": "OlsModel",
+    "Penalized": "PenalizedModel",
+    "PrincipalComponents": "PcrModel",
+    "Selected": "SelectedModel",
+}
+
 __version__ = "0.1.0"
 __all__ = ["FitlineError"]
 __all__ += list(_HOMES)
@@ -65,7 +75,9 @@ __all__ += list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fitline' has no attribute {name!r}")
-    globals()[name] = found = getattr(import_module(f"fitline.{_HOMES[name]}"), name)
+    globals()[name] = found = getattr(
+        import_module(f"fitline.{_HOMES[name]}"), _CLASSES.get(name, name)
+    )
     return found
 
 

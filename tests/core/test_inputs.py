@@ -108,7 +108,7 @@ def test_missing_values_in_a_large_array():
     x[149_001, 1] = np.nan
     fit = ols(x, y)
     close(fit.coef, ols(np.delete(x, 149_001, 0), np.delete(y, 149_001)).coef)
-    assert fit.account.tally.examples == (149_001,)
+    assert fit.provenance.tally.examples == (149_001,)
 
 
 def test_dates_of_every_library():

@@ -86,7 +86,7 @@ def test_a_version_1_file_gives_its_reading_from_its_notes():
     close(loaded.predict(new), [6.745002437835203, None], rtol=1e-10)
     with pytest.raises(FitlineError, match="not in kg"):
         loaded.predict(new | {"m": "121 lb"})
-    assert loaded.account.call.untyped == ("weights",)
+    assert loaded.provenance.call.untyped == ("weights",)
 
 
 def test_a_version_1_file_that_was_updated_says_so_once():

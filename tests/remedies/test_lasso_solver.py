@@ -9,7 +9,7 @@ from fitline.solvers.penalized import lasso, packed
 from fitline.solvers.penalized.newton import newton
 from fitline.solvers.penalized.optimality import duality_gap, violation
 from fitline.solvers.samples import Scaling
-from fitline.solvers.validation.methods import ElasticNet
+from fitline.solvers.validation.methods import ElasticNetMethod
 from fitline.solvers.validation.parts import RowParts
 
 
@@ -19,7 +19,7 @@ from fitline.solvers.validation.parts import RowParts
 def test_every_point_of_the_path_is_optimal(kind, n, p, storage, ratio, positive):
     x, y = awkward(kind, n, p)
     sample = parts_of(x, y, storage).sample((0,))
-    method = ElasticNet(ratio, positive)
+    method = ElasticNetMethod(ratio, positive)
     alphas = method.candidates(sample)
     path = method.path(sample, alphas)
     assert path.converged
@@ -37,7 +37,7 @@ def test_whole_weights_act_as_repeated_rows(storage, intercept):
     counts = np.random.default_rng(1).integers(0, 4, 30)
     weighted = parts_of(x, y, storage, weights=counts * 1.0, intercept=intercept).sample((0,))
     repeated = parts_of(x.repeat(counts, 0), y.repeat(counts), intercept=intercept).sample((0,))
-    method, alphas = ElasticNet(0.7), np.array([1.0, 0.1, 0.01])
+    method, alphas = ElasticNetMethod(0.7), np.array([1.0, 0.1, 0.01])
     ours, plain = (s.in_units(method.path(s, alphas).coef) for s in (weighted, repeated))
     assert_allclose(np.column_stack(ours), np.column_stack(plain), rtol=1e-8)
 
@@ -45,15 +45,17 @@ def test_whole_weights_act_as_repeated_rows(storage, intercept):
 @pytest.mark.parametrize("ratio", [1.0, 0.3])
 def test_compiled_and_plain_paths_agree(ratio):
     sample = parts_of(*correlated(40, 300), "rows").sample((0,))
-    alphas = ElasticNet(ratio).candidates(sample)
-    plain, compiled = (ElasticNet(ratio, compiled=c).path(sample, alphas) for c in (False, True))
+    alphas = ElasticNetMethod(ratio).candidates(sample)
+    plain, compiled = (
+        ElasticNetMethod(ratio, compiled=c).path(sample, alphas) for c in (False, True)
+    )
     assert_allclose(compiled.coef, plain.coef, atol=1e-9)
 
 
 def test_the_homotopy_needs_no_rescue_on_duplicates(monkeypatch):
     monkeypatch.setattr(lasso, "newton", None)
     sample = parts_of(*awkward("duplicates", 20, 200), "rows").sample((0,))
-    assert ElasticNet(1.0).path(sample, ElasticNet(1.0).candidates(sample)).converged
+    assert ElasticNetMethod(1.0).path(sample, ElasticNetMethod(1.0).candidates(sample)).converged
 
 
 @pytest.mark.parametrize("remove", [packed.remove, packed.LOOPS[packed.remove]])
@@ -92,7 +94,7 @@ def test_thousands_of_slopes_on_sparse_rows():
 def test_no_penalty_and_positive_is_non_negative_least_squares():
     x, y = correlated(50, 9)
     sample = parts_of(x, y, intercept=False, standardize=False).sample((0,))
-    path = ElasticNet(1.0, positive=True).path(sample, np.zeros(1))
+    path = ElasticNetMethod(1.0, positive=True).path(sample, np.zeros(1))
     assert_allclose(path.coef[0], optimize.nnls(x, y)[0], atol=1e-10)
 
 

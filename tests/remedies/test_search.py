@@ -8,7 +8,7 @@ from remedy_problems import awkward, correlated, parts_of, rss_of
 from fitline.solvers.search import best_subsets as subsets
 from fitline.solvers.search.stepwise import Moves, by_size
 from fitline.solvers.search.submodel import Submodel, Terms
-from fitline.solvers.validation.methods import Selection
+from fitline.solvers.validation.methods import SelectionMethod
 
 SINGLES = Terms(np.arange(10))
 # Nine columns as six terms; the last is the interaction of the two before it.
@@ -47,7 +47,7 @@ def test_branch_and_bound_finds_what_trying_everything_does(terms, kind, n, stor
 def test_giving_up_on_hopeless_sizes_keeps_the_winner(seed, monkeypatch):
     monkeypatch.setattr(subsets, "rough_subsets", lambda s, t, most: [Submodel(s, t).subset])
     x, y = correlated(30, 9, seed, noise=4.0)
-    chosen = Selection(SINGLES, None, "aic").by_criterion(parts_of(x, y).sample((0,)))
+    chosen = SelectionMethod(SINGLES, None, "aic").by_criterion(parts_of(x, y).sample((0,)))
     best = min(every_model(x, y, SINGLES), key=lambda m: 30 * np.log(m[2]) + 2 * m[1])
     assert chosen.subset.terms == best[0]
 

@@ -14,7 +14,7 @@ from fitline.solvers.validation.cross_validation import (
     nest,
     tune,
 )
-from fitline.solvers.validation.methods import ElasticNet
+from fitline.solvers.validation.methods import ElasticNetMethod
 
 ALPHAS = np.array([1.0, 0.3, 0.1, 0.01])
 ALL = (0, 1, 2, 3)
@@ -31,7 +31,7 @@ def test_scaling_is_redone_in_each_fold_even_with_a_wild_value(storage):
     x, y = correlated(40, 6)
     x[5, 0] = 999_999_999.0
     parts = parts_of(x, y, storage, folds=4)
-    curve = tune(parts, parts.sample(ALL), ElasticNet(1.0), each_in_turn(ALL), ALPHAS).curve
+    curve = tune(parts, parts.sample(ALL), ElasticNetMethod(1.0), each_in_turn(ALL), ALPHAS).curve
     scores = search(x, y, np.arange(40) % 4).cv_results_
     assert_allclose(-curve.sums / 10, [scores[f"split{i}_test_score"] for i in ALL], rtol=1e-8)
 
@@ -40,7 +40,7 @@ def test_nesting_equals_a_search_inside_each_fold():
     x, y = correlated(48, 10, noise=4.0)
     fold, parts = np.arange(48) % 4, parts_of(x, y, folds=4)
     nested = nest(
-        parts, parts.sample(ALL), ElasticNet(1.0), ALPHAS, each_in_turn(ALL), each_in_turn
+        parts, parts.sample(ALL), ElasticNetMethod(1.0), ALPHAS, each_in_turn(ALL), each_in_turn
     )
     for part in ALL:
         test = fold == part
@@ -54,7 +54,7 @@ def test_time_order_never_trains_on_the_future():
 
 def test_the_grid_grows_until_the_error_stops_falling():
     parts = parts_of(*correlated(80, 6, noise=1e-4), "rows", folds=4)
-    curve = tune(parts, parts.sample(ALL), ElasticNet(1.0), each_in_turn(ALL), None).curve
+    curve = tune(parts, parts.sample(ALL), ElasticNetMethod(1.0), each_in_turn(ALL), None).curve
     assert curve.mse.min() < 2e-8 < curve.mse[99]
 
 

@@ -23,8 +23,8 @@ def add_predictions(
     names = [
         *dict.fromkeys([*(n for model in models.values() for n in model.design.predictors), *by])
     ]
-    weights = [first.account.weights] if first.account.weights else []
-    reading, labels = first.account.reading, label_columns(first.design).union(by)
+    weights = [first.provenance.weights] if first.provenance.weights else []
+    reading, labels = first.provenance.reading, label_columns(first.design).union(by)
     commas = {name for name in (*names, *weights) if reading.replayed(name).usual_mark == ","}
     rows = typed_rows(given["predict"], names, weights, labels, commas)
     columns = {

@@ -52,7 +52,7 @@ EXTRAS = (
 
 
 def _add_extras(run: Run) -> None:
-    from fitline.kinds.ols.model import LeastSquares
+    from fitline.kinds.ols.model import OlsModel
     from fitline.show.document import Heading
     from fitline.show.sections import frame_table
 
@@ -66,18 +66,18 @@ def _add_extras(run: Run) -> None:
         heading = Heading(say("cli.intervals", level=f"{100 * level:.12g}%"))
         run.document += [heading, *frame_table(table, len(table.columns) - 3)]
         run.members |= {"level": level, "table": run.result.table(level).to_dicts()}
-        if isinstance(run.result, LeastSquares):
+        if isinstance(run.result, OlsModel):
             run.members["low"], run.members["high"] = run.result.bounds(level)
     if not asked:
         return
-    if isinstance(run.result, LeastSquares):
+    if isinstance(run.result, OlsModel):
         run.members |= _tests(run, run.result)
     elif run.given["against"]:
         raise FitlineError("cli.needs_one_fit", name="--against")
     else:
         run.members["tests"] = {}
         for name, fit in run.result.items() if asked != ["--table"] else ():
-            if not isinstance(fit, LeastSquares):
+            if not isinstance(fit, OlsModel):
                 raise FitlineError("cli.needs_one_fit", name=asked[0])
             run.document.append(Heading(str(name), 1))
             run.members["tests"][name] = _tests(run, fit)

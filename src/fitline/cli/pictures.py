@@ -61,10 +61,10 @@ def check_pictures(given: dict[str, Any]) -> None:
     for name in () if given["plot"] or given["report"] else labels:
         raise FitlineError("options.needs_other", name=f"--{name}", other="--plot / --report")
     if given["plot"] is not None or given["report"] is not None:
-        from fitline.show.plots.request import Request, kind_named
+        from fitline.show.plots.request import PlotSpec, kind_named
         from fitline.show.report.paths import checked_page
 
-        Request.of(labels | {"path": given["plot"], "level": given["level"]})
+        PlotSpec.of(labels | {"path": given["plot"], "level": given["level"]})
         if given["kind"] is not None:
             kind_named(given["kind"])
         if given["report"] is not None:

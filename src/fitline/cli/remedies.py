@@ -31,11 +31,11 @@ def _add_path(run: Run) -> None:
         return
     import numpy as np
 
-    from fitline.kinds.penalized.model import Penalized
+    from fitline.kinds.penalized.model import PenalizedModel
     from fitline.show.document import Heading
     from fitline.show.sections import frame_table
 
-    if not isinstance(run.result, Penalized):
+    if not isinstance(run.result, PenalizedModel):
         raise FitlineError("cli.needs_one_fit", name="--path")
     path = run.result.path
     table = path.table()

@@ -19,7 +19,7 @@ from fitline.formula.syntax import Node
 from fitline.moments.digits import FULL, Digits, chunk_digits, merged_digits
 from fitline.moments.rows import Rows
 from fitline.solvers.exact.absorption import Span, to_alias
-from fitline.solvers.exact.least_squares import SURPLUS_COLUMNS, Layout
+from fitline.solvers.exact.least_squares import SURPLUS_COLUMNS, ColumnLayout
 from fitline.solvers.exact.solution import Solution
 
 # With this many digits a column was saved by a program; with fewer, it may be as it was measured.
@@ -32,11 +32,11 @@ INVOLVED = 0.01
 # blurred some of the relations.
 EXCHANGES = 3
 
-Solver = Callable[[Layout], list[Solution]]
+Solver = Callable[[ColumnLayout], list[Solution]]
 
 
 def with_rank_settled(
-    run: Solver, layout: Layout, rows: Rows, earlier: Mapping[str, Digits] | None = None
+    run: Solver, layout: ColumnLayout, rows: Rows, earlier: Mapping[str, Digits] | None = None
 ) -> list[Solution]:
     """The solutions that `run` gives once the layout allows for saved digits and categoricals.
 

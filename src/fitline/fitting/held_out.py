@@ -13,16 +13,16 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.fitting.options import bad_option
-from fitline.fitting.scores import Errors
+from fitline.fitting.scores import ErrorSums
 from fitline.messages import Message
 from fitline.moments.block import Block
-from fitline.moments.rows import Rows, Selected
+from fitline.moments.rows import Rows, SelectedRows
 from fitline.moments.seal import Predictor, Seal
 from fitline.sources.chunk import Chunk, as_labels
 from fitline.sources.selection import HeldGroups, HeldRows, HoldOut
 
 
-def hold_out(selected: Selected, options: Mapping[str, Any], groups: str | None) -> HoldOut:
+def hold_out(selected: SelectedRows, options: Mapping[str, Any], groups: str | None) -> HoldOut:
     """The rows to hold out. Rows of one of the `groups` are alike, so they stay on one side."""
     seed = (options.get("seed") or 0) if options.get("shuffle") is not False else None
     if groups is None:
@@ -72,8 +72,8 @@ def held_out_rows(rows: Rows, seal: Seal | None = None) -> Rows:
     return Rows(selected, rows.design, seal, strict=False)
 
 
-def errors_on(rows: Rows, predictor: Predictor) -> Errors:
-    return rows.on_host(partial(_errors, predictor), Errors.merge)
+def errors_on(rows: Rows, predictor: Predictor) -> ErrorSums:
+    return rows.on_host(partial(_errors, predictor), ErrorSums.merge)
 
 
 def compared_rows(rows: Rows, predictor: Predictor) -> dict[str, Any]:
@@ -86,5 +86,5 @@ def _compared(predictor: Predictor, block: Block) -> list[tuple[Any, Floats, Flo
     return [(block.chunk.row_numbers, block.y, predictor(block))]
 
 
-def _errors(predictor: Predictor, block: Block) -> Errors:
-    return Errors.of(block.y, predictor(block), block.weights)
+def _errors(predictor: Predictor, block: Block) -> ErrorSums:
+    return ErrorSums.of(block.y, predictor(block), block.weights)

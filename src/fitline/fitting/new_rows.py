@@ -11,7 +11,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.functions import calls
@@ -88,9 +88,11 @@ def styles_for(data: Data, styles: Mapping[str, Style]) -> dict[str, Style]:
     return {there: style for name, style in styles.items() if (there := own.get(name, name))}
 
 
-def replayed_styles(design: Design, account: Account, names: Iterable[str]) -> dict[str, Style]:
+def replayed_styles(
+    design: Design, provenance: Provenance, names: Iterable[str]
+) -> dict[str, Style]:
     """How a fit read these columns, for new rows to be read alike."""
-    reading = account.reading
+    reading = provenance.reading
     levels = {
         (f.parts[0] if calls(f, "C") else f).value: known for f, known in design.levels.items()
     }
@@ -108,7 +110,7 @@ def _numbered_alike(names: Sequence[str], inputs: Sequence[str]) -> bool:
 def new_chunks(
     data: Data,
     design: Design,
-    account: Account,
+    provenance: Provenance,
     names: Sequence[str],
     optional: Collection[str] = (),
     labels: Mapping[str, Sequence[str]] | None = None,
@@ -118,7 +120,9 @@ def new_chunks(
     `labels` are further columns of categories, with their known levels.
     """
     known, labels = set(data.names), labels or {}
-    optional = [name for name in optional if name != account.weights or account.weights_column]
+    optional = [
+        name for name in optional if name != provenance.weights or provenance.weights_column
+    ]
     own = {
         name: name if name in known else find_name(name, data.names) for name in (*names, *optional)
     }
@@ -129,8 +133,8 @@ def new_chunks(
     text = label_columns(design).union(labels)
     wanted = list(found.values()) or list(data.names[:1])
     as_text = [found[name] for name in text if name in found] if found else wanted
-    styles = replayed_styles(design, account, found)
-    styles |= {name: account.reading.replayed(name, levels) for name, levels in labels.items()}
+    styles = replayed_styles(design, provenance, found)
+    styles |= {name: provenance.reading.replayed(name, levels) for name, levels in labels.items()}
     if styles:
         data = data.styled(styles_for(data, styles))
     start, rows = 0, max(1024, (8 if design.plain else 1) * CHUNK_CELLS // (design.dense_width + 2))

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
 from fitline.fitting.call import ARRAY, Call, recorded
 from fitline.fitting.held_out import hold_out
 from fitline.fitting.identifiers import identifiers
@@ -20,6 +19,7 @@ from fitline.fitting.options import (
     checked_language,
     read_options,
 )
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.formula.functions import calls
 from fitline.formula.learn import known_kinds, learn, with_truths_coded
@@ -27,7 +27,7 @@ from fitline.formula.syntax import Node, written
 from fitline.formula.terms import Formula, mentioned, read_formula, resolve
 from fitline.lazy import cached_property
 from fitline.messages import Message
-from fitline.moments.rows import CHUNK_CELLS, UNCOPIED_CELLS, Rows, Selected, chunk_rows
+from fitline.moments.rows import CHUNK_CELLS, UNCOPIED_CELLS, Rows, SelectedRows, chunk_rows
 from fitline.sources.chunk import Column, Days, Labels
 from fitline.sources.data import Array, Data
 from fitline.sources.opening import open_data, open_source
@@ -65,7 +65,7 @@ class Problem:
         groups = self.labels.get("groups", [None])[0]
         return _rows(self.source, self.selection, self.formula, self.options, self.is_typed, groups)
 
-    def account(self, rows: Rows) -> Account:
+    def provenance(self, rows: Rows) -> Provenance:
         """Ask after a pass over `rows`, when all that was left out is known."""
         data, selection, given = rows.source.data, rows.selected.selection, self.reading
         notes = (*data.notes(), *self.notes)
@@ -74,7 +74,7 @@ class Problem:
             notes += (Message("reading.held_groups", name=held.name, **counts),)
         reading = CellReading(given.decimal, given.dates, given.missing, dict(data.styles))
         about = self.call, rows.selected.tally, selection.weights, notes
-        return Account(*about, self.inputs, self.ones, data.paths, reading)
+        return Provenance(*about, self.inputs, self.ones, data.paths, reading)
 
     def of_responses(self, responses: tuple[Node, ...]) -> "Problem":
         """The same call for some of its responses, on the rows that those have."""
@@ -196,9 +196,9 @@ def _rows(
     test = options.get("test")
     if design is not None and not selection.screened and test is None:
         cells = UNCOPIED_CELLS * (8 if source.data.on_device else 1)
-        return Rows(Selected(source, selection, cells // len(selection.needed)), design)
+        return Rows(SelectedRows(source, selection, cells // len(selection.needed)), design)
     width = len(selection.needed) + len(formula.terms) * (design is None)
-    selected = Selected(source, replace(selection, screened=True), chunk_rows(width))
+    selected = SelectedRows(source, replace(selection, screened=True), chunk_rows(width))
     if test is not None:
         selected = selected.choosing(hold_out=hold_out(selected, options, groups))
     if design is None:

@@ -30,7 +30,7 @@ class Score(Mapping[str, float]):
         return 4
 
 
-class Errors(NamedTuple):
+class ErrorSums(NamedTuple):
     """The mergeable sums behind a score."""
 
     actual: Moments
@@ -38,7 +38,7 @@ class Errors(NamedTuple):
     absolute: float
 
     @classmethod
-    def of(cls, actual: Floats, predicted: Floats, weights: Floats | None) -> "Errors":
+    def of(cls, actual: Floats, predicted: Floats, weights: Floats | None) -> "ErrorSums":
         """Rows that have no prediction or no weight are passed over."""
         errors = actual - predicted
         weights = (
@@ -59,8 +59,8 @@ class Errors(NamedTuple):
                 float(sized.sum()),
             )
 
-    def merge(self, other: "Errors") -> "Errors":
-        return Errors(
+    def merge(self, other: "ErrorSums") -> "ErrorSums":
+        return ErrorSums(
             self.actual.merge(other.actual),
             self.squares + other.squares,
             self.absolute + other.absolute,
@@ -79,4 +79,4 @@ class Errors(NamedTuple):
         )
 
 
-NO_ERRORS = Errors.of(np.zeros(0), np.zeros(0), None)
+NO_ERRORS = ErrorSums.of(np.zeros(0), np.zeros(0), None)

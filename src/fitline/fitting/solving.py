@@ -17,7 +17,7 @@ from fitline.moments.first_pass import first_pass, take_moments
 from fitline.moments.passes import KERNEL_CELLS, block_moments
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows
-from fitline.solvers.exact.least_squares import Layout, least_squares
+from fitline.solvers.exact.least_squares import ColumnLayout, least_squares
 from fitline.solvers.exact.solution import Solution
 from fitline.sources.chunk import Chunk
 from fitline.sources.columns import stored_eps
@@ -88,7 +88,7 @@ def check_width(design: Design) -> None:
         raise FitlineError(key, limit=MAX_COLUMNS, term=term)
 
 
-def layout_of(rows: Rows, n: int) -> Layout:
+def layout_of(rows: Rows, n: int) -> ColumnLayout:
     design, source = rows.design, rows.source
     small = (
         max(n, rows.width) * (rows.width + 1) <= SMALL_CELLS
@@ -99,7 +99,7 @@ def layout_of(rows: Rows, n: int) -> Layout:
 
 
 @lru_cache(maxsize=32)
-def _layout(design: Design, coarse: tuple[tuple[str, float], ...], small: bool) -> Layout:
+def _layout(design: Design, coarse: tuple[tuple[str, float], ...], small: bool) -> ColumnLayout:
     eps = np.full(1 + design.full_width, EPS)
     if coarse:
         stored = dict(coarse)
@@ -108,7 +108,9 @@ def _layout(design: Design, coarse: tuple[tuple[str, float], ...], small: bool) 
             eps[part.first : part.first + part.width] = max(
                 (stored.get(n, EPS) for n in names), default=EPS
             )
-    return Layout(design.intercept, design.width, eps, np.array(list(design.rounded), int), small)
+    return ColumnLayout(
+        design.intercept, design.width, eps, np.array(list(design.rounded), int), small
+    )
 
 
 def _coarse_columns(chunk: Chunk) -> tuple[tuple[str, float], ...]:

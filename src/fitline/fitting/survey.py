@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.fitting.new_rows import label_columns, numbers_in
-from fitline.fitting.scores import Errors
+from fitline.fitting.scores import ErrorSums
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
 from fitline.moments.seal import Predictor
@@ -24,7 +24,7 @@ class Survey:
     names: tuple[str, ...]  # the numeric input columns, the response's last
     lowest: Floats
     highest: Floats
-    errors: Errors
+    errors: ErrorSums
     ratios: float  # for a log response, the sum of actual over predicted y
 
     @property
@@ -65,7 +65,7 @@ def _survey(names: tuple[str, ...], predictor: Predictor, block: Block) -> Surve
     if response.kind == "call" and response.value in LOGS:
         ratio = np.exp((block.y - predicted) * LOGS[response.value])
         ratios = float(ratio.sum() if block.weights is None else ratio @ block.weights)
-    errors = Errors.of(block.y, predicted, block.weights)
+    errors = ErrorSums.of(block.y, predicted, block.weights)
     return Survey(names, lowest.astype(np.float64), highest.astype(np.float64), errors, ratios)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.inference.nesting import Nesting
-from fitline.inference.residuals import AtRows, add
+from fitline.inference.residuals import RowStatistics, add
 from fitline.inference.scores import ClusterSums, bartlett_products, by_cluster
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
@@ -27,12 +27,12 @@ KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 MAX_LAGS = 5_000
 # A robust variance this far below the classical one is rounding around a structural zero.
 NOISE = 1e-12
-# With more than this share of its square along what is `blind`, a combination has no variance.
+# A combination with more than this share of its square along `unidentified` has no variance.
 UNSEEN = 1e-10
 
 
 @dataclass(frozen=True)
-class Choice:
+class CovarianceSpec:
     """`correct` applies the small-sample factor of clustered or Newey-West errors."""
 
     kind: str = "classical"  # one of KINDS, or "cluster"
@@ -43,12 +43,12 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    choice: Choice
+    spec: CovarianceSpec
     df: int  # of the t and F tests
     variance: float  # the classical sigma²
-    middle: Floats | None = None  # None is `variance` times the identity
-    blind: Floats | None = None  # spans what rests on one row or cluster alone
-    blind_rows: tuple[int, ...] = ()
+    meat: Floats | None = None  # None is `variance` times the identity
+    unidentified: Floats | None = None  # spans what rests on one row or cluster alone
+    full_leverage_rows: tuple[int, ...] = ()
     clusters: tuple[int, ...] = ()
     clipped: bool = False  # two-way clustering gave a negative variance
     nested: int = 0  # effects nested in the clusters, less one for the constant
@@ -56,44 +56,50 @@ class Covariance:
     def variances(self, rows: Floats) -> Floats:
         """The variance of each row's combination of the coordinates."""
         lengths: Floats = np.vecdot(rows, rows)
-        if self.middle is None:
+        if self.meat is None:
             return lengths * self.variance
-        variances = np.maximum(np.einsum("ij,ij->i", rows @ self.middle, rows), 0.0)
+        variances = np.maximum(np.einsum("ij,ij->i", rows @ self.meat, rows), 0.0)
         variances[variances < NOISE * self.variance * lengths] = np.nan
-        if self.blind is not None:
-            variances[np.einsum("ij,ij->i", rows @ self.blind, rows) > UNSEEN * lengths] = np.nan
+        if self.unidentified is not None:
+            variances[np.einsum("ij,ij->i", rows @ self.unidentified, rows) > UNSEEN * lengths] = (
+                np.nan
+            )
         return variances  # type: ignore[no-any-return]
 
     def wald(self, directions: Floats, values: Floats) -> float:
         """The statistic for "these coordinates are zero". `directions` has orthonormal columns."""
-        if self.middle is None:
+        if self.meat is None:
             with np.errstate(divide="ignore", invalid="ignore"):
                 return float(values @ values / np.float64(self.variance))
         if not len(values):
             return 0.0
         if np.isnan(self.variances(directions.T)).any():
             return math.nan
-        sizes, axes = np.linalg.eigh(directions.T @ self.middle @ directions)
+        sizes, axes = np.linalg.eigh(directions.T @ self.meat @ directions)
         # Few clusters cannot test many coefficients at once.
         if not np.abs(sizes).min() > 1e-11 * sizes.max() or sizes.min() < 0:
             return math.nan
         return float(((axes.T @ values) ** 2 / sizes).sum())
 
 
-def covariance(solution: Solution, rows: Rows | None, choice: Choice) -> Covariance:
-    classical = Covariance(choice, solution.df_resid, solution.variance)
-    if choice.kind == "classical" or not solution.variance > 0 or not len(solution.kept):
+def covariance(solution: Solution, rows: Rows | None, spec: CovarianceSpec) -> Covariance:
+    classical = Covariance(spec, solution.df_resid, solution.variance)
+    if spec.kind == "classical" or not solution.variance > 0 or not len(solution.kept):
         return classical
     assert rows is not None
-    if choice.kind == "cluster":
+    if spec.kind == "cluster":
         return _clustered(solution, rows, classical)
-    if choice.kind == "hac":
+    if spec.kind == "hac":
         return _newey_west(solution, rows, classical)
-    meat, blind, named = rows.scan(partial(_row_meat, solution, choice.kind), add)
-    factor = solution.moments.n / solution.df_resid if choice.kind == "hc1" else 1.0
-    found = replace(classical, middle=_whitened(solution, meat) * factor)
+    meat, unidentified, named = rows.scan(partial(_row_meat, solution, spec.kind), add)
+    factor = solution.moments.n / solution.df_resid if spec.kind == "hc1" else 1.0
+    found = replace(classical, meat=_whitened(solution, meat) * factor)
     return (
-        replace(found, blind=_whitened(solution, blind), blind_rows=tuple(named[:5]))
+        replace(
+            found,
+            unidentified=_whitened(solution, unidentified),
+            full_leverage_rows=tuple(named[:5]),
+        )
         if named
         else found
     )
@@ -104,22 +110,24 @@ def _whitened(solution: Solution, meat: Floats) -> Floats:
 
 
 def _row_meat(solution: Solution, kind: str, block: Block) -> tuple[Any, ...]:
-    at = AtRows(solution, block)
+    at = RowStatistics(solution, block)
     factors = at.weighted * at.roots
-    blind: Any = 0.0
+    unidentified: Any = 0.0
     named = []
     if kind in ("hc2", "hc3"):
-        factors = factors / (at.free if kind == "hc3" else np.sqrt(at.free))
+        factors = factors / (
+            at.one_minus_leverage if kind == "hc3" else np.sqrt(at.one_minus_leverage)
+        )
         if (full := np.isnan(factors)).any():
             factors[full] = 0.0
-            blind = at.matrix.gram(full * at.roots)
+            unidentified = at.matrix.gram(full * at.roots)
             named = block.chunk.row_numbers[full][:5].tolist()
-    return at.matrix.gram(factors), blind, named
+    return at.matrix.gram(factors), unidentified, named
 
 
 def _clustered(solution: Solution, rows: Rows, classical: Covariance) -> Covariance:
     """Two ways are both less their intersection (Cameron, Gelbach and Miller)."""
-    names, correct = classical.choice.cluster, classical.choice.correct
+    names, correct = classical.spec.cluster, classical.spec.correct
     ways: list[tuple[str, ...]] = [names] if len(names) == 1 else [names[:1], names[1:], names]
     nesting, *found = rows.on_host(partial(_cluster_sums, solution, ways), add)
     meat, counts = np.zeros(solution.moments.gram.shape), []
@@ -129,54 +137,54 @@ def _clustered(solution: Solution, rows: Rows, classical: Covariance) -> Covaria
             raise FitlineError("inference.one_cluster", name=way[0])
         factor = counts[-1] / (counts[-1] - 1) if correct else 1.0
         meat += (factor if len(way) == 1 else -factor) * sums.products()
-    middle, rest = _whitened(solution, meat), nesting.rest(solution)
+    meat, rest = _whitened(solution, meat), nesting.rest(solution)
     errors = replace(classical, df=min(counts[:2]) - 1, clusters=tuple(counts[:2]))
     if rest is None:
-        return _completed(errors, solution, middle, solution.root)
-    return _absorbed(errors, solution, middle, rest)
+        return _completed(errors, solution, meat, solution.root)
+    return _absorbed(errors, solution, meat, rest)
 
 
-def _absorbed(errors: Covariance, solution: Solution, middle: Floats, rest: Floats) -> Covariance:
+def _absorbed(errors: Covariance, solution: Solution, meat: Floats, rest: Floats) -> Covariance:
     """The errors of the model with its nested effects absorbed, and none for those effects."""
     root = solution.root @ rest
     seen = np.vecdot(root, root) > (1 - UNSEEN) * np.vecdot(solution.root, solution.root)
     errors = replace(errors, nested=len(rest) - rest.shape[1] - 1)
-    errors = _completed(errors, solution, rest.T @ middle @ rest, root[seen])
-    assert errors.middle is not None
-    blind = np.eye(len(rest)) - rest @ rest.T
-    if errors.blind is not None:
-        blind += rest @ errors.blind @ rest.T
-    return replace(errors, middle=rest @ errors.middle @ rest.T, blind=blind)
+    errors = _completed(errors, solution, rest.T @ meat @ rest, root[seen])
+    assert errors.meat is not None
+    unidentified = np.eye(len(rest)) - rest @ rest.T
+    if errors.unidentified is not None:
+        unidentified += rest @ errors.unidentified @ rest.T
+    return replace(errors, meat=rest @ errors.meat @ rest.T, unidentified=unidentified)
 
 
-def _completed(errors: Covariance, solution: Solution, middle: Floats, root: Floats) -> Covariance:
-    """With `middle`, corrected. `root` has a row for each coefficient that should get an error."""
-    if errors.choice.correct:
+def _completed(errors: Covariance, solution: Solution, meat: Floats, root: Floats) -> Covariance:
+    """With `meat`, corrected. `root` has a row for each coefficient that should get an error."""
+    if errors.spec.correct:
         # (n - 1) / (n - k), where k leaves out the nested effects, as in fixest.
-        middle = middle * ((solution.moments.n - 1) / (solution.df_resid + errors.nested))
+        meat = meat * ((solution.moments.n - 1) / (solution.df_resid + errors.nested))
     if len(errors.clusters) > 1:
-        if not (np.vecdot(root @ middle, root) < 0).any():
-            return replace(errors, middle=middle)
-        sizes, axes = np.linalg.eigh(middle)
-        return replace(errors, middle=(axes * np.maximum(sizes, 0.0)) @ axes.T, clipped=True)
-    sizes, axes = np.linalg.eigh(middle)
+        if not (np.vecdot(root @ meat, root) < 0).any():
+            return replace(errors, meat=meat)
+        sizes, axes = np.linalg.eigh(meat)
+        return replace(errors, meat=(axes * np.maximum(sizes, 0.0)) @ axes.T, clipped=True)
+    sizes, axes = np.linalg.eigh(meat)
     unseen = np.abs(sizes) < NOISE * sizes.max(initial=solution.variance)
     if not unseen.any() or np.count_nonzero(~unseen) >= errors.clusters[0] - 1:
-        return replace(errors, middle=middle)
+        return replace(errors, meat=meat)
     # Not for want of clusters: residuals sum to zero along a column that one cluster has alone.
-    return replace(errors, middle=middle, blind=axes[:, unseen] @ axes[:, unseen].T)
+    return replace(errors, meat=meat, unidentified=axes[:, unseen] @ axes[:, unseen].T)
 
 
 def _cluster_sums(solution: Solution, ways: list[tuple[str, ...]], block: Block) -> tuple[Any, ...]:
     groups = [group_codes(block.chunk, way) for way in ways]
     if block.design.sparse:
-        rows = CHUNK_CELLS // (block.design.dense_width + len(solution.basis.hard) + 2)
+        rows = CHUNK_CELLS // (block.design.dense_width + len(solution.basis.refined) + 2)
     else:
         # Each piece returns a sum for every cluster, so it should have several rows for each.
         rows = max(32_768, 4 * max(len(keys) for _, keys in groups), block.size // 64)
 
     def piece(first: int) -> tuple[Any, ...]:
-        at = AtRows(solution, block.cut(first, first + rows))
+        at = RowStatistics(solution, block.cut(first, first + rows))
         own = [(codes[first : first + rows], keys) for codes, keys in groups]
         factors = at.weighted * at.roots
         sums = (by_cluster(at.matrix, codes, len(keys), factors) for codes, keys in own)
@@ -207,7 +215,7 @@ class _Lagged(NamedTuple):
 
 
 def _bartlett(solution: Solution, lags: int, block: Block) -> _Lagged:
-    at = AtRows(solution, block)
+    at = RowStatistics(solution, block)
     scores = replace(at.matrix, values=at.matrix.values * (at.weighted * at.roots)[:, None])
     head, tail = (
         _dense(scores, rows) for rows in (slice(lags), slice(max(0, block.size - lags), None))
@@ -222,7 +230,7 @@ def _dense(matrix: Matrix, rows: slice) -> Floats:
 
 
 def _pilot_sums(solution: Solution, lags: int, block: Block) -> _Lagged:
-    at = AtRows(solution, block)
+    at = RowStatistics(solution, block)
     slopes = np.zeros(len(solution.remainder))
     slopes[solution.kept[solution.kept > 0]] = 1.0
     summed = block.matrix(Basis(np.zeros(len(slopes) - 1))).times(slopes) if slopes.any() else 1.0
@@ -242,8 +250,8 @@ def _pilot_sums(solution: Solution, lags: int, block: Block) -> _Lagged:
 
 
 def _newey_west(solution: Solution, rows: Rows, classical: Covariance) -> Covariance:
-    n, choice = solution.moments.n, classical.choice
-    lags = choice.lags
+    n, spec = solution.moments.n, classical.spec
+    lags = spec.lags
     if lags is None:
         # The rule of Newey and West (1994), as in R's sandwich.
         pilot = rows.scan(
@@ -258,7 +266,5 @@ def _newey_west(solution: Solution, rows: Rows, classical: Covariance) -> Covari
     if lags >= n or lags > MAX_LAGS:
         raise FitlineError("inference.too_many_lags", lags=lags, most=min(n - 1, MAX_LAGS))
     lagged = rows.scan(partial(_bartlett, solution, lags), _Lagged.merge, least=16 * lags)
-    middle = _whitened(solution, lagged.sums[0]) * (
-        n / solution.df_resid if choice.correct else 1.0
-    )
-    return replace(classical, choice=replace(choice, lags=lags), middle=middle)
+    meat = _whitened(solution, lagged.sums[0]) * (n / solution.df_resid if spec.correct else 1.0)
+    return replace(classical, spec=replace(spec, lags=lags), meat=meat)

@@ -179,7 +179,7 @@ def _influential_rows(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighe
 
 def _autocorrelation(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
     n, steps, watson = evidence.solution.moments.n, sums.steps, evidence.diagnostics.durbin_watson
-    if evidence.covariance.choice.kind in ("hac", "cluster") or evidence.solution.df_resid < 8:
+    if evidence.covariance.spec.kind in ("hac", "cluster") or evidence.solution.df_resid < 8:
         return
     lag = 1 - (watson + (steps.first[0] ** 2 + steps.last[0] ** 2) / sums.powers[1]) / 2
     # Fitting k smooth columns pulls the lag correlation down by as much as k / n.
@@ -229,7 +229,7 @@ def _unequal_variance(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighe
     places = np.concatenate([[0, 0], sums.curvable, dense_places(design)])
     name = design.names[places[best] - 1] if places[best] else Message("findings.fitted_values")
     shape = "varies" if squared[best] else "grows" if r > 0 else "shrinks"
-    robust = evidence.covariance.choice.kind != "classical"
+    robust = evidence.covariance.spec.kind != "classical"
     advice = Message("findings.already_robust" if robust else "findings.try_robust")
     words = Message(f"findings.spread_{shape}", name=name, p=p_clause(p), advice=advice)
     yield (2.5 if robust else 4) + min(change, 0.9), "unequal_variance", words
@@ -293,5 +293,5 @@ def _collinearity(evidence: Evidence) -> Iterator[Weighed]:
 def _few_clusters(evidence: Evidence) -> Iterator[Weighed]:
     covariance = evidence.covariance
     if covariance.clusters and (count := min(covariance.clusters)) < FEW_CLUSTERS:
-        name = covariance.choice.cluster[covariance.clusters.index(count)]
+        name = covariance.spec.cluster[covariance.clusters.index(count)]
         yield 5, "few_clusters", Message("findings.few_clusters", count=count, name=name)

@@ -37,7 +37,7 @@ def along_axes(solution: Solution, covariance: Covariance, axes: Ints) -> Wald:
     """Whether the columns at these places among the kept ones add anything to earlier ones."""
     values = solution.effects[axes]
     directions = (
-        np.zeros((0, 0)) if covariance.middle is None else np.eye(len(solution.kept))[:, axes]
+        np.zeros((0, 0)) if covariance.meat is None else np.eye(len(solution.kept))[:, axes]
     )
     return Wald(len(axes), float(values @ values), covariance.wald(directions, values))
 

@@ -14,7 +14,7 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
-from fitline.inference.residuals import AtRows
+from fitline.inference.residuals import RowStatistics
 from fitline.inference.scores import by_cluster
 from fitline.moments.block import Block
 from fitline.solvers.exact.solution import Solution
@@ -38,7 +38,7 @@ class Nesting:
     sums: dict[Term, Any]
 
     @classmethod
-    def of(cls, at: AtRows, ways: Sequence[Grouping]) -> "Nesting":
+    def of(cls, at: RowStatistics, ways: Sequence[Grouping]) -> "Nesting":
         block, levels = at.block, at.block.design.levels
         terms = [term for term in block.design.formula.terms if all(f in levels for f in term)]
         homes, sums = {}, {}

@@ -15,7 +15,7 @@ from fitline.solvers.exact.solution import Solution
 
 def mean_variances(solution: Solution, covariance: Covariance, block: Block) -> Floats:
     """The variance of the fitted mean at each row, in the solution's scale."""
-    middle, whiten = covariance.middle, solution.whiten
+    middle, whiten = covariance.meat, solution.whiten
     if middle is None:
         variances: Floats = row_values(block, partial(_quadratic, solution, solution.inverse))
         return variances * covariance.variance
@@ -25,9 +25,9 @@ def mean_variances(solution: Solution, covariance: Covariance, block: Block) -> 
         )
     # With many levels, a row's coordinates would be dense; its own few entries are not.
     variances = row_values(block, partial(_quadratic, solution, whiten @ middle @ whiten.T))
-    if covariance.blind is not None:
+    if covariance.unidentified is not None:
         unknown = row_values(
-            block, partial(_quadratic, solution, whiten @ covariance.blind @ whiten.T)
+            block, partial(_quadratic, solution, whiten @ covariance.unidentified @ whiten.T)
         )
         variances[
             unknown > 1e-10 * row_values(block, partial(_quadratic, solution, solution.inverse))

@@ -11,7 +11,7 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.formula.design import Design
 from fitline.formula.functions import calls
-from fitline.inference.residuals import AtRows, add
+from fitline.inference.residuals import RowStatistics, add
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
@@ -135,11 +135,11 @@ def residual_sums(solution: Solution, rows: Rows) -> ResidualSums:
 
 
 def _sums(solution: Solution, dense: Ints, curvable: Ints, block: Block) -> tuple[Any, ...]:
-    at, basis, plain = AtRows(solution, block), solution.basis, solution.plain
+    at, basis, plain = RowStatistics(solution, block), solution.basis, solution.plain
     e = at.weighted / math.sqrt(solution.variance)
     square = e * e
     shifted = at.matrix
-    if len(basis.hard) and basis.hard[0] <= block.design.width:
+    if len(basis.refined) and basis.refined[0] <= block.design.width:
         shifted = block.matrix(Basis(basis.shift, scale=basis.scale))
     x = shifted.values[:, 1 : 1 + len(dense)].T
     y = block.y / solution.y_unit - basis.shift[-1]
@@ -158,14 +158,14 @@ def _sums(solution: Solution, dense: Ints, curvable: Ints, block: Block) -> tupl
     cubes *= squares
     weighted = probes if block.weights is None else probes * block.weights
 
-    free = np.isfinite(at.free)
+    free = np.isfinite(at.one_minus_leverage)
     size = np.nan_to_num(np.abs(at.standardized), nan=math.sqrt(2 / math.pi))
     against = np.stack([np.ones(block.size), size])
     gauges = [f[None], probes[:1], squares, x]
     gauge_sums = np.vstack(
         [np.column_stack([g @ against.T, np.einsum("ij,ij->i", g, g)]) for g in gauges]
     )
-    held_out = (e / at.free)[free]
+    held_out = (e / at.one_minus_leverage)[free]
     return (
         np.array([e.sum(), square.sum(), square @ e, square @ square]),
         float(held_out @ held_out),

@@ -18,7 +18,7 @@ FULL_LEVERAGE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
-class AtRows:
+class RowStatistics:
     """All in the solution's scale. Weighted residuals have the same variance in every row."""
 
     solution: Solution
@@ -49,7 +49,7 @@ class AtRows:
         return leverage if self.block.weights is None else leverage * self.block.weights
 
     @cached_property
-    def free(self) -> Floats:
+    def one_minus_leverage(self) -> Floats:
         """1 - leverage, or NaN for a row that is fitted exactly."""
         free = 1 - self.leverage
         free[free < FULL_LEVERAGE] = np.nan
@@ -58,11 +58,15 @@ class AtRows:
     @cached_property
     def standardized(self) -> Floats:
         scale = self.solution.variance or math.nan
-        return self.weighted / np.sqrt(scale * self.free)
+        return self.weighted / np.sqrt(scale * self.one_minus_leverage)
 
     @property
     def cooks_d(self) -> Floats:
-        return self.standardized**2 * self.leverage / (self.free * max(1, len(self.solution.kept)))
+        return (
+            self.standardized**2
+            * self.leverage
+            / (self.one_minus_leverage * max(1, len(self.solution.kept)))
+        )
 
 
 def studentized(standardized: Any, df: int) -> Any:
@@ -81,7 +85,7 @@ def fitted_values(solution: Solution, block: Block) -> Floats:
 
 
 def influence_columns(solution: Solution, block: Block) -> list[dict[str, Any]]:
-    at = AtRows(solution, block)
+    at = RowStatistics(solution, block)
     residuals = at.residuals * solution.y_unit
     outlying = studentized(at.standardized, solution.df_resid)
     columns = {
@@ -91,7 +95,7 @@ def influence_columns(solution: Solution, block: Block) -> list[dict[str, Any]]:
         "leverage": np.minimum(at.leverage, 1.0),
         "studentized": outlying,
         "cooks_d": at.cooks_d,
-        "dffits": outlying * np.sqrt(at.leverage / at.free),
+        "dffits": outlying * np.sqrt(at.leverage / at.one_minus_leverage),
         "standardized": at.standardized,
     }
     return [columns]

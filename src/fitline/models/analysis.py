@@ -3,28 +3,28 @@
 from pathlib import Path
 from typing import Any
 
-from fitline.fitting.account import Account
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.frozen import freeze_fields
 from fitline.results.result import Result
 
 
-class Modelled(Result):
+class Analysis(Result):
     """A result about one formula on one set of rows."""
 
     design: Design
-    account: Account
+    provenance: Provenance
 
     def __post_init__(self) -> None:
         freeze_fields(self)
 
     @property
     def lang(self) -> str | None:
-        return self.account.call.lang
+        return self.provenance.call.lang
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        return self.account.paths
+        return self.provenance.paths
 
     @property
     def formula(self) -> str:
@@ -36,16 +36,16 @@ class Modelled(Result):
 
     def described(self) -> dict[str, Any]:
         """The part of `to_dict` that says what was fitted, and on which rows."""
-        tally = self.account.tally
+        tally = self.provenance.tally
         left_out = {
             "missing": tally.incomplete,
             "zero_weight": tally.zero_weight,
             "held_out": tally.held_out,
         }
         return {
-            "kind": self.account.call.function,
+            "kind": self.provenance.call.function,
             "formula": self.formula,
             "response": self.response,
             "left_out": left_out,
-            "notes": [note.text(self.lang) for note in self.account.notes],
+            "notes": [note.text(self.lang) for note in self.provenance.notes],
         }

@@ -9,20 +9,20 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
 from fitline.fitting.frames import frame
 from fitline.fitting.group_moments import QuickFits, survey_groups
 from fitline.fitting.new_rows import new_chunks, open_new, with_weights
 from fitline.fitting.options import READING, Reading, check_options, checked_level, read_options
 from fitline.fitting.problem import Problem
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.formula.learn import known_kinds
 from fitline.inference.distributions import t_p, t_quantile
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
-from fitline.models.analysis import Modelled
-from fitline.models.model import Fit
+from fitline.models.analysis import Analysis
+from fitline.models.model import Model
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
 from fitline.sources.chunk import Chunk, Labels, as_labels
@@ -39,12 +39,12 @@ if TYPE_CHECKING:
 
     from fitline.show.document import Document
 
-Outcome = Fit | Message  # a group's fit, or why it has none
+Outcome = Model | Message  # a group's fit, or why it has none
 
 
 def fit_groups(
-    problem: Problem, fit_all: Callable[[Problem], Sequence[Fit]], plain: bool
-) -> "Groups":
+    problem: Problem, fit_all: Callable[[Problem], Sequence[Model]], plain: bool
+) -> "GroupSet":
     by, held_out = problem.labels["by"], problem.options.get("test") is not None
     # Each group holds out its own share.
     rows = (replace(problem, options={}) if held_out else problem).rows
@@ -74,19 +74,19 @@ def fit_groups(
 
     kinds = known_kinds(rows.source)
     as_text = tuple(kinds.get(name) is Labels and not rows.source.data.paths for name in by)
-    groups = Groups(
-        rows.design, problem.account(rows), by, as_text, keys, sizes, {}, quick, fit_one
+    groups = GroupSet(
+        rows.design, problem.provenance(rows), by, as_text, keys, sizes, {}, quick, fit_one
     )
     groups.outcomes(np.flatnonzero(~groups.is_quick).tolist())
     return groups
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Groups(Modelled, Mapping[Any, Any]):
+class GroupSet(Analysis, Mapping[Any, Any]):
     """Each group's own fit, by its label or, for several `by` columns, its tuple of labels."""
 
     design: Design  # with the levels of all groups
-    account: Account
+    provenance: Provenance
     by: tuple[str, ...]
     as_text: tuple[bool, ...]  # whether each column stays text even if it looks like numbers
     labels: list[Key]
@@ -107,10 +107,10 @@ class Groups(Modelled, Mapping[Any, Any]):
                 )
         return [self._outcomes[group] for group in groups]
 
-    def settle(self) -> None:
+    def materialize(self) -> None:
         for outcome in self.outcomes(range(len(self))):
-            if isinstance(outcome, Fit):
-                outcome.settle()
+            if isinstance(outcome, Model):
+                outcome.materialize()
 
     # The mapping
 
@@ -183,7 +183,7 @@ class Groups(Modelled, Mapping[Any, Any]):
         parts, level = [], checked_level(level)
         if self.quick is not None:
             groups, first = np.flatnonzero(self.quick.trusted), int(not self.design.intercept)
-            terms = [*[(self.account.ones or ["Intercept"])[0]][first:], *self.design.names]
+            terms = [*[(self.provenance.ones or ["Intercept"])[0]][first:], *self.design.names]
             estimate, se = (
                 a[groups, first:].ravel() for a in (self.quick.estimates, self.quick.errors)
             )
@@ -203,7 +203,7 @@ class Groups(Modelled, Mapping[Any, Any]):
         for group, outcome in self._own():
             own = (
                 outcome.table(level)
-                if isinstance(outcome, Fit)
+                if isinstance(outcome, Model)
                 else frame({"term": [None], **dict.fromkeys(_NUMBERS, (math.nan,))})
             )
             parts.append(own.with_columns(pl.lit(group).alias("#"), status=pl.lit(status(outcome))))
@@ -225,7 +225,7 @@ class Groups(Modelled, Mapping[Any, Any]):
             | {name: getattr(outcome, name, None) for name in names}
             | (
                 {"test_rmse": outcome.test.rmse}
-                if isinstance(outcome, Fit) and outcome.test
+                if isinstance(outcome, Model) and outcome.test
                 else {}
             )
             | {"status": status(outcome)}
@@ -236,7 +236,9 @@ class Groups(Modelled, Mapping[Any, Any]):
     def findings(self, lang: str | None = None) -> dict[Any, list[Finding]]:
         outcomes = zip(self, self.outcomes(range(len(self))), strict=True)
         return {
-            group: outcome.findings(lang) for group, outcome in outcomes if isinstance(outcome, Fit)
+            group: outcome.findings(lang)
+            for group, outcome in outcomes
+            if isinstance(outcome, Model)
         }
 
     # New rows
@@ -244,7 +246,9 @@ class Groups(Modelled, Mapping[Any, Any]):
     def open_new(self, new: Any, reading: Reading) -> Data:
         check_options("predict", reading, READING)
         return open_new(
-            new, (*(self.account.inputs or self.design.predictors), *self.by), read_options(reading)
+            new,
+            (*(self.provenance.inputs or self.design.predictors), *self.by),
+            read_options(reading),
         )
 
     def new_chunks(
@@ -253,7 +257,7 @@ class Groups(Modelled, Mapping[Any, Any]):
         design, known = self.design, zip(self.by, self._levels, strict=True)
         labels = {name: list(levels) for name, levels in known if name not in design.predictors}
         names = (*design.predictors, *self.by, *also)
-        return new_chunks(data, design, self.account, names, optional, labels)
+        return new_chunks(data, design, self.provenance, names, optional, labels)
 
     def groups_of(self, chunk: Chunk) -> Ints:
         """Each new row's group, or -1 if its label is missing."""
@@ -265,12 +269,12 @@ class Groups(Modelled, Mapping[Any, Any]):
             )
         return groups
 
-    def _fitted_parts(self, chunk: Chunk, groups: Ints) -> Iterator[tuple[Fit, Ints]]:
+    def _fitted_parts(self, chunk: Chunk, groups: Ints) -> Iterator[tuple[Model, Ints]]:
         present, codes = np.unique(groups, return_inverse=True)
         parts = dict(zip(present.tolist(), split_by(codes, len(present)), strict=True))
         parts.pop(-1, None)
         for outcome, rows in zip(self.outcomes(list(parts)), parts.values(), strict=True):
-            if isinstance(outcome, Fit):
+            if isinstance(outcome, Model):
                 yield outcome, rows
 
     def predict(self, new: Any, *, scale: str = "model", **reading: Unpack[Reading]) -> Floats:
@@ -297,7 +301,7 @@ class Groups(Modelled, Mapping[Any, Any]):
 
     def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
         outcomes = (outcome for group in range(len(self)) for outcome in self.outcomes([group]))
-        model = next((outcome for outcome in outcomes if isinstance(outcome, Fit)), None)
+        model = next((outcome for outcome in outcomes if isinstance(outcome, Model)), None)
         if model is None:
             raise FitlineError("groups.none_fitted", why=self.outcomes([0])[0])
         columns = {
@@ -324,11 +328,11 @@ class Groups(Modelled, Mapping[Any, Any]):
         import polars as pl
 
         chunks = with_weights(
-            self.new_chunks, self.open_new(new, reading), self.account.weights, weights
+            self.new_chunks, self.open_new(new, reading), self.provenance.weights, weights
         )
         return pl.concat([frame(self.predictions(chunk, level, scale)) for chunk in chunks])
 
-    def update(self, *data: Any, **options: Any) -> "Groups":
+    def update(self, *data: Any, **options: Any) -> "GroupSet":
         raise FitlineError("update.groups")
 
     # Ways out
@@ -340,11 +344,11 @@ class Groups(Modelled, Mapping[Any, Any]):
 
     def to_dict(self) -> dict[str, Any]:
         tables = {"statistics": self.statistics().to_dicts(), "table": self.table().to_dicts()}
-        members = {"by": self.by, "options": self.account.call.options, **tables}
+        members = {"by": self.by, "options": self.provenance.call.options, **tables}
         return strict_members(self.described() | members)
 
     def __getstate__(self) -> dict[str, Any]:
-        self.settle()
+        self.materialize()
         return self.__dict__ | {"_fit_one": None}
 
 
@@ -352,7 +356,7 @@ _NUMBERS = ("estimate", "se", "t", "p", "low", "high")
 
 
 def status(outcome: Outcome) -> str:
-    if not isinstance(outcome, Fit):
+    if not isinstance(outcome, Model):
         return "failed"
     if getattr(outcome, "df_resid", 1) <= 0:
         return "too_small"

@@ -16,13 +16,11 @@ from fitline.sources.chunk import Chunk
 from fitline.sources.selection import find_gaps
 
 if TYPE_CHECKING:
-    from fitline.kinds.ols.model import LeastSquares
+    from fitline.kinds.ols.model import OlsModel
 
 
-def bounded_predictions(
-    fit: "LeastSquares", chunk: Chunk, level: float, scale: str
-) -> dict[str, Any]:
-    solution, name = fit.solution, fit.account.weights
+def bounded_predictions(fit: "OlsModel", chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
+    solution, name = fit.solution, fit.provenance.weights
     block, values = fit.new_block(chunk), fit.predict_chunk(chunk, "model")
     variance = mean_variances(solution, fit.covariance, block)
     weights = np.ones(chunk.size) if name is None else _new_weights(chunk, name)

@@ -9,15 +9,15 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
 from fitline.fitting.frames import frame
 from fitline.fitting.held_out import compared_rows, errors_on, held_out_rows
 from fitline.fitting.line import Line
 from fitline.fitting.missing_codes import missing_codes
 from fitline.fitting.new_rows import new_chunks, numbers_in, open_new, weights_of, with_weights
 from fitline.fitting.options import READING, Reading, check_options, one_of, read_options
+from fitline.fitting.provenance import Provenance
 from fitline.fitting.row_values import fitted_and_residuals
-from fitline.fitting.scores import NO_ERRORS, Errors, Score
+from fitline.fitting.scores import NO_ERRORS, ErrorSums, Score
 from fitline.fitting.survey import LOGS, Survey, survey
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
@@ -26,7 +26,7 @@ from fitline.frozen import FrozenDict, read_only
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages.numbers import number
-from fitline.models.analysis import Modelled
+from fitline.models.analysis import Analysis
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
 from fitline.moments.seal import Predictor, Seal
@@ -45,7 +45,7 @@ SCALES = ("model", "original")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Modelled):
+class Model(Analysis):
     """A subclass gives `line`, `n`, `rss`, `document`, and its part of a model file.
 
     What needs the rows again is computed when first asked for, and then kept.
@@ -54,7 +54,7 @@ class Fit(Modelled):
     kind: ClassVar[str]
 
     design: Design
-    account: Account
+    provenance: Provenance
     rows: Rows | None = field(kw_only=True)  # None for a loaded model
 
     if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Fit(Modelled):
         """Each term's place among `estimates`, in the order shown."""
         named = list(zip(self.design.names, range(1, self.design.width + 1), strict=True))
         if self.design.intercept:
-            name, at = self.account.ones or ("Intercept", 0)
+            name, at = self.provenance.ones or ("Intercept", 0)
             named.insert(at, (name, 0))
         return FrozenDict(named)
 
@@ -189,8 +189,8 @@ class Fit(Modelled):
         return None if self._test_errors is None else self._test_errors.score()
 
     @cached_property
-    def _test_errors(self) -> Errors | None:
-        if self.rows is None or not self.account.tally.held_out:
+    def _test_errors(self) -> ErrorSums | None:
+        if self.rows is None or not self.provenance.tally.held_out:
             return None
         return errors_on(held_out_rows(self.rows), self.predictor)
 
@@ -205,7 +205,7 @@ class Fit(Modelled):
         """The held-out rows: `row`, `actual`, `predicted` and `error`."""
         return frame(compared_rows(self.held_rows(), self.predictor))
 
-    def settle(self) -> None:
+    def materialize(self) -> None:
         """Compute now what the summary and a model file need from the rows."""
         _ = self.ranges, self.smearing, self.train, self.test, self.findings()
 
@@ -231,12 +231,12 @@ class Fit(Modelled):
         weights: Any = None,
         **reading: Unpack[Reading],
     ) -> "pl.DataFrame":
-        raise FitlineError("predict.no_intervals", kind=self.account.call.function)
+        raise FitlineError("predict.no_intervals", kind=self.provenance.call.function)
 
     def update(
         self, new: Any, y: Any = None, *, weights: Any = None, **reading: Unpack[Reading]
-    ) -> "Fit":
-        raise FitlineError("update.kind", kind=self.account.call.function)
+    ) -> "Model":
+        raise FitlineError("update.kind", kind=self.provenance.call.function)
 
     def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
         """The columns that `fitline predict` adds to new rows."""
@@ -258,7 +258,7 @@ class Fit(Modelled):
             raise FitlineError("update.needs_table", response=self.response)
         outcomes = self.design.outcomes if y is None else ()
         actual = None if y is None else self._response_beside(data, y, reading)
-        name = self.account.weights or (None if weights is None else "(weights)")
+        name = self.provenance.weights or (None if weights is None else "(weights)")
 
         def chunks(data: Data, also: list[str], optional: list[str]) -> Iterator[Chunk]:
             return self.new_chunks(data, [*outcomes, *also], optional)
@@ -276,13 +276,13 @@ class Fit(Modelled):
             find_gaps(chunk, self.design.outcomes)
             values = Evaluator(chunk, self.design.bases).numbers(response)
             given = None if name is None else weights_of(chunk, name)
-            total = total.merge(Errors.of(values, self.predict_chunk(chunk, "model"), given))
+            total = total.merge(ErrorSums.of(values, self.predict_chunk(chunk, "model"), given))
         if actual is not None and length(actual) != size:
             raise FitlineError("data.length_differs", name="y", other=length(actual), size=size)
         return total.score()
 
     def _response_beside(self, data: Data, y: Any, reading: Reading) -> Column:
-        missing = joined_spellings(self.account.reading.missing, read_options(reading).missing)
+        missing = joined_spellings(self.provenance.reading.missing, read_options(reading).missing)
         found = data.responses_beside(y, replace(read_options(reading), missing=missing))
         if self.response not in found and len(found) > 1:
             raise FitlineError("data.not_a_column", name="y", shape=f"(n, {len(found)})")
@@ -290,13 +290,15 @@ class Fit(Modelled):
 
     def open_new(self, new: Any, reading: Reading) -> Data:
         check_options("predict", reading, READING)
-        return open_new(new, self.account.inputs or self.design.predictors, read_options(reading))
+        return open_new(
+            new, self.provenance.inputs or self.design.predictors, read_options(reading)
+        )
 
     def new_chunks(
         self, data: Data, also: Sequence[str] = (), optional: Sequence[str] = ()
     ) -> Iterator[Chunk]:
         names = (*self.design.predictors, *also)
-        return new_chunks(data, self.design, self.account, names, (*self.unneeded, *optional))
+        return new_chunks(data, self.design, self.provenance, names, (*self.unneeded, *optional))
 
     @property
     def unneeded(self) -> Sequence[str]:
@@ -388,7 +390,7 @@ class Fit(Modelled):
         raise NotImplementedError
 
     @classmethod
-    def from_record(cls, design: Design, account: Account, record: Record) -> "Fit":
+    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> "Model":
         raise NotImplementedError
 
     def remember(self, **members: Any) -> None:
@@ -398,5 +400,5 @@ class Fit(Modelled):
     def __getstate__(self) -> dict[str, Any]:
         # For joblib and multiprocessing: the model travels, and its rows do not.
         if self.has_rows:
-            self.settle()
+            self.materialize()
         return self.__dict__ | {"rows": None}

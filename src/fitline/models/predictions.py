@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from fitline.fitting.frames import frame
 from fitline.fitting.new_rows import replayed_styles, with_weights
 from fitline.fitting.options import checked_level
-from fitline.models.groups import Groups
-from fitline.models.model import Fit
-from fitline.models.responses import Responses
+from fitline.models.groups import GroupSet
+from fitline.models.model import Model
+from fitline.models.responses import ResponseSet
 from fitline.sources.chunk import Chunk
 from fitline.sources.data import Data
 from fitline.sources.files import Files
@@ -21,15 +21,15 @@ if TYPE_CHECKING:
 
 def models_of(result: Any) -> dict[str, Any]:
     """What predicts each response of a result."""
-    if isinstance(result, Responses):
+    if isinstance(result, ResponseSet):
         return {name: model for own in result.values() for name, model in models_of(own).items()}
-    model = result if isinstance(result, Fit | Groups) else result.best
+    model = result if isinstance(result, Model | GroupSet) else result.best
     return {model.response: model}
 
 
-def weighted_chunks(model: Fit | Groups, data: Data, weights: Any) -> Iterator[Chunk]:
+def weighted_chunks(model: Model | GroupSet, data: Data, weights: Any) -> Iterator[Chunk]:
     """New rows, with their weights if they have any. `weights` is as for `intervals`."""
-    return with_weights(model.new_chunks, data, model.account.weights, weights)
+    return with_weights(model.new_chunks, data, model.provenance.weights, weights)
 
 
 def with_predictions(
@@ -42,7 +42,7 @@ def with_predictions(
         for name, model in models.items()
     }
     first = next(iter(models.values()))
-    styles = replayed_styles(first.design, first.account, first.design.predictors)
+    styles = replayed_styles(first.design, first.provenance, first.design.predictors)
     for columns in data.copies(styles):
         count = len(columns[0].values)
         for response, stream in streams.items():

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fitting.account import Account
 from fitline.fitting.line import Line
 from fitline.fitting.options import checked_language
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.frozen import freeze_fields
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.messages.numbers import number, share
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.moments.seal import Seal
 from fitline.storage.record import Record, strict
 from fitline.tuning.curve import Tuning
@@ -26,7 +26,7 @@ OVERFITTED = 2.0  # test RMSE over training RMSE
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Remedy(Fit):
+class RegularizedModel(Model):
     line: Line
     n: int
     rss: float
@@ -104,7 +104,7 @@ class Remedy(Fit):
         return dict(strict(own | sums | {"level": line.level, "tuning": tuning}))
 
     @staticmethod
-    def members_of(design: Design, account: Account, record: Record) -> dict[str, Any]:
+    def members_of(design: Design, provenance: Provenance, record: Record) -> dict[str, Any]:
         """The arguments that `to_record` here stands for."""
         at = record["places"].places(design.width)
 
@@ -117,7 +117,7 @@ class Remedy(Fit):
         record.require(rss >= 0 and tss >= 0)
         return {
             "design": design,
-            "account": account,
+            "provenance": provenance,
             "rows": None,
             "line": Line(spread("centre"), level, spread("slopes")),
             "n": record["n"].count(1),

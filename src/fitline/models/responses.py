@@ -13,7 +13,7 @@ from fitline.errors import FitlineError
 from fitline.fitting.problem import Problem
 from fitline.frozen import FrozenDict
 from fitline.inference.finding import Finding
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.results.result import Result
 from fitline.sources.data import Frame, in_memory, is_table, numbered
 from fitline.tables.names import find_name
@@ -29,7 +29,7 @@ RESPONSES_AT_ONCE = 128
 
 
 def fit_each(
-    problem: Problem, fit_all: Callable[[Problem], Sequence[Fit]], plain: bool = False
+    problem: Problem, fit_all: Callable[[Problem], Sequence[Model]], plain: bool = False
 ) -> Any:
     """One fit, or the mapping for several responses or for `by`.
 
@@ -52,11 +52,13 @@ def fit_each(
         fits = [fit for part in parts for fit in _together_or_apart(part, fit_all)]
     if problem.source.data.once:
         for fit in fits:
-            fit.settle()
-    return fits[0] if len(fits) == 1 else Responses({fit.response: fit for fit in fits})
+            fit.materialize()
+    return fits[0] if len(fits) == 1 else ResponseSet({fit.response: fit for fit in fits})
 
 
-def _together_or_apart(problem: Problem, fit_all: Callable[[Problem], Sequence[Fit]]) -> list[Fit]:
+def _together_or_apart(
+    problem: Problem, fit_all: Callable[[Problem], Sequence[Model]]
+) -> list[Model]:
     """Responses share their passes, unless a gap in one would cost the others a row."""
     responses = problem.formula.responses
     if len(responses) == 1:
@@ -64,16 +66,18 @@ def _together_or_apart(problem: Problem, fit_all: Callable[[Problem], Sequence[F
     # The rows that all of them have may be too few. Any other fault comes up again below.
     with suppress(FitlineError):
         fits = list(fit_all(problem))
-        if not any(fit.account.tally.missing[name] for fit in fits for name in fit.design.outcomes):
+        if not any(
+            fit.provenance.tally.missing[name] for fit in fits for name in fit.design.outcomes
+        ):
             return fits
     return [fit for one in responses for fit in fit_all(problem.of_responses((one,)))]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Responses(Result, Mapping[str, Any]):
+class ResponseSet(Result, Mapping[str, Any]):
     """Each response's own fit, by name."""
 
-    fits: Mapping[str, Fit]
+    fits: Mapping[str, Model]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fits", FrozenDict(self.fits))
@@ -88,7 +92,7 @@ class Responses(Result, Mapping[str, Any]):
         return len(self.fits)
 
     @property
-    def first(self) -> Fit:
+    def first(self) -> Model:
         return next(iter(self.fits.values()))
 
     @property
@@ -111,12 +115,12 @@ class Responses(Result, Mapping[str, Any]):
     def findings(self, lang: str | None = None) -> dict[str, list[Finding]]:
         return {name: fit.findings(lang) for name, fit in self.fits.items()}
 
-    def update(self, new: Any, y: Any = None, **options: Any) -> "Responses":
+    def update(self, new: Any, y: Any = None, **options: Any) -> "ResponseSet":
         """Each response's fit on its rows and the new ones."""
         new = _repeatable(new)
         columns = [None] * len(self) if y is None else self._columns_of(y)
         pairs = zip(self.fits.items(), columns, strict=True)
-        return Responses({name: fit.update(new, own, **options) for (name, fit), own in pairs})
+        return ResponseSet({name: fit.update(new, own, **options) for (name, fit), own in pairs})
 
     def _columns_of(self, y: Any) -> list[Any]:
         """Each response's new values: by name, unless y or the responses have no names."""
@@ -145,7 +149,7 @@ class Responses(Result, Mapping[str, Any]):
     def to_dict(self) -> dict[str, Any]:
         return {name: fit.to_dict() for name, fit in self.fits.items()}
 
-    def _stacked(self, table: Callable[[Fit], "pl.DataFrame"]) -> "pl.DataFrame":
+    def _stacked(self, table: Callable[[Model], "pl.DataFrame"]) -> "pl.DataFrame":
         import polars as pl
 
         tables = []

@@ -94,21 +94,21 @@ class Block:
             balance = matrix.spread(basis.balance)
             high, lost = accurate.product(
                 values * balance,
-                beside(basis.high / basis.balance[:, None], values),
+                beside(basis.u_high / basis.balance[:, None], values),
                 low * balance,
-                beside(basis.low / basis.balance[:, None], values),
+                beside(basis.u_low / basis.balance[:, None], values),
                 basis.depth,
                 matrix.multiply,
             )
             if self.design.rounded:
                 matrix.values, low = accurate.two_sum(values, low)
             if matrix.index is None:
-                put(low, basis.hard, lost)
-        elif len(basis.hard):
-            high = matrix.times(basis.high)
+                put(low, basis.refined, lost)
+        elif len(basis.refined):
+            high = matrix.times(basis.u_high)
         else:
             return matrix, None
-        return matrix.replaced(basis.hard, high), low
+        return matrix.replaced(basis.refined, high), low
 
     def _shifted(self, basis: Basis, subtract: bool) -> Matrix:
         dense, places, index, value = self.columns

@@ -37,7 +37,7 @@ class FirstPass:
 
 def take_moments(rows: Rows, basis: Basis, polish: bool = False) -> Moments:
     # The kernel applies only a triangular basis.
-    compiled = rows.compiled and not (len(basis.hard) and len(basis.deferred))
+    compiled = rows.compiled and not (len(basis.refined) and len(basis.deferred))
     plain = partial(block_moments, basis=basis, compiled=compiled)
     return rows.reduce(partial(polished_moments, basis=basis) if polish else plain, Moments.merge)
 
@@ -133,14 +133,14 @@ def _pilot(block: Block) -> Basis:
     # Slopes that cancel one another would cost the total sum of squares its digits.
     squares = gram.diagonal()
     usable = not failed and (squares[1:last] @ slopes**2 <= 100 * squares[last:]).all()
-    return replace(basis, hard=np.arange(last, size + 1), high=high) if usable else basis
+    return replace(basis, refined=np.arange(last, size + 1), u_high=high) if usable else basis
 
 
 def _without_pilot(moments: Moments, basis: Basis) -> Moments:
-    if not len(basis.hard):
+    if not len(basis.refined):
         return moments
-    last = basis.hard[0]
-    gram, slopes = moments.gram.copy(), basis.high[:last]
+    last = basis.refined[0]
+    gram, slopes = moments.gram.copy(), basis.u_high[:last]
     gram[:, last:] -= gram[:, :last] @ slopes
     gram[last:] -= slopes.T @ gram[:last]
     return Moments(moments.n, moments.shift, gram)

@@ -131,10 +131,10 @@ def _multiply_four(tile: Floats, count: int, sums: Floats, i: int, j: int) -> No
         sums[i + cell // 4, j + cell % 4] += block[cell]
 
 
-def _mix(tile: Floats, count: int, hard: Ints, high: Floats) -> None:
-    """Replace the hard columns by their combinations: last first, as each needs earlier ones."""
-    for number in range(len(hard) - 1, -1, -1):
-        to = hard[number]
+def _mix(tile: Floats, count: int, refined: Ints, high: Floats) -> None:
+    """Replace the refined columns by their combinations: last first, as each needs earlier ones."""
+    for number in range(len(refined) - 1, -1, -1):
+        to = refined[number]
         for at in range(to):
             factor = high[number, at]
             for i in range(count if factor else 0):
@@ -142,7 +142,7 @@ def _mix(tile: Floats, count: int, hard: Ints, high: Floats) -> None:
 
 
 def _mix_accurately(
-    tile: Floats, lows: Floats, count: int, shift: Floats, hard: Ints, high: Floats, low: Floats
+    tile: Floats, lows: Floats, count: int, shift: Floats, refined: Ints, high: Floats, low: Floats
 ) -> None:
     """Shift and mix with every rounding error kept, as `accurate.product` does for NumPy."""
     for at in range(1, len(shift) + 1):
@@ -150,8 +150,8 @@ def _mix_accurately(
         for i in range(count):
             tile[at, i], lows[at, i] = two_sum(tile[at, i], step)
     total, rest = len(lows) - 2, len(lows) - 1
-    for number in range(len(hard) - 1, -1, -1):
-        to = hard[number]
+    for number in range(len(refined) - 1, -1, -1):
+        to = refined[number]
         for i in range(count):
             lows[total, i], lows[rest, i] = tile[to, i], lows[to, i]
         for at in range(to):
@@ -180,7 +180,7 @@ def _accumulate(
     order: Ints,
     spans: Ints,
     shifts: Floats,
-    hard: Ints,
+    refined: Ints,
     high: Floats,
     low: Floats,
     tile: Floats,
@@ -201,9 +201,9 @@ def _accumulate(
                 for at in range(1, size):
                     load(tile, at, columns, order, first, count, 0.0 if is_deep else shift[at - 1])
                 if is_deep:
-                    mix_accurately(tile, lows, count, shift, hard, high, low)
+                    mix_accurately(tile, lows, count, shift, refined, high, low)
                 else:
-                    mix(tile, count, hard, high)
+                    mix(tile, count, refined, high)
                 if is_weighted:
                     weigh(tile, columns, order, first, count)
                 multiply(tile, count, sums, columns, -1 if len(order) else first + TILE)
@@ -259,8 +259,8 @@ def span_grams(
     size, padded = len(table), -(-len(table) // 4) * 4
     grams = np.zeros((len(spans), size, size))
     shifts = np.array(np.broadcast_to(basis.shift, (len(spans), size - 1)), order="C")
-    low = basis.low if basis.depth else basis.low[:, :0]
-    mixing = basis.hard.astype(np.int64), basis.high.T.copy(), low.T.copy()
+    low = basis.u_low if basis.depth else basis.u_low[:, :0]
+    mixing = basis.refined.astype(np.int64), basis.u_high.T.copy(), low.T.copy()
 
     def run(part: slice) -> None:
         tile, lows = _buffer(padded), _buffer(size + 2 if basis.depth else 1)

@@ -146,7 +146,9 @@ def _gram(basis: Basis, block: Block) -> Floats:
 
 def _shifts_only(basis: Basis, block: Block) -> bool:
     """Whether the basis does no more to X than shift it."""
-    return not basis.depth and basis.scale is None and bool((basis.hard > block.design.width).all())
+    return (
+        not basis.depth and basis.scale is None and bool((basis.refined > block.design.width).all())
+    )
 
 
 def _wide_gram(basis: Basis, block: Block, roots: Any) -> Floats:
@@ -154,13 +156,13 @@ def _wide_gram(basis: Basis, block: Block, roots: Any) -> Floats:
     x, *responses = block.columns.dense
     xp, last = namespace(x), block.design.width + 1
     shift = beside(basis.shift, x)
-    pilot = beside(basis.high, x)
+    pilot = beside(basis.u_high, x)
     x = floats_beside(x, x) - shift[: last - 1]
     # The constant and the responses are vectors: narrow matrix products are slow on a GPU.
     rest = [xp.ones_like(x[:, 0])]
     for place, y in enumerate(responses, last):
         rest.append(floats_beside(y, x) - shift[place - 1])
-        for number in np.flatnonzero(basis.hard == place).tolist():
+        for number in np.flatnonzero(basis.refined == place).tolist():
             rest[-1] += x @ pilot[1:last, number] + pilot[0, number]
     if roots is not None:
         roots = floats_beside(roots, x)

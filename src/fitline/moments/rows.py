@@ -30,7 +30,7 @@ COMPILED_BYTES = 900 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Selected:
+class SelectedRows:
     """The selected rows of a source, as chunks. It needs no design, so designs learn from it."""
 
     source: Source
@@ -72,10 +72,10 @@ class Selected:
             before[start], count = count, count + size
         return Census(count, before)
 
-    def choosing(self, **changes: Any) -> "Selected":
+    def choosing(self, **changes: Any) -> "SelectedRows":
         selection = replace(self.selection, **changes)
         copies = selection.screened and not self.selection.screened
-        return Selected(
+        return SelectedRows(
             self.source, selection, chunk_rows(len(selection.needed)) if copies else self.chunk_rows
         )
 
@@ -106,7 +106,7 @@ def _merge_selected(merge: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
 class Rows:
     """With a `seal`, each pass raises unless the rows are still the ones that were fitted."""
 
-    selected: Selected
+    selected: SelectedRows
     design: Design
     seal: Seal | None = None
     strict: bool = True  # False gives NaN for what the design cannot compute, not an error

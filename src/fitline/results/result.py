@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fitline.show.working import Working
 
 
-class Text(str):
+class Printed(str):
     """A string that a prompt or a notebook shows as it is, without quotes and escapes."""
 
     __slots__ = ()
@@ -48,7 +48,7 @@ class Shown:
         from fitline.show.text import render
 
         with speaking(checked_language(lang) or self.lang):
-            return Text(render(self.document()))
+            return Printed(render(self.document()))
 
     def __str__(self) -> str:
         from fitline.show.text import render

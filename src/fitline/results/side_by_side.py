@@ -10,8 +10,8 @@ from fitline.atomic import atomic_path
 from fitline.errors import FitlineError
 from fitline.fitting.options import checked_language
 from fitline.messages import speaking
-from fitline.models.model import Fit
-from fitline.results.result import Shown, Text
+from fitline.models.model import Model
+from fitline.results.result import Printed, Shown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 
 def side_by_side(
-    *fits: Fit | Sequence[Fit] | Mapping[str, Fit], names: Sequence[str] | None = None
+    *fits: Model | Sequence[Model] | Mapping[str, Model], names: Sequence[str] | None = None
 ) -> "SideBySide":
     """A column for each fit. Pass the fits, a list of them, or a mapping from names to fits."""
-    given = fits[0] if len(fits) == 1 and not isinstance(fits[0], Fit) else fits
+    given = fits[0] if len(fits) == 1 and not isinstance(fits[0], Model) else fits
     if isinstance(given, Mapping):
         names, given = names or list(map(str, given)), list(given.values())
-    listed = [fit for fit in given if isinstance(fit, Fit)] if isinstance(given, Sequence) else []
+    listed = [fit for fit in given if isinstance(fit, Model)] if isinstance(given, Sequence) else []
     names = names or [f"({place + 1})" for place in range(len(listed))]
     if not listed or not len(listed) == len(given) == len(set(names)):
         raise FitlineError("nested.needs_fits")
@@ -35,7 +35,7 @@ def side_by_side(
 
 @dataclass(frozen=True, repr=False)
 class SideBySide(Shown):
-    fits: Mapping[str, Fit]
+    fits: Mapping[str, Model]
 
     @property
     def lang(self) -> str | None:
@@ -61,14 +61,14 @@ class SideBySide(Shown):
         from fitline.show.markup import markdown
 
         with speaking(checked_language(lang) or self.lang):
-            return Text(markdown(self.document()))
+            return Printed(markdown(self.document()))
 
     def to_latex(self, lang: str | None = None) -> str:
         """A `tabular` that needs no package."""
         from fitline.show.markup import latex
 
         with speaking(checked_language(lang) or self.lang):
-            return Text(latex(self.document()))
+            return Printed(latex(self.document()))
 
     def save(self, path: str | os.PathLike[str], lang: str | None = None) -> None:
         """As Markdown (.md) or LaTeX (.tex)."""

@@ -7,16 +7,16 @@ import numpy as np
 from fitline.formula.design import Design
 from fitline.formula.functions import calls
 from fitline.formula.syntax import Node
-from fitline.models.groups import Groups
-from fitline.models.model import Fit
+from fitline.models.groups import GroupSet
+from fitline.models.model import Model
 
 
-def incomparable_terms(groups: Groups) -> set[str]:
+def incomparable_terms(groups: GroupSet) -> set[str]:
     """Those whose meaning differs between groups, which learn their own levels and bases."""
     if not groups.design.levels and not groups.design.bases:
         return set()
     one_by_one = groups.outcomes(np.flatnonzero(~groups.is_quick).tolist())
-    designs = [outcome.design for outcome in one_by_one if isinstance(outcome, Fit)]
+    designs = [outcome.design for outcome in one_by_one if isinstance(outcome, Model)]
     designs += [groups.design] if groups.is_quick.any() else []
     meanings = defaultdict(set)
     for design in designs:

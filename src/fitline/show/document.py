@@ -31,5 +31,5 @@ class Points(NamedTuple):
     numbered: bool = False
 
 
-Block: TypeAlias = Heading | Paragraph | Pairs | Table | Points
-Document: TypeAlias = list[Block]
+Element: TypeAlias = Heading | Paragraph | Pairs | Table | Points
+Document: TypeAlias = list[Element]

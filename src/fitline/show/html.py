@@ -6,14 +6,14 @@ from html import escape
 from pathlib import Path
 
 from fitline.messages import CODE_END, CODE_START, language, plain
-from fitline.show.document import Block, Document, Heading, Pairs, Paragraph, Points, Table
+from fitline.show.document import Document, Element, Heading, Pairs, Paragraph, Points, Table
 from fitline.show.mathml import Math, mathml
 from fitline.show.symbols import with_signs
 
 _CODE = re.compile(f"{CODE_START}([^{CODE_START}{CODE_END}]*){CODE_END}")
 
 
-class Matrix(Table):
+class Bracketed(Table):
     """A table that a page sets in brackets. Its first header is its name."""
 
     __slots__ = ()
@@ -58,7 +58,7 @@ def equation(text: str) -> str:
     return " ".join(f"<span>{inline(term)}</span>" for term in terms)
 
 
-def _block(block: Block, top: int) -> str:
+def _block(block: Element, top: int) -> str:
     match block:
         case Heading(text, level):
             tag = f"h{min(6, top + level - 1)}"
@@ -75,7 +75,7 @@ def _block(block: Block, top: int) -> str:
         case Pairs(items):
             pairs = (f"<div><dt>{inline(k)}</dt><dd>{inline(v)}</dd></div>" for k, v in items)
             return f'<dl class="pairs">{"".join(pairs)}</dl>'
-        case Matrix():
+        case Bracketed():
             return _matrix(block)
         case Table():
             return _table(block)
@@ -93,7 +93,7 @@ def _table(table: Table) -> str:
     return f'<div class="{classes}"><table>{head}<tbody>{body}</tbody></table></div>'
 
 
-def _matrix(matrix: Matrix) -> str:
+def _matrix(matrix: Bracketed) -> str:
     """The brackets are borders, which stretch whether or not the reader has a font for them."""
     name = mathml(Math(matrix.headers[0]))
     cells = "".join(

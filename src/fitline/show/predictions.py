@@ -7,7 +7,7 @@ from typing import Any
 from fitline.errors import FitlineError
 from fitline.messages import say
 from fitline.messages.numbers import number
-from fitline.models.groups import Groups
+from fitline.models.groups import GroupSet
 from fitline.show.document import Document, Heading, Paragraph
 from fitline.show.plots.request import percent
 
@@ -41,7 +41,7 @@ def section(
 def weight_notes(model: Any, found: Mapping[str, Any]) -> list[str]:
     """How to give a weight, if that is all that a row lacks for its prediction interval."""
     lacks = math.isnan(found.get("weight", 1.0)) and not math.isnan(found["confidence_low"])
-    return [say("predict.no_weight", name=model.account.weights)] if lacks else []
+    return [say("predict.no_weight", name=model.provenance.weights)] if lacks else []
 
 
 def _intervals(model: Any, found: Mapping[str, Any], level: float, digits: int) -> list[str]:
@@ -56,7 +56,7 @@ def _intervals(model: Any, found: Mapping[str, Any], level: float, digits: int) 
 
 
 def _why_none(model: Any, row: Mapping[str, str], found: Mapping[str, Any], at: list[str]) -> str:
-    if isinstance(model, Groups):
+    if isinstance(model, GroupSet):
         labels = tuple(row[name] for name in model.by)
         if labels not in model:
             return say("predict.no_value", at=at)  # a label that was never seen is an error

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from fitline.fitting.account import Account
+from fitline.fitting.provenance import Provenance
 from fitline.formula.syntax import written
 from fitline.messages import Message, catalogue, language, say
 from fitline.messages.numbers import number, p_value, share
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.show.document import Document, Heading, Paragraph, Points, Table
 
 if TYPE_CHECKING:
@@ -22,17 +22,17 @@ def shortened(text: str, most: int = 200) -> str:
     return text if len(text) <= most else text[: most - 4].rsplit(" ", 1)[0] + " ..."
 
 
-def opening(fit: Fit, title: str) -> Document:
+def opening(fit: Model, title: str) -> Document:
     """The title with the formula, and the equation."""
     equation = Paragraph(say("summary.equation", equation=shortened(fit.equation, 700)), "equation")
     return [*titled(title, fit.formula), equation]
 
 
-def outline(fit: Fit) -> Document:
+def outline(fit: Model) -> Document:
     """The equation and the coefficients, which need no rows."""
     table = fit.table()
     known = [column.name for column in table if column.null_count() < len(table)]
-    return [*opening(fit, fit.account.call.function), *frame_table(table[known])]
+    return [*opening(fit, fit.provenance.call.function), *frame_table(table[known])]
 
 
 def titled(title: str, formula: str) -> Document:
@@ -50,7 +50,7 @@ def abridged(
     return [Table(headers, rows[:MOST_ROWS], labels), *note]
 
 
-def term_name(name: str, fit: Fit) -> str:
+def term_name(name: str, fit: Model) -> str:
     return say("summary.intercept") if name == "Intercept" and fit.terms[name] == 0 else name
 
 
@@ -73,7 +73,7 @@ def _cell(name: str, value: Any) -> str:
     return say("summary.residuals") if (name, value) == ("term", "Residuals") else str(value)
 
 
-def hold_out(fit: Fit) -> Document:
+def hold_out(fit: Model) -> Document:
     if fit.test is None:
         return []
     scores = ((say("summary.training"), fit.train), (say("summary.test"), fit.test))
@@ -82,15 +82,15 @@ def hold_out(fit: Fit) -> Document:
         Heading(say("summary.hold_out")),
         Table(["", say("columns.n"), "RMSE", "MAE", say("columns.r2")], rows),
     ]
-    if unscored := fit.account.tally.held_out - fit.test.n:
+    if unscored := fit.provenance.tally.held_out - fit.test.n:
         document.append(Paragraph(say("summary.unscored", count=unscored), "note"))
     return document
 
 
-def data_account(fit: Fit, more: Sequence[str] = ()) -> Document:
+def data_account(fit: Model, more: Sequence[str] = ()) -> Document:
     """Rows left out and why, how the file was read, reference levels and units; then `more`."""
     design = fit.design
-    points = row_account(fit.account, fit.n)
+    points = row_account(fit.provenance, fit.n)
     for factor, levels in design.levels.items():
         name = written(factor.parts[0] if factor.kind == "call" else factor, quote=False)
         coded = [
@@ -110,14 +110,14 @@ def data_account(fit: Fit, more: Sequence[str] = ()) -> Document:
     return [Heading(say("summary.data")), Points([*points, *more])]
 
 
-def row_account(account: Account, n: int) -> list[str]:
-    tally = account.tally
+def row_account(provenance: Provenance, n: int) -> list[str]:
+    tally = provenance.tally
     points = [
         say("summary.all_rows", n=n)
         if n == tally.total
         else say("summary.some_rows", n=n, total=tally.total)
     ]
-    if account.call.options.get("head") == tally.total:
+    if provenance.call.options.get("head") == tally.total:
         points[0] = say("summary.head", used=points[0], head=tally.total)
     if tally.incomplete:
         why = [
@@ -131,15 +131,15 @@ def row_account(account: Account, n: int) -> list[str]:
     if tally.zero_weight:
         points.append(say("summary.zero_weight", count=tally.zero_weight))
     if tally.held_out:
-        last = account.call.options.get("shuffle") is False
+        last = provenance.call.options.get("shuffle") is False
         key = "summary.held_last" if last else "summary.held_random"
-        points.append(say(key, count=tally.held_out, seed=account.call.options.get("seed", 0)))
-    if account.weights is not None:
-        points.append(say("summary.weights", name=account.weights))
-    return points + [note.text() for note in account.notes]
+        points.append(say(key, count=tally.held_out, seed=provenance.call.options.get("seed", 0)))
+    if provenance.weights is not None:
+        points.append(say("summary.weights", name=provenance.weights))
+    return points + [note.text() for note in provenance.notes]
 
 
-def findings(fit: Fit, when_none: str = "") -> Document:
+def findings(fit: Model, when_none: str = "") -> Document:
     found = [finding.message.text() for finding in fit.findings()]
     if not found and not when_none:
         return []

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number, share
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.show.document import Document, Paragraph, Table
 
 
-def document(named: Mapping[str, Fit]) -> Document:
+def document(named: Mapping[str, Model]) -> Document:
     fits = list(named.values())
     columns = [_cells(fit) for fit in fits]
     rows = [[say("nested.response"), *(fit.response for fit in fits)]]
@@ -26,8 +26,8 @@ def document(named: Mapping[str, Fit]) -> Document:
     return [Table(["", *named], rows), *(Paragraph(note, "note") for note in notes)]
 
 
-def _cells(fit: Fit) -> dict[str, tuple[str, str]]:
-    if not isinstance(fit, LeastSquares):
+def _cells(fit: Model) -> dict[str, tuple[str, str]]:
+    if not isinstance(fit, OlsModel):
         return {term: (number(b, 4), "") for term, b in fit.coef.items()}
     return {
         term: (
@@ -40,14 +40,14 @@ def _cells(fit: Fit) -> dict[str, tuple[str, str]]:
     }
 
 
-def _statistics(fit: Fit) -> dict[str, str]:
+def _statistics(fit: Model) -> dict[str, str]:
     found = {say("summary.n"): f"{fit.n:,}"}
-    if not isinstance(fit, LeastSquares):
+    if not isinstance(fit, OlsModel):
         return found | {
             say("summary.r2"): share(fit.train.r2),
-            say("nested.method"): fit.account.call.function,
+            say("nested.method"): fit.provenance.call.function,
         }
-    choice = fit.covariance.choice
+    choice = fit.covariance.spec
     errors = say("summary.classical") if choice.kind == "classical" else choice.kind.upper()
     return found | {
         say("summary.r2" if fit.design.intercept else "summary.r2_uncentred"): share(fit.r2),

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from fitline.messages import plain
-from fitline.show.document import Block, Document, Heading, Pairs, Paragraph, Points, Table
+from fitline.show.document import Document, Element, Heading, Pairs, Paragraph, Points, Table
 
 WIDTH = 80
 _WIDE = "\u2e80-\u9fff\uf900-\ufaff"
@@ -37,7 +37,7 @@ def width(text: str) -> int:
 
 def render(document: Document) -> str:
     lines: list[str] = []
-    before: Block | None = None
+    before: Element | None = None
     for block in document:
         joined = isinstance(before, Heading) or (
             isinstance(block, Paragraph) and block.style == "note"
@@ -49,7 +49,7 @@ def render(document: Document) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _lines(block: Block) -> list[str]:
+def _lines(block: Element) -> list[str]:
     match block:
         case Heading(text, level):
             lines = wrap(text)

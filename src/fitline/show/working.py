@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from fitline.errors import FitlineError
-from fitline.kinds.compare.model import Comparison
-from fitline.kinds.pcr.model import PrincipalComponents
-from fitline.kinds.penalized.model import Penalized
+from fitline.kinds.compare.model import Ranking
+from fitline.kinds.pcr.model import PcrModel
+from fitline.kinds.penalized.model import PenalizedModel
 from fitline.messages import say, typeset
-from fitline.models.groups import Groups
-from fitline.models.model import Fit
-from fitline.models.responses import Responses
-from fitline.results.result import Text, printable
+from fitline.models.groups import GroupSet
+from fitline.models.model import Model
+from fitline.models.responses import ResponseSet
+from fitline.results.result import Printed, printable
 from fitline.show import html, sections, text
-from fitline.show.document import Block, Document, Paragraph, Table
+from fitline.show.document import Document, Element, Paragraph, Table
 from fitline.show.explain.least_squares import LeastSquaresWorking
-from fitline.show.explain.standardized import RemedyWorking, columns_used
+from fitline.show.explain.standardized import StandardizedWorking, columns_used
 from fitline.show.explain.textbook import Textbook
 from fitline.show.explain.writing import Solved, words
 from fitline.show.mathml import Math
@@ -27,7 +27,7 @@ MOST_COLUMNS = 2_500
 MOST_GROUPS = 6
 
 
-class Working(Text):
+class Working(Printed):
     """`routes` has the coefficients that each route arrives at; for several fits, by name."""
 
     routes: dict[str, Any]
@@ -61,22 +61,22 @@ class Working(Text):
         return self.html
 
 
-def width_of(fit: Fit) -> int:
+def width_of(fit: Model) -> int:
     """The order of the system that the working solves."""
-    if isinstance(fit, Penalized | PrincipalComponents) and not fit.design.sparse:
+    if isinstance(fit, PenalizedModel | PcrModel) and not fit.design.sparse:
         return len(columns_used(fit))
     return fit.design.width
 
 
-def solution(fit: Fit) -> Solved:
+def solution(fit: Model) -> Solved:
     if not fit.has_rows:
         raise FitlineError("explain.needs_rows")
     if width_of(fit) > MOST_COLUMNS:
         raise FitlineError("explain.too_wide", count=width_of(fit), limit=MOST_COLUMNS)
     if np.isnan(list(fit.coef.values())).all():
         raise FitlineError("explain.no_coefficients")
-    if isinstance(fit, Penalized | PrincipalComponents):
-        return RemedyWorking.of(fit)
+    if isinstance(fit, PenalizedModel | PcrModel):
+        return StandardizedWorking.of(fit)
     return LeastSquaresWorking(Textbook.of(fit))
 
 
@@ -86,25 +86,25 @@ def written(solved: Solved) -> Document:
         return solved.document()
 
 
-def _fits(result: Any) -> tuple[dict[str, Fit], int]:
+def _fits(result: Any) -> tuple[dict[str, Model], int]:
     """The fits to be worked, by name, and how many groups are left out."""
-    if isinstance(result, Responses):
+    if isinstance(result, ResponseSet):
         found = {response: _fits(own) for response, own in result.items()}
         return {
             ", ".join(filter(None, (response, name))): fit
             for response, (fits, _) in found.items()
             for name, fit in fits.items()
         }, sum(count for _, count in found.values())
-    if isinstance(result, Groups):
+    if isinstance(result, GroupSet):
         if not (fits := fitted_groups(result, MOST_GROUPS)):
             raise FitlineError("explain.no_coefficients")
         return fits, len(result) - len(fits)
-    if not isinstance(result, Fit | Comparison):
+    if not isinstance(result, Model | Ranking):
         raise FitlineError("explain.not_a_model")
-    return {"": result.best if isinstance(result, Comparison) else result}, 0
+    return {"": result.best if isinstance(result, Ranking) else result}, 0
 
 
-def _as_text(block: Block, before: Block | None) -> Document:
+def _as_text(block: Element, before: Element | None) -> Document:
     """A chain of equalities that is too long for a line gets a line for each side."""
     if not (isinstance(block, Paragraph) and isinstance(block.text, Math)):
         return [block]

@@ -74,7 +74,7 @@ def _solve(
 ) -> None:
     """Sets the attributes of the solution. `fits` counts the paths that the whole call follows."""
     alphas, own_ratio = training.units.net(np.array([float(alpha)]), float(ratio))
-    method = methods.ElasticNet(own_ratio, model.positive).prepared(sample, fits)
+    method = methods.ElasticNetMethod(own_ratio, model.positive).prepared(sample, fits)
     targets = [sample.only(target) for target in range(len(sample.yy))]
     paths = [method.path(one, alphas) for one in targets]
     path = Path(np.vstack([p.coef for p in paths]), all(p.converged for p in paths))
@@ -136,7 +136,7 @@ def _search(
     for folded in groups:
         for ratio, grid, own in zip(ratios.tolist(), grids, errors, strict=True):
             alphas, own_ratio = units.net(grid, ratio)
-            solver = methods.ElasticNet(own_ratio, model.positive)
+            solver = methods.ElasticNetMethod(own_ratio, model.positive)
             ready = solver.prepared(whole, (len(folded.splits) + 1) * len(ratios))
             trials = Trials(
                 folded.parts, folded.whole, ready, alphas, folded.splits, with_whole=False

@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fitting.account import Call
+from fitline.fitting.call import Call
 from fitline.fitting.problem import Problem
 from fitline.fitting.solving import MAX_COLUMNS
-from fitline.inference.covariance import Choice
+from fitline.inference.covariance import CovarianceSpec
 from fitline.kinds.ols.api import fit_all
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
-from fitline.models.responses import Responses
+from fitline.models.responses import ResponseSet
 from fitline.sklearn.batches import with_batch, worth_keeping
 from fitline.sklearn.training import Training, is_sparse, warn_unless
 from fitline.sklearn.units import Penalties, Units
@@ -40,7 +40,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
     `inference_` is the fit that `fitline.ols` returns: standard errors, tests and intervals.
     """
 
-    _fits: list[LeastSquares] | None
+    _fits: list[OlsModel] | None
     _rows_so_far: Sample | None
     _units: Units  # of those rows
     _singular: Floats | None
@@ -79,7 +79,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         if self._fits is None:
             raise AttributeError(say("remedies.no_inference"))
         fits = self._fits
-        return fits[0] if len(fits) == 1 else Responses({fit.response: fit for fit in fits})
+        return fits[0] if len(fits) == 1 else ResponseSet({fit.response: fit for fit in fits})
 
     @property
     def singular_(self) -> Floats:
@@ -102,17 +102,17 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         dense = not is_sparse(training.x)
         return dense and not self.positive and training.x.shape[1] <= MAX_COLUMNS
 
-    def _first_fits(self, training: Training) -> list[LeastSquares]:
+    def _first_fits(self, training: Training) -> list[OlsModel]:
         names = tuple(getattr(self, "feature_names_in_", ()))
         rows = training.rows(names if len(set(names)) == len(names) else ())
         problem = Problem.of(rows, Call("ols", None, (), {}), rows.source.data.names)
         with training.blaming_gaps():
-            fits = fit_all(problem, Choice())
-        if fits[0].account.tally.incomplete:
+            fits = fit_all(problem, CovarianceSpec())
+        if fits[0].provenance.tally.incomplete:
             training.check_finite()
         return fits
 
-    def _by_ols(self, training: Training, fits: list[LeastSquares]) -> Self:
+    def _by_ols(self, training: Training, fits: list[OlsModel]) -> Self:
         intercepts, slopes = map(np.array, zip(*map(_least_norm, fits), strict=True))
         self._fits, self._rows_so_far, self._singular = fits, None, None
         self.rank_ = fits[0].df_model
@@ -159,7 +159,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         try:
             for fit in state.get("_fits") or ():
                 if fit.has_rows:
-                    fit.settle()
+                    fit.materialize()
         except FitlineError:
             # X was overwritten after the fit. That ends the inference, but not the model.
             state |= {"_fits": None, "_singular": self.singular_}
@@ -171,22 +171,22 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         return tags
 
 
-def _updated(fits: list[LeastSquares], batch: Training) -> list[LeastSquares]:
+def _updated(fits: list[OlsModel], batch: Training) -> list[OlsModel]:
     if batch.y.shape[1] != len(fits):
         raise FitlineError("remedies.targets_changed", count=batch.y.shape[1], before=len(fits))
     x = batch.x.toarray() if is_sparse(batch.x) else batch.x
     columns = dict(zip(fits[0].design.predictors, x.T, strict=True))
     updated = []
     for fit, y in zip(fits, batch.y.T, strict=True):
-        if fit.account.weights is None and batch.weights is not None:
+        if fit.provenance.weights is None and batch.weights is not None:
             known = {"ranges": fit.ranges, "log_weights": 0.0}
-            fit = replace(fit, account=replace(fit.account, weights="weights"))
+            fit = replace(fit, provenance=replace(fit.provenance, weights="weights"))
             fit.remember(**known)
-        updated.append(fit.update(columns, y, weights=fit.account.weights and batch.w))
+        updated.append(fit.update(columns, y, weights=fit.provenance.weights and batch.w))
     return updated
 
 
-def _least_norm(fit: LeastSquares) -> tuple[float, Floats]:
+def _least_norm(fit: OlsModel) -> tuple[float, Floats]:
     """Where `ols` gives an aliased column nothing, scikit-learn shares the effect out."""
     line, solution = fit.line, fit.solution
     if not len(solution.aliased):

@@ -199,7 +199,7 @@ class RidgeCV(linear_model.RidgeCV):  # type: ignore[misc]
             for target, variance in enumerate(variances.T):
                 parts, splits = folded.parts.only(target), folded.splits
                 trials = Trials(
-                    parts, folded.whole, methods.Ridge(), alphas, splits, with_whole=False
+                    parts, folded.whole, methods.RidgeMethod(), alphas, splits, with_whole=False
                 )
                 curve = trials.curve(splits)
                 with np.errstate(divide="ignore", invalid="ignore"):

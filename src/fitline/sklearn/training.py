@@ -25,8 +25,8 @@ from fitline.solvers.penalized.lasso import Path
 from fitline.solvers.samples import Sample, Scaling
 from fitline.solvers.validation.cross_validation import Split, each_in_turn
 from fitline.solvers.validation.parts import Parts, RowParts
+from fitline.tuning.data import limit_blas_threads_for
 from fitline.tuning.gathering import WIDEST_EXPONENT, check_weight, gather, largest, members_of
-from fitline.tuning.study import calm_blas_for
 
 Result = TypeVar("Result")
 
@@ -102,7 +102,7 @@ class Training:
         return Scaling(self.intercept, standardize=False)
 
     def calm_blas(self) -> AbstractContextManager[None]:
-        return calm_blas_for(*self.x.shape)
+        return limit_blas_threads_for(*self.x.shape)
 
     def check_finite(self) -> None:
         assert_all_finite(self.x, estimator_name=self.owner, input_name="X")

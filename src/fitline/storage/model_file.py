@@ -12,17 +12,17 @@ import numpy as np
 
 from fitline.atomic import atomic_path, checked_path
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
+from fitline.fitting.provenance import Provenance
 from fitline.fitting.scores import Score
 from fitline.frozen import FrozenDict
 from fitline.inference.finding import Finding
-from fitline.models.groups import Groups
-from fitline.models.model import Fit
-from fitline.models.responses import Responses
+from fitline.models.groups import GroupSet
+from fitline.models.model import Model
+from fitline.models.responses import ResponseSet
 from fitline.results.result import Result
-from fitline.storage.account_record import account_from, account_record
 from fitline.storage.design_record import design_from, design_record
 from fitline.storage.migration import migrated
+from fitline.storage.provenance_record import provenance_from, provenance_record
 from fitline.storage.record import Damaged, Record, strict
 
 FORMAT = "fitline-model"
@@ -31,10 +31,10 @@ MAX_BYTES = 2 << 30
 
 # The class behind each `kind`.
 KINDS = {
-    "ols": "fitline.kinds.ols.model:LeastSquares",
-    "penalized": "fitline.kinds.penalized.model:Penalized",
-    "pcr": "fitline.kinds.pcr.model:PrincipalComponents",
-    "select": "fitline.kinds.select.model:Selected",
+    "ols": "fitline.kinds.ols.model:OlsModel",
+    "penalized": "fitline.kinds.penalized.model:PenalizedModel",
+    "pcr": "fitline.kinds.pcr.model:PcrModel",
+    "select": "fitline.kinds.select.model:SelectedModel",
 }
 
 
@@ -105,21 +105,21 @@ def _laid_out(value: Any, depth: int) -> str:
 
 
 def _record(result: Any) -> dict[str, Any]:
-    if isinstance(result, Responses):
+    if isinstance(result, ResponseSet):
         return {"kind": "responses", "fits": [_record(fit) for fit in result.values()]}
-    if not isinstance(result, Fit | Groups):
+    if not isinstance(result, Model | GroupSet):
         return _record(result.best)
     common = {
         "design": design_record(result.design),
-        "account": account_record(result.account, result.design),
+        "account": provenance_record(result.provenance, result.design),
     }
-    if isinstance(result, Groups):
+    if isinstance(result, GroupSet):
         outcomes = zip(
             result.labels, result.sizes, result.outcomes(range(len(result))), strict=True
         )
         groups = [
             {"labels": key, "size": size, "fit": _record(fit), "failure": None}
-            if isinstance(fit, Fit)
+            if isinstance(fit, Model)
             else {"labels": key, "size": size, "fit": None, "failure": fit}
             for key, size, fit in outcomes
         ]
@@ -150,17 +150,17 @@ def _result(record: Record, paths: tuple[Path, ...], containers: tuple[str, ...]
     if kind == "responses":
         fits = [_result(item, paths, ("groups",)) for item in record["fits"].each()]
         record["fits"].require(fits)
-        return Responses({fit.response: fit for fit in fits})
-    design, account = (
+        return ResponseSet({fit.response: fit for fit in fits})
+    design, provenance = (
         design_from(record["design"]),
-        replace(account_from(record["account"]), paths=paths),
+        replace(provenance_from(record["account"]), paths=paths),
     )
-    if account.inputs:
-        record["account"]["inputs"].require(set(design.predictors) <= set(account.inputs))
+    if provenance.inputs:
+        record["account"]["inputs"].require(set(design.predictors) <= set(provenance.inputs))
     if kind == "groups":
-        return _groups(record, design, account)
+        return _groups(record, design, provenance)
     module, _, name = KINDS[kind].partition(":")
-    fit = getattr(import_module(module), name).from_record(design, account, record["fit"])
+    fit = getattr(import_module(module), name).from_record(design, provenance, record["fit"])
     ranges = {name: tuple(bounds.numbers(2).tolist()) for name, bounds in record["ranges"].items()}
     record["ranges"].require(set(ranges) <= set(design.predictors))
     test = _score(record["test"]) if record["test"] else None
@@ -176,7 +176,7 @@ def _result(record: Record, paths: tuple[Path, ...], containers: tuple[str, ...]
     return fit
 
 
-def _groups(record: Record, design: Any, account: Account) -> Groups:
+def _groups(record: Record, design: Any, provenance: Provenance) -> GroupSet:
     by, groups = record["by"].texts(), record["groups"].each()
     as_text = tuple(flag.truth() for flag in record["as_text"].each())
     labels = [group["labels"].texts() for group in groups]
@@ -184,10 +184,11 @@ def _groups(record: Record, design: Any, account: Account) -> Groups:
         by and groups and all(len(key) == len(by) == len(as_text) for key in labels)
     )
     outcomes = [
-        _result(g["fit"], account.paths, ()) if g["fit"] else g["failure"].message() for g in groups
+        _result(g["fit"], provenance.paths, ()) if g["fit"] else g["failure"].message()
+        for g in groups
     ]
     sizes = np.array([group["size"].count() for group in groups])
-    return Groups(design, account, by, as_text, labels, sizes, dict(enumerate(outcomes)))
+    return GroupSet(design, provenance, by, as_text, labels, sizes, dict(enumerate(outcomes)))
 
 
 def _score(record: Record) -> Score:

@@ -7,13 +7,13 @@ import numpy as np
 
 from fitline.accurate import MAX_DEPTH
 from fitline.arrays import Floats
-from fitline.fitting.account import Account
 from fitline.fitting.aliasing import decimal_eps
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
-from fitline.inference.covariance import KINDS, Choice, Covariance
+from fitline.inference.covariance import KINDS, Covariance, CovarianceSpec
 from fitline.inference.diagnostics import Diagnostics
 from fitline.inference.finding import Finding
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.moments.basis import Basis
 from fitline.moments.digits import FULL, Digits
 from fitline.moments.record import Moments
@@ -21,7 +21,7 @@ from fitline.solvers.exact.solution import Solution
 from fitline.storage.record import Record
 
 
-def to_record(fit: LeastSquares) -> dict[str, Any]:
+def to_record(fit: OlsModel) -> dict[str, Any]:
     solution, basis, covariance = fit.solution, fit.solution.basis, fit.covariance
     return {
         "n": fit.n,
@@ -31,35 +31,33 @@ def to_record(fit: LeastSquares) -> dict[str, Any]:
         "digits": {name: digits._asdict() for name, digits in solution.digits.items()},
         "shift": basis.shift,
         "scale": basis.scale,
-        "hard": basis.hard,
-        "high": basis.high.T if len(basis.hard) else [],
+        "hard": basis.refined,
+        "high": basis.u_high.T if len(basis.refined) else [],
         "depth": basis.depth,
-        "low": basis.low.T if basis.depth else None,
+        "low": basis.u_low.T if basis.depth else None,
         "balance": basis.balance if basis.depth else None,
         "gram": _lower(solution.moments.gram),
-        "plain_gram": _lower(solution.plain.gram) if len(basis.hard) else None,
+        "plain_gram": _lower(solution.plain.gram) if len(basis.refined) else None,
         "log_weights": fit.log_weights,
         "errors": {
-            **asdict(covariance.choice),
-            **{
-                name: getattr(covariance, name)
-                for name in ("df", "blind_rows", "clusters", "clipped", "nested")
-            },
-            "middle": None if covariance.middle is None else _lower(covariance.middle),
-            "blind": None if covariance.blind is None else _lower(covariance.blind),
+            **asdict(covariance.spec),
+            **{name: getattr(covariance, name) for name in ("df", "clusters", "clipped", "nested")},
+            "blind_rows": covariance.full_leverage_rows,
+            "middle": None if covariance.meat is None else _lower(covariance.meat),
+            "blind": None if covariance.unidentified is None else _lower(covariance.unidentified),
         },
         "diagnostics": asdict(fit.diagnostics),
         "findings": [{"kind": found.kind, "text": found.message} for found in fit._findings],
     }
 
 
-def from_record(design: Design, account: Account, record: Record) -> LeastSquares:
+def from_record(design: Design, provenance: Provenance, record: Record) -> OlsModel:
     size, n = design.width + 2, record["n"].count(1)
     basis, kept = _basis(record, size), record["kept"].places(size - 1)
     moments = Moments(n, basis.shift, _symmetric(record["gram"], size))
     plain = (
         Moments(n, basis.shift, _symmetric(record["plain_gram"], size))
-        if len(basis.hard)
+        if len(basis.refined)
         else moments
     )
     for gram in (moments.gram, plain.gram):
@@ -71,9 +69,7 @@ def from_record(design: Design, account: Account, record: Record) -> LeastSquare
     digits = {name: _digits(item) for name, item in record["digits"].items()}
     solution = replace(solution, digits=digits, decimal_eps=decimal_eps(design, digits))
 
-    fit = LeastSquares(
-        design, account, solution, _covariance(record["errors"], solution), rows=None
-    )
+    fit = OlsModel(design, provenance, solution, _covariance(record["errors"], solution), rows=None)
     tests = record["diagnostics"]
     numbers: dict[str, Any] = {
         f.name: tests[f.name].number() for f in fields(Diagnostics) if f.name != "squares"
@@ -108,17 +104,17 @@ def _basis(record: Record, size: int) -> Basis:
         record[name].require(np.abs(values).max(initial=0.0) < 1e150)
         return values
 
-    hard, depth = record["hard"].places(size), record["depth"].count(0, MAX_DEPTH)
-    record["depth"].require(len(hard) or not depth)
-    high = moderate("high", len(hard), size).T
+    refined, depth = record["hard"].places(size), record["depth"].count(0, MAX_DEPTH)
+    record["depth"].require(len(refined) or not depth)
+    high = moderate("high", len(refined), size).T
     low, balance = (
-        (moderate("low", len(hard), size).T, moderate("balance", size))
+        (moderate("low", len(refined), size).T, moderate("balance", size))
         if depth
         else (high, np.ones(size))
     )
     scale = record["scale"].numbers(size - 1) if record["scale"] else None
     record["scale"].require((scale is None or scale.min() > 1e-305) and balance.min() > 0)
-    return Basis(moderate("shift", size - 1), hard, high, low, depth, balance, scale)
+    return Basis(moderate("shift", size - 1), refined, high, low, depth, balance, scale)
 
 
 def _covariance(record: Record, solution: Solution) -> Covariance:
@@ -131,7 +127,7 @@ def _covariance(record: Record, solution: Solution) -> Covariance:
     rows, clusters = (
         tuple(item.count() for item in record[name].each()) for name in ("blind_rows", "clusters")
     )
-    choice = Choice(kind, lags, record["cluster"].texts(), record["correct"].truth())
+    choice = CovarianceSpec(kind, lags, record["cluster"].texts(), record["correct"].truth())
     return Covariance(
         choice,
         record["df"].count(),

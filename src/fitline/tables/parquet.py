@@ -12,11 +12,12 @@ import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.cells import Column, Kind
+from fitline.tables.cells import Column
 from fitline.tables.clock import as_days
 from fitline.tables.options import ReadOptions
 from fitline.tables.source import Source
 from fitline.tables.stored import LAYOUT_OPTIONS, StoredTable
+from fitline.tables.style import Kind
 from fitline.tables.table import Raw
 
 BATCH_CELLS = 4_000_000

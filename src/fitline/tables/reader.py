@@ -12,7 +12,7 @@ import polars as pl
 from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.body import Body
-from fitline.tables.cells import Column, Kind
+from fitline.tables.cells import Column
 from fitline.tables.clock import as_duration
 from fitline.tables.copied import Copied, distinct
 from fitline.tables.delimited import Delimited
@@ -24,6 +24,7 @@ from fitline.tables.options import ReadOptions
 from fitline.tables.parquet import ParquetTable
 from fitline.tables.source import Source
 from fitline.tables.statistical import StatisticalTable
+from fitline.tables.style import Kind
 from fitline.tables.table import Batch, Raw, Table
 from fitline.tables.workbook import Sheet, open_sheet
 from fitline.tables.zipped import is_workbook, table_in

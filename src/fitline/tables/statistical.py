@@ -14,12 +14,13 @@ import polars as pl
 from fitline.arrays import Ints
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.cells import Column, Kind
+from fitline.tables.cells import Column
 from fitline.tables.clock import as_days
 from fitline.tables.epochs import Count, as_time, count_of
 from fitline.tables.options import ReadOptions
 from fitline.tables.source import Source
 from fitline.tables.stored import LAYOUT_OPTIONS, StoredTable
+from fitline.tables.style import Kind
 from fitline.tables.table import Raw
 from fitline.tables.text import detect_encoding
 from fitline.tables.value_labels import MOST_CODES, Code, Coding, as_codes, spelled

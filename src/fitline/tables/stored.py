@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from fitline.tables.cells import Column, Kind
+from fitline.tables.cells import Column
 from fitline.tables.names import clean_name
 from fitline.tables.numbers import Habits
 from fitline.tables.options import ReadOptions
 from fitline.tables.source import Source
+from fitline.tables.style import Kind
 from fitline.tables.table import Raw, Table
 
 LAYOUT_OPTIONS = ("sheet", "separator", "header", "keep_totals")

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.kinds.pcr.model import PrincipalComponents
-from fitline.kinds.penalized.model import Penalized, method_of
-from fitline.kinds.select.search import Wish, bounded_search, fit_selected, least_squares_on
-from fitline.models.model import Fit
-from fitline.models.regularized import Remedy
+from fitline.kinds.pcr.model import PcrModel
+from fitline.kinds.penalized.model import PenalizedModel, method_of
+from fitline.kinds.select.search import SearchSpec, bounded_search, fit_selected, least_squares_on
+from fitline.models.model import Model
+from fitline.models.regularized import RegularizedModel
 from fitline.solvers.search.submodel import Terms
 from fitline.solvers.validation.cross_validation import Nested, Split, nest
-from fitline.solvers.validation.methods import Components, LeastSquares, Method
-from fitline.tuning.study import Study, warn_unless
+from fitline.solvers.validation.methods import ComponentsMethod, LeastSquaresMethod, Method
+from fitline.tuning.data import TuningData, warn_unless
 
 # Of two that use as many predictors, the earlier is the simpler.
 MODELS = ("mean", "ols", "select", "lasso", "ridge", "pcr", "elastic_net")
@@ -21,36 +21,36 @@ _L1_RATIOS = {"ridge": 0.0, "lasso": 1.0, "elastic_net": 0.5}
 
 
 @dataclass(frozen=True)
-class Contender:
+class CandidateModel:
     name: str
-    study: Study
+    study: TuningData
     method: Method
     candidates: Floats
-    tuned: Remedy | None  # its fit on all the rows, for those that tune or select
+    tuned: RegularizedModel | None  # its fit on all the rows, for those that tune or select
 
     @classmethod
-    def of(cls, name: str, study: Study) -> "Contender":
-        asked, function = study.account.call, "ols" if name == "mean" else name
+    def of(cls, name: str, study: TuningData) -> "CandidateModel":
+        asked, function = study.provenance.call, "ols" if name == "mean" else name
         call = replace(asked.member(name), function=function, parent=asked.function)
-        own = replace(study, account=replace(study.account, call=call))
+        own = replace(study, provenance=replace(study.provenance, call=call))
         method = Method()
-        fit: Remedy | None = None
+        fit: RegularizedModel | None = None
         if name == "mean":
             # The mean is the mean, even where the formula has no intercept.
             scaling = replace(study.scaling, intercept=True)
             own = replace(own, parts=study.parts.scaled(scaling))
         elif name == "ols":
             study.check_dense()
-            method = LeastSquares(Terms(np.arange(study.whole.width + 1)))
+            method = LeastSquaresMethod(Terms(np.arange(study.whole.width + 1)))
         elif name == "select":
             assert study.folding is not None
             quiet = replace(own, folding=replace(study.folding, asked=False))
-            method, fit = Wish().settled(study)[1], fit_selected(quiet, Wish(), "min")
+            method, fit = SearchSpec().settled(study)[1], fit_selected(quiet, SearchSpec(), "min")
         elif name == "pcr":
-            method, fit = Components(), PrincipalComponents.of(own, None, "min")
+            method, fit = ComponentsMethod(), PcrModel.of(own, None, "min")
         else:
             ratio = _L1_RATIOS[name]
-            method, fit = method_of(name, ratio), Penalized.of(own, name, ratio, None, "min")
+            method, fit = method_of(name, ratio), PenalizedModel.of(own, name, ratio, None, "min")
         candidates = fit.tuning.candidates if fit and fit.tuning else np.zeros(1)
         return cls(name, own, method, candidates, fit)
 
@@ -70,12 +70,12 @@ class Contender:
             return self.tuned.used
         return int(np.count_nonzero(self.study.whole.spread)) * (self.name == "ols")
 
-    def fit(self) -> Fit:
+    def fit(self) -> Model:
         if self.tuned is not None:
             return self.tuned
         study = self.study
         if self.name == "ols":
             return least_squares_on(study, range(len(study.design.formula.terms)))
-        inputs = study.account.inputs or study.design.predictors
-        account = replace(study.account, inputs=inputs, ones=None)
-        return least_squares_on(replace(study, account=account), (), intercept=True)
+        inputs = study.provenance.inputs or study.design.predictors
+        provenance = replace(study.provenance, inputs=inputs, ones=None)
+        return least_squares_on(replace(study, provenance=provenance), (), intercept=True)

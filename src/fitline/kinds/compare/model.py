@@ -9,21 +9,21 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
 from fitline.fitting.frames import frame
 from fitline.fitting.options import Options, bad_option, checked_level, in_its_language, one_of
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.inference.distributions import t_quantile
 from fitline.inference.finding import Finding
-from fitline.kinds.compare.candidates import MODELS, Contender
+from fitline.kinds.compare.candidates import MODELS, CandidateModel
 from fitline.messages import Message
-from fitline.models.analysis import Modelled
-from fitline.models.model import Fit
+from fitline.models.analysis import Analysis
+from fitline.models.model import Model
 from fitline.solvers.validation.cross_validation import Curve
 from fitline.solvers.validation.swing import dwarfs
 from fitline.storage.record import strict
+from fitline.tuning.data import TuningData, TuningSpec
 from fitline.tuning.folding import Folding
-from fitline.tuning.study import Request, Study
 
 if TYPE_CHECKING:
     import polars as pl
@@ -56,7 +56,7 @@ def compare(
 
     models: some of "ols", "select", "lasso", "ridge", "pcr" and "elastic_net", beside the mean.
 
-    The other options are those of `lasso`, but for `by`. Returns a `Comparison`.
+    The other options are those of `lasso`, but for `by`. Returns a `Ranking`.
     """
     if models is not None and not isinstance(models, str | list | tuple | set):
         raise bad_option("models", models, Message("options.needs_choice", choices=list(MODELS)))
@@ -65,8 +65,8 @@ def compare(
     folding = replace(Folding.of(folds, groups, ordered, options), most=MOST_NESTED_FOLDS)
     own = {"standardize": standardize, "folds": folds, "ordered": ordered}
     own["models"] = None if models is None else ",".join(name for name in MODELS if name in wanted)
-    request = Request.of("compare", options, own, {"groups": groups}, folding)
-    return request.run(formula, data, lambda study: Comparison.of(study, wanted))
+    request = TuningSpec.of("compare", options, own, {"groups": groups}, folding)
+    return request.run(formula, data, lambda study: Ranking.of(study, wanted))
 
 
 def model_name(option: str, name: Any) -> str:
@@ -84,25 +84,27 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Modelled):
+class Ranking(Analysis):
     design: Design
-    account: Account
+    provenance: Provenance
     n: int
     entries: tuple[Entry, ...]  # least error first
     recommended: str
-    fits: Mapping[str, Fit]  # on all the rows; least squares is absent if it would have no residual
+    fits: Mapping[
+        str, Model
+    ]  # on all the rows; least squares is absent if it would have no residual
     fold_kind: str
     folds: int
     steadied: bool  # a simpler model was as good, but its slopes dwarfed another's
 
     @classmethod
-    def of(cls, study: Study, wanted: set[str]) -> "Comparison":
+    def of(cls, study: TuningData, wanted: set[str]) -> "Ranking":
         assert study.folding is not None
         # Tuning inside a training set needs at least two folds there.
         outer = [(train, test) for train, test in study.splits if len(train) > 1]
         if not outer:
             raise FitlineError("remedies.too_few_folds", count=len(study.folds), least=3)
-        contenders = [Contender.of(name, study) for name in MODELS if name in wanted]
+        contenders = [CandidateModel.of(name, study) for name in MODELS if name in wanted]
         curves = [contender.nested(outer).test for contender in contenders]
         variance = float(contenders[0].study.parts.sample(tuple(t for _, t in outer)).yy[0])
         saturated = study.whole.width >= study.whole.freedom
@@ -120,12 +122,12 @@ class Comparison(Modelled):
         simplest = [entry.model for entry in sorted(good, key=lambda entry: entry.predictors)]
         recommended = _first_steady(study, {name: fits[name] for name in simplest}, reach**0.5)
         ranked = tuple(sorted(entries, key=lambda entry: entry.rmse))
-        about = study.design, study.account, study.whole.n
+        about = study.design, study.provenance, study.whole.n
         folding = study.folding.kind, len(study.folds)
         return cls(*about, ranked, recommended, fits, *folding, recommended != simplest[0])
 
     @property
-    def best(self) -> Fit:
+    def best(self) -> Model:
         """The simplest model within one standard error of the best, fitted on all the rows.
 
         It is the one that predicts, and the one that `save` writes.
@@ -142,7 +144,7 @@ class Comparison(Modelled):
             row |= {"low": max(entry.rmse - half, 0.0), "high": entry.rmse + half}
             row |= {"predictors": entry.predictors, "as_good": entry.as_good}
             row["recommended"] = entry.model == self.recommended
-            if self.account.tally.held_out:
+            if self.provenance.tally.held_out:
                 test = self.fits[entry.model].test if entry.model in self.fits else None
                 row["test_rmse"] = math.nan if test is None else test.rmse
             rows.append(row)
@@ -168,9 +170,9 @@ class Comparison(Modelled):
             found["overfitting"] = Message("remedies.ols_overfits", ratio=f"{ratio:.3g}")
         return [Finding(kind, message, lang or self.lang) for kind, message in found.items()]
 
-    def settle(self) -> None:
+    def materialize(self) -> None:
         for fit in self.fits.values():
-            fit.settle()
+            fit.materialize()
 
     def document(self) -> "Document":
         from fitline.kinds.compare.view import comparison
@@ -196,7 +198,7 @@ def rmse_and_se(curve: Curve) -> tuple[float, float]:
     return rmse, float(curve.se[0]) / (2 * rmse) if rmse else 0.0
 
 
-def _first_steady(study: Study, fits: Mapping[str, Fit], rmse: float) -> str:
+def _first_steady(study: TuningData, fits: Mapping[str, Model], rmse: float) -> str:
     """The first of these equally good fits whose slopes dwarf none of the others'."""
     whole = study.whole
     unit = whole.unit * study.scale
@@ -211,7 +213,7 @@ def _first_steady(study: Study, fits: Mapping[str, Fit], rmse: float) -> str:
     return next(iter(fits))
 
 
-def _entry(contender: Contender, curve: Curve, variance: float, reach: float) -> Entry:
+def _entry(contender: CandidateModel, curve: Curve, variance: float, reach: float) -> Entry:
     mse, each = float(curve.mse[0]), np.sqrt(curve.sums[:, 0] / curve.weights)
     r2 = 1 - mse / variance if variance else math.nan
     return Entry(contender.name, *rmse_and_se(curve), r2, contender.used, mse <= reach, each)

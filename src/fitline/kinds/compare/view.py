@@ -1,7 +1,7 @@
 """The summaries of a comparison of models and of a learning curve."""
 
-from fitline.kinds.compare.model import Comparison
-from fitline.kinds.learning.model import LearningCurve
+from fitline.kinds.compare.model import Ranking
+from fitline.kinds.learning.model import LearningErrors
 from fitline.messages import Message, say
 from fitline.messages.numbers import number, share
 from fitline.show import sections
@@ -17,7 +17,7 @@ def short_title(name: str) -> str:
     return say("remedies.short_pcr" if name == "pcr" else f"remedies.model_{name}")
 
 
-def verdict(result: Comparison) -> str:
+def verdict(result: Ranking) -> str:
     best, own = result.entries[0].model, result.recommended
     key = "remedies.recommend_best" if own == best else "remedies.recommend_simpler"
     if result.steadied:
@@ -25,8 +25,8 @@ def verdict(result: Comparison) -> str:
     return say(key, model=model_title(own), best=model_title(best))
 
 
-def comparison(result: Comparison) -> Document:
-    held_out = bool(result.account.tally.held_out)
+def comparison(result: Ranking) -> Document:
+    held_out = bool(result.provenance.tally.held_out)
     rows = [
         [
             ("* " if row["recommended"] else "  ") + short_title(row["model"]),
@@ -54,12 +54,12 @@ def comparison(result: Comparison) -> Document:
         Table(headers, rows),
         note_of(how),
         Heading(say("summary.data")),
-        Points(sections.row_account(result.account, result.n)),
+        Points(sections.row_account(result.provenance, result.n)),
         *(findings if found else []),
     ]
 
 
-def learning_verdict(curve: LearningCurve) -> str:
+def learning_verdict(curve: LearningErrors) -> str:
     errors = {"test": curve.test_rmse[-1], "train": curve.train_rmse[-1], "limit": curve.limit}
     key = "remedies.more_helps" if curve.more_data_helps else "remedies.more_does_not_help"
     if curve.more_data_helps and curve.train_rmse[-1] < 0.2 * curve.test_rmse[-1]:
@@ -67,7 +67,7 @@ def learning_verdict(curve: LearningCurve) -> str:
     return say(key, **{name: number(float(value), 3) for name, value in errors.items()})
 
 
-def learning(curve: LearningCurve) -> Document:
+def learning(curve: LearningErrors) -> Document:
     columns = zip(curve.sizes, curve.train_rmse, curve.test_rmse, curve.se, strict=True)
     rows = [[f"{n:,.0f}", number(a, 5), number(b, 5), number(se, 2)] for n, a, b, se in columns]
     headers = [say(f"remedies.{name}") for name in ("training_rows", "train_rmse", "test_rmse")]
@@ -77,7 +77,7 @@ def learning(curve: LearningCurve) -> Document:
         Heading(model_title(curve.model).text()),
         Table([*headers, say("columns.se")], rows, labels=0),
         Heading(say("summary.data")),
-        Points(sections.row_account(curve.account, curve.n)),
+        Points(sections.row_account(curve.provenance, curve.n)),
     ]
 
 

@@ -8,19 +8,19 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
 from fitline.fitting.frames import frame
 from fitline.fitting.options import Options, checked_level, in_its_language
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.inference.distributions import t_quantile
-from fitline.kinds.compare.candidates import Contender
+from fitline.kinds.compare.candidates import CandidateModel
 from fitline.kinds.compare.model import MOST_NESTED_FOLDS, model_name, rmse_and_se
-from fitline.models.analysis import Modelled
+from fitline.models.analysis import Analysis
 from fitline.solvers.validation.cross_validation import Split
 from fitline.solvers.validation.parts import MomentParts
 from fitline.storage.record import strict
+from fitline.tuning.data import TuningData, TuningSpec
 from fitline.tuning.folding import Folding
-from fitline.tuning.study import Request, Study
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,21 +47,21 @@ def learning_curve(
 
     model: "ols", "ridge", "lasso", "elastic_net", "pcr" or "select", tuned afresh at each size.
 
-    The other options are those of `lasso`, but for `test` and `by`. Returns a `LearningCurve`.
+    The other options are those of `lasso`, but for `test` and `by`. Returns a `LearningErrors`.
     """
     if options.get("test") is not None:
         raise FitlineError("options.unknown", function="learning_curve", name="test", hint="")
     name = model_name("model", model)
     folding = replace(Folding.of(folds, groups, ordered, options), most=MOST_NESTED_FOLDS)
     own = {"model": name, "folds": folds, "ordered": ordered}
-    request = Request.of("learning_curve", options, own, {"groups": groups}, folding)
-    return request.run(formula, data, lambda study: LearningCurve.of(study, name))
+    request = TuningSpec.of("learning_curve", options, own, {"groups": groups}, folding)
+    return request.run(formula, data, lambda study: LearningErrors.of(study, name))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearningCurve(Modelled):
+class LearningErrors(Analysis):
     design: Design
-    account: Account
+    provenance: Provenance
     n: int
     model: str
     sizes: Floats  # the mean number of training rows at each point
@@ -72,8 +72,8 @@ class LearningCurve(Modelled):
     spread: float  # the response's standard deviation
 
     @classmethod
-    def of(cls, study: Study, name: str) -> "LearningCurve":
-        contender, count = Contender.of(name, study), len(study.folds)
+    def of(cls, study: TuningData, name: str) -> "LearningErrors":
+        contender, count = CandidateModel.of(name, study), len(study.folds)
         least = 1 if len(contender.candidates) == 1 else 2
         ordered = study.folding is not None and study.folding.kind == "ordered"
         # Every size is tested on the same folds; in time order, that leaves only the last few.
@@ -99,7 +99,7 @@ class LearningCurve(Modelled):
         spread = math.sqrt(study.whole.yy[0])
         if isinstance(study.parts, MomentParts):
             train[train < 1e-6 * spread] = 0.0  # all that cross-products can tell of an exact fit
-        about = study.design, study.account, study.whole.n
+        about = study.design, study.provenance, study.whole.n
         return cls(*about, name, sizes, train, test, se, len(tests), spread)
 
     @property
@@ -138,7 +138,7 @@ class LearningCurve(Modelled):
         """What would predict and be saved."""
         raise FitlineError("remedies.not_a_model")
 
-    def settle(self) -> None:
+    def materialize(self) -> None:
         """Nothing here needs the rows again."""
 
     def document(self) -> "Document":

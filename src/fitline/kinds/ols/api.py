@@ -8,9 +8,9 @@ from fitline.errors import FitlineError
 from fitline.fitting.options import Options, bad_option, in_its_language, one_of, whole_number
 from fitline.fitting.problem import Problem, prepared
 from fitline.fitting.solving import solve
-from fitline.inference.covariance import KINDS, Choice, covariance
+from fitline.inference.covariance import KINDS, CovarianceSpec, covariance
 from fitline.inference.residuals import fitted_values
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import Message
 from fitline.models.responses import fit_each
 from fitline.moments.rows import Rows
@@ -64,17 +64,17 @@ def ols(
         )
 
 
-def fit_all(problem: Problem, choice: Choice) -> list[LeastSquares]:
+def fit_all(problem: Problem, choice: CovarianceSpec) -> list[OlsModel]:
     """One fit for each response, from the same passes."""
     rows, solutions = solve(problem.rows)
-    account, fits = problem.account(rows), []
+    provenance, fits = problem.provenance(rows), []
     for number, solution in enumerate(solutions):
         own = rows if len(solutions) == 1 else Rows(rows.selected, rows.design.of_response(number))
-        about = own.design, account.of_response(rows.design, number)
+        about = own.design, provenance.of_response(rows.design, number)
         errors = covariance(
             solution, own if own.source.is_at_hand else _sealed(own, solution), choice
         )
-        fits.append(LeastSquares(*about, solution, errors, rows=own))
+        fits.append(OlsModel(*about, solution, errors, rows=own))
     return fits
 
 
@@ -84,10 +84,12 @@ def _sealed(rows: Rows, solution: Solution) -> Rows:
     return replace(rows, seal=Seal(partial(fitted_values, solution), solution.moments.n, rss))
 
 
-_CLASSICAL = Choice()
+_CLASSICAL = CovarianceSpec()
 
 
-def _choice(se: str | None, lags: int | None, clustered: bool, correct: bool | None) -> Choice:
+def _choice(
+    se: str | None, lags: int | None, clustered: bool, correct: bool | None
+) -> CovarianceSpec:
     if se is None and lags is None and correct is None and not clustered:
         return _CLASSICAL
     kind = (
@@ -102,6 +104,6 @@ def _choice(se: str | None, lags: int | None, clustered: bool, correct: bool | N
     if correct is not None and kind != "hac" and not clustered:
         raise FitlineError("options.needs_other", name="correct", other="cluster / se='hac'")
     lags = None if lags is None else whole_number("lags", lags, 0)
-    return Choice(
+    return CovarianceSpec(
         "cluster" if clustered else kind, lags, (), clustered if correct is None else correct
     )

@@ -16,11 +16,11 @@ from fitline.formula.design import Design
 from fitline.formula.learn import with_more_levels
 from fitline.formula.recoding import recoding
 from fitline.formula.syntax import Node
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.moments.basis import Basis
 from fitline.moments.first_pass import dense_columns, first_pass, take_moments
 from fitline.moments.record import Moments
-from fitline.moments.rows import Rows, Selected
+from fitline.moments.rows import Rows, SelectedRows
 from fitline.solvers.exact.least_squares import least_squares
 from fitline.solvers.exact.solution import Solution, column_sizes
 
@@ -29,7 +29,7 @@ REFINEMENTS = 4
 
 
 def with_more_rows(
-    fit: LeastSquares, selected: Selected, responses: tuple[Node, ...]
+    fit: OlsModel, selected: SelectedRows, responses: tuple[Node, ...]
 ) -> tuple[Design, Rows, Solution]:
     """The design and the solution of all the rows, and the new rows in that design.
 
@@ -95,30 +95,30 @@ def _from_old_shift(old: Solution, mapping: Floats, basis: Basis) -> tuple[Float
         terms = [*np.concatenate(parts).tolist(), -basis.shift[place - 1]]
         high[0, place] = math.fsum(terms)
         low[0, place] = math.fsum([*terms, -high[0, place]])
-    if len(basis.hard):
-        high[:, basis.hard], low[:, basis.hard] = _product(
-            old, (high, low), basis.columns(basis.hard)
+    if len(basis.refined):
+        high[:, basis.refined], low[:, basis.refined] = _product(
+            old, (high, low), basis.columns(basis.refined)
         )
     return high, low
 
 
 def _in_old_basis(old: Solution, wanted: Floats, wanted_low: Floats) -> Floats:
-    """U⁻¹ times a pair, for the old U. It differs from the identity only in its hard columns."""
+    """U⁻¹ times a pair, for the old U. It differs from the identity only in its refined columns."""
     basis = old.basis
-    if not len(basis.hard):
+    if not len(basis.refined):
         return wanted
     # With its deferred columns last among the predictors, U is triangular.
-    turns = np.where(np.isin(basis.hard, basis.deferred), len(wanted) - 1.5, basis.hard)
-    hard = basis.hard[np.argsort(turns, kind="stable")]
-    high, low = basis.columns(hard)
-    own, left = np.zeros((len(hard), wanted.shape[1])), wanted
+    turns = np.where(np.isin(basis.refined, basis.deferred), len(wanted) - 1.5, basis.refined)
+    refined = basis.refined[np.argsort(turns, kind="stable")]
+    high, low = basis.columns(refined)
+    own, left = np.zeros((len(refined), wanted.shape[1])), wanted
     own_low = own.copy()
     for _ in range(REFINEMENTS if basis.depth else 2):
-        step = solve_triangular(high[hard], left[hard], unit_diagonal=True)
+        step = solve_triangular(high[refined], left[refined], unit_diagonal=True)
         own, own_low = accurate.two_sum(own, own_low + step)
         reached, reached_low = _product(old, (high, low), (own, own_low))
         left = (wanted - reached) + (wanted_low - reached_low)
-    left[hard] = own
+    left[refined] = own
     return left
 
 

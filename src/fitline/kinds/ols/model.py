@@ -11,11 +11,11 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
 from fitline.fitting.frames import frame
 from fitline.fitting.line import Line
 from fitline.fitting.new_rows import with_weights
 from fitline.fitting.options import Reading, bad_option, checked_language, checked_level
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.frozen import read_only
 from fitline.inference import hypotheses
@@ -27,11 +27,11 @@ from fitline.inference.distributions import f_p, t_p, t_quantile
 from fitline.inference.finding import Finding
 from fitline.inference.findings import Evidence, find
 from fitline.inference.residual_sums import ResidualSums, residual_sums
-from fitline.inference.residuals import AtRows, fitted_values, influence_columns
+from fitline.inference.residuals import RowStatistics, fitted_values, influence_columns
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.models.inferred import bounded_predictions, estimable_rows, unneeded_columns
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.moments.block import Block
 from fitline.moments.rows import row_values
 from fitline.moments.seal import Predictor
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeastSquares(Fit):
+class OlsModel(Model):
     kind = "ols"
 
     solution: Solution
@@ -112,7 +112,7 @@ class LeastSquares(Fit):
         """The covariance matrix of the coefficients, in the order of `coef`."""
         places = list(self.terms.values())
         root = self.solution.root[places] * (self.solution.units + 0 * self.errors)[places, None]
-        middle = self.covariance.middle
+        middle = self.covariance.meat
         return (
             root @ root.T * self.covariance.variance if middle is None else root @ middle @ root.T
         )
@@ -184,7 +184,7 @@ class LeastSquares(Fit):
         """The test that all slopes are zero, with the chosen standard errors."""
         if not self.df_model or not self.solution.tss:
             return math.nan
-        if self.covariance.middle is None:
+        if self.covariance.meat is None:
             return (
                 self._explained / self.df_model / self.solution.variance
                 if self.solution.variance
@@ -200,7 +200,7 @@ class LeastSquares(Fit):
 
     @cached_property
     def log_weights(self) -> float:
-        if self.account.weights is None:
+        if self.provenance.weights is None:
             return 0.0
         return float(self.own_rows().scan(sum_of_log_weights, operator.add))
 
@@ -238,9 +238,9 @@ class LeastSquares(Fit):
 
     # Tests
 
-    def anova(self, other: "LeastSquares | int | None" = None, *, type: int = 1) -> "pl.DataFrame":
+    def anova(self, other: "OlsModel | int | None" = None, *, type: int = 1) -> "pl.DataFrame":
         """Type 1 or type 2 tests of the terms or, given another fit, the test between the two."""
-        if isinstance(other, Fit):
+        if isinstance(other, Model):
             from fitline.kinds.ols.nested import anova
 
             return anova(self, other)
@@ -289,7 +289,7 @@ class LeastSquares(Fit):
 
     @cached_property
     def _findings(self) -> list[Finding]:
-        typed = self.account.call.formula is not None
+        typed = self.provenance.call.formula is not None
         evidence = Evidence(
             self.design, self.solution, self.covariance, self.diagnostics, self.residual_sums, typed
         )
@@ -299,8 +299,8 @@ class LeastSquares(Fit):
         spoken = checked_language(lang) or self.lang
         return [replace(found, lang=spoken) for found in (*self.missing_codes, *self._findings)]
 
-    def settle(self) -> None:
-        super().settle()
+    def materialize(self) -> None:
+        super().materialize()
         _ = self.log_weights
 
     # Prediction
@@ -322,7 +322,9 @@ class LeastSquares(Fit):
 
     def _residuals(self, block: Block, predicted: Floats) -> Floats:
         # y less its fitted value would keep only the digits in which the two differ.
-        residuals: Floats = row_values(block, lambda tile: AtRows(self.solution, tile).residuals)
+        residuals: Floats = row_values(
+            block, lambda tile: RowStatistics(self.solution, tile).residuals
+        )
         return residuals * self.solution.y_unit
 
     @cached_property
@@ -355,13 +357,13 @@ class LeastSquares(Fit):
         import polars as pl
 
         chunks = with_weights(
-            self.new_chunks, self.open_new(new, reading), self.account.weights, weights
+            self.new_chunks, self.open_new(new, reading), self.provenance.weights, weights
         )
         return pl.concat([frame(self.predictions(chunk, level, scale)) for chunk in chunks])
 
     def update(
         self, new: Any, y: Any = None, *, weights: Any = None, **reading: Unpack[Reading]
-    ) -> "LeastSquares":
+    ) -> "OlsModel":
         """The fit on this fit's rows and the new ones. The old rows are not needed."""
         from fitline.kinds.ols.update import updated
 
@@ -383,7 +385,7 @@ class LeastSquares(Fit):
         }
         own["low"], own["high"] = self.bounds()
         own["errors"] = {
-            **asdict(self.covariance.choice),
+            **asdict(self.covariance.spec),
             "df": self.covariance.df,
             "clusters": self.covariance.clusters,
         }
@@ -396,10 +398,10 @@ class LeastSquares(Fit):
         return to_record(self)
 
     @classmethod
-    def from_record(cls, design: Design, account: Account, record: Record) -> "LeastSquares":
+    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> "OlsModel":
         from fitline.storage.solution_record import from_record
 
-        return from_record(design, account, record)
+        return from_record(design, provenance, record)
 
 
 def sum_of_log_weights(block: Block) -> float:

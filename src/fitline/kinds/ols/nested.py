@@ -11,19 +11,19 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.fitting.frames import frame
 from fitline.inference.distributions import f_p
-from fitline.inference.residuals import AtRows
-from fitline.kinds.ols.model import LeastSquares
+from fitline.inference.residuals import RowStatistics
+from fitline.kinds.ols.model import OlsModel
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-def anova(*fits: LeastSquares) -> "pl.DataFrame":
+def anova(*fits: OlsModel) -> "pl.DataFrame":
     """A row for each fit, smallest first, with the F test of what it adds to the one before.
 
     The fits must be nested and share their rows. Tests use the largest fit's standard errors.
     """
-    if not fits or not all(isinstance(fit, LeastSquares) for fit in fits):
+    if not fits or not all(isinstance(fit, OlsModel) for fit in fits):
         raise FitlineError("nested.not_least_squares")
     if len(fits) == 1:
         return fits[0].anova()
@@ -48,7 +48,7 @@ def anova(*fits: LeastSquares) -> "pl.DataFrame":
     return frame(rows)
 
 
-def _span(small: LeastSquares, large: LeastSquares) -> Floats:
+def _span(small: OlsModel, large: OlsModel) -> Floats:
     """The small model's orthonormal basis in the large one's, from a pass over both."""
     names = {"first": small.formula, "second": large.formula}
     if small.n != large.n:
@@ -62,8 +62,8 @@ def _span(small: LeastSquares, large: LeastSquares) -> Floats:
                 raise FitlineError("data.changed")
             size = min(a.size, b.size, 1 + (1 << 22) // len(cross))
             mine, theirs = (
-                AtRows(small.solution, a.cut(0, size)),
-                AtRows(large.solution, b.cut(0, size)),
+                RowStatistics(small.solution, a.cut(0, size)),
+                RowStatistics(large.solution, b.cut(0, size)),
             )
             if not np.array_equal(mine.block.y, theirs.block.y) or np.any(
                 mine.roots != theirs.roots

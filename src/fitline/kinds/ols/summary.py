@@ -10,7 +10,7 @@ from fitline.formula.functions import calls
 from fitline.formula.terms import Term, term_label
 from fitline.inference.covariance import Covariance
 from fitline.inference.relations import absorbing_terms, sum_text
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import Message, say
 from fitline.messages.numbers import UNDEFINED, number, p_clause, p_value, share
 from fitline.show import sections
@@ -18,8 +18,8 @@ from fitline.show.document import Document, Heading, Pairs, Paragraph
 from fitline.show.sections import MOST_NOTES, MOST_ROWS
 
 
-def summary(fit: LeastSquares) -> Document:
-    title = say("summary.wls" if fit.account.weights else "summary.ols")
+def summary(fit: OlsModel) -> Document:
+    title = say("summary.wls" if fit.provenance.weights else "summary.ols")
     checked = not math.isnan(fit.diagnostics.durbin_watson)
     return [
         *sections.opening(fit, title),
@@ -32,7 +32,7 @@ def summary(fit: LeastSquares) -> Document:
     ]
 
 
-def coefficients(fit: LeastSquares) -> Document:
+def coefficients(fit: OlsModel) -> Document:
     low, high = fit.bounds()
     columns = zip(
         fit.coef.items(), *(d.values() for d in (fit.se, fit.t, fit.p, low, high)), strict=True
@@ -62,7 +62,7 @@ def coefficients(fit: LeastSquares) -> Document:
         Heading(say("summary.coefficients")),
         *sections.abridged(headers, rows, len(fit.terms)),
     ]
-    if fit.covariance.choice.kind != "classical":
+    if fit.covariance.spec.kind != "classical":
         document.append(Paragraph(convention(fit.covariance), "note"))
     standardized = [(name, number(b, 4)) for name, b in fit.standardized.items() if b == b]
     if fit.df_model == 1 and fit.design.intercept:
@@ -78,7 +78,7 @@ def coefficients(fit: LeastSquares) -> Document:
 
 
 def convention(covariance: Covariance) -> str:
-    choice = covariance.choice
+    choice = covariance.spec
     if choice.kind == "cluster":
         ways = [
             Message("summary.way", name=n, count=c)
@@ -98,7 +98,7 @@ def convention(covariance: Covariance) -> str:
     return say("summary.convention", errors=words, df=covariance.df)
 
 
-def statistics(fit: LeastSquares) -> Document:
+def statistics(fit: OlsModel) -> Document:
     centring = "" if fit.design.intercept else "_uncentred"
     pairs = [(say("summary.r"), share(fit.r))] if fit.r == fit.r else []
     pairs += [
@@ -123,7 +123,7 @@ def _fixed(value: float) -> str:
     return f"{value:.2f}" if 100 <= abs(value) < math.inf else number(value, 5)
 
 
-def residuals(fit: LeastSquares) -> Document:
+def residuals(fit: OlsModel) -> Document:
     tests = fit.diagnostics
 
     def tested(statistic: float, p: float) -> str:
@@ -142,11 +142,11 @@ def residuals(fit: LeastSquares) -> Document:
     return [Heading(say("summary.residuals")), Pairs(pairs)]
 
 
-def notes(fit: LeastSquares) -> list[str]:
+def notes(fit: OlsModel) -> list[str]:
     """Aliased terms, and what is undefined and why."""
     points = _alias_notes(fit)
-    if fit.account.ones:
-        points.append(say("summary.ones", name=fit.account.ones[0]))
+    if fit.provenance.ones:
+        points.append(say("summary.ones", name=fit.provenance.ones[0]))
     if not fit.design.intercept:
         points.append(say("summary.no_intercept"))
     if not fit.df_resid:
@@ -157,18 +157,16 @@ def notes(fit: LeastSquares) -> list[str]:
         points.append(say("summary.exact" if not fit.solution.rss else "summary.nearly_exact"))
     elif math.isnan(fit.diagnostics.durbin_watson):
         points.append(say("summary.unchecked"))
-    if fit.covariance.blind_rows:
-        points.append(say("summary.full_leverage", rows=fit.covariance.blind_rows))
-    elif (
-        fit.covariance.middle is not None and (np.isnan(fit.errors) > np.isnan(fit.estimates)).any()
-    ):
+    if fit.covariance.full_leverage_rows:
+        points.append(say("summary.full_leverage", rows=fit.covariance.full_leverage_rows))
+    elif fit.covariance.meat is not None and (np.isnan(fit.errors) > np.isnan(fit.estimates)).any():
         points.append(say("summary.unseen_errors"))
     if fit.covariance.clipped:
         points.append(say("summary.clipped"))
     return points
 
 
-def _alias_notes(fit: LeastSquares) -> list[str]:
+def _alias_notes(fit: OlsModel) -> list[str]:
     """A note for each aliased column, or one for a term whose columns are all absorbed alike."""
     design, aliases = fit.design, fit.aliases
     owners = design.term_of[fit.solution.aliased - 1].tolist()
@@ -201,7 +199,7 @@ def _as_columns(term: Term, beside: str) -> str:
     return term_label(term) if bare == beside else bare
 
 
-def _alias(fit: LeastSquares, name: str, relation: dict[str, float]) -> str:
+def _alias(fit: OlsModel, name: str, relation: dict[str, float]) -> str:
     named = {term if fit.terms[term] else "": b for term, b in relation.items()}
     key = "alias_zero" if not named else "alias" if any(named) else "alias_constant"
     return say(f"summary.{key}", name=name, relation=sections.shortened(sum_text(named)))

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
 from fitline.fitting.missing_codes import missing_codes
 from fitline.fitting.new_rows import label_columns, replayed_styles
 from fitline.fitting.options import READING, Reading, check_options, read_options
 from fitline.fitting.problem import Problem, prepared
+from fitline.fitting.provenance import Provenance
 from fitline.fitting.scores import Score
 from fitline.fitting.survey import survey
 from fitline.formula.design import Design
@@ -18,23 +18,23 @@ from fitline.formula.syntax import quoted, written
 from fitline.frozen import FrozenDict
 from fitline.inference.covariance import covariance
 from fitline.kinds.ols.carrying import with_more_rows
-from fitline.kinds.ols.model import LeastSquares, sum_of_log_weights
+from fitline.kinds.ols.model import OlsModel, sum_of_log_weights
 from fitline.messages import Message
-from fitline.moments.rows import Selected, chunk_rows
+from fitline.moments.rows import SelectedRows, chunk_rows
 from fitline.solvers.exact.least_squares import SURPLUS_COLUMNS
 from fitline.sources.data import numbered
 from fitline.sources.selection import Tally
 from fitline.tables.style import joined_spellings
 
 
-def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading) -> LeastSquares:
+def updated(fit: OlsModel, new: Any, y: Any, weights: Any, reading: Reading) -> OlsModel:
     check_options("update", reading, READING)
     _check_updatable(fit, weights, y)
-    old, account = fit.design, fit.account
-    options = {**reading, "weights": account.weights if weights is None else weights}
-    options["missing"] = joined_spellings(account.reading.missing, read_options(reading).missing)
-    used = (*old.predictors, *old.outcomes, *filter(None, [account.weights_column]))
-    styles = replayed_styles(old, account, used)
+    old, provenance = fit.design, fit.provenance
+    options = {**reading, "weights": provenance.weights if weights is None else weights}
+    options["missing"] = joined_spellings(provenance.reading.missing, read_options(reading).missing)
+    used = (*old.predictors, *old.outcomes, *filter(None, [provenance.weights_column]))
+    styles = replayed_styles(old, provenance, used)
     first, second = (_reading_formula(old), new) if y is None else (new, y)
     try:
         with prepared("update", first, second, options, styles=styles) as problem:
@@ -45,7 +45,7 @@ def updated(fit: LeastSquares, new: Any, y: Any, weights: Any, reading: Reading)
         return fit
 
 
-def _with_rows(fit: LeastSquares, problem: Problem, has_y: bool) -> LeastSquares:
+def _with_rows(fit: OlsModel, problem: Problem, has_y: bool) -> OlsModel:
     old, selection = fit.design, problem.selection
     for name in (*old.predictors, *(() if has_y else old.outcomes)):
         if name not in selection.needed:
@@ -60,18 +60,18 @@ def _with_rows(fit: LeastSquares, problem: Problem, has_y: bool) -> LeastSquares
         if error.message.key not in ("data.no_complete_rows", "data.no_weight"):
             raise
         # Rows that are all left out change nothing but the count of those.
-        every = Selected(
+        every = SelectedRows(
             problem.source, replace(selection, screened=True), chunk_rows(len(selection.needed))
         )
-        same = replace(fit, account=_account(fit.account, problem, every.tally), rows=None)
+        same = replace(fit, provenance=_account(fit.provenance, problem, every.tally), rows=None)
         names = ("ranges", "smearing", "train", "log_weights", "missing_codes")
         same.remember(**{name: getattr(fit, name) for name in names})
         return same
-    account = _account(fit.account, problem, rows.selected.tally)
-    errors = covariance(solution, None, fit.covariance.choice)
-    result = LeastSquares(design, account, solution, errors, rows=None)
+    provenance = _account(fit.provenance, problem, rows.selected.tally)
+    errors = covariance(solution, None, fit.covariance.spec)
+    result = OlsModel(design, provenance, solution, errors, rows=None)
     ranges = survey(rows, result.predictor).ranges
-    logs = rows.on_host(sum_of_log_weights, operator.add) if account.weights else 0.0
+    logs = rows.on_host(sum_of_log_weights, operator.add) if provenance.weights else 0.0
     result.remember(
         missing_codes=(*fit.missing_codes, *missing_codes(rows, ranges)),
         ranges=FrozenDict(
@@ -85,7 +85,7 @@ def _with_rows(fit: LeastSquares, problem: Problem, has_y: bool) -> LeastSquares
     return result
 
 
-def _account(old: Account, problem: Problem, tally: Tally) -> Account:
+def _account(old: Provenance, problem: Problem, tally: Tally) -> Provenance:
     data = problem.source.data
     kept = {name: value for name, value in old.call.options.items() if name in _KEPT}
     styles = {**old.reading.styles, **data.styles}
@@ -103,31 +103,31 @@ def _account(old: Account, problem: Problem, tally: Tally) -> Account:
 _KEPT = ("weights", "intercept", "missing", "decimal", "dates")
 
 
-def _check_updatable(fit: LeastSquares, weights: Any, y: Any) -> None:
+def _check_updatable(fit: OlsModel, weights: Any, y: Any) -> None:
     if fit.design.bases:
         raise FitlineError(
             "update.learned", term=written(next(iter(fit.design.bases)), quote=False)
         )
-    if fit.covariance.choice.kind != "classical":
+    if fit.covariance.spec.kind != "classical":
         raise FitlineError("update.robust")
     if not fit.df_resid and len(fit.solution.aliased) and fit.design.width > SURPLUS_COLUMNS:
         raise FitlineError("update.too_wide", limit=SURPLUS_COLUMNS)
-    if fit.account.tally.held_out:
+    if fit.provenance.tally.held_out:
         raise FitlineError("update.held_out")
-    if fit.account.weights is None and weights is not None:
+    if fit.provenance.weights is None and weights is not None:
         raise FitlineError("predict.unweighted")
-    if fit.account.weights and weights is None and not fit.account.weights_column:
+    if fit.provenance.weights and weights is None and not fit.provenance.weights_column:
         raise FitlineError("update.needs_weights")
     if y is not None and fit.design.formula.responses[0].kind != "name":
         raise FitlineError("update.needs_table", response=fit.response)
 
 
-def _check_shapes(fit: LeastSquares, read: Design) -> None:
+def _check_shapes(fit: OlsModel, read: Design) -> None:
     if len(read.formula.responses) > 1:
         raise FitlineError(
             "data.not_a_column", name="y", shape=f"(n, {len(read.formula.responses)})"
         )
-    inputs = fit.account.inputs or fit.design.predictors
+    inputs = fit.provenance.inputs or fit.design.predictors
     if read.predictors == numbered("x", len(read.predictors))[0] and len(read.predictors) != len(
         inputs
     ):

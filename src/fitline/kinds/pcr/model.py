@@ -7,16 +7,16 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
 from fitline.fitting.frames import frame
 from fitline.fitting.options import Options, in_its_language, whole_number
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
-from fitline.models.regularized import Remedy
+from fitline.models.regularized import RegularizedModel
 from fitline.solvers.penalized.spectrum import spectrum
-from fitline.solvers.validation.methods import Components
+from fitline.solvers.validation.methods import ComponentsMethod
 from fitline.storage.record import Record, strict
+from fitline.tuning.data import TuningData, TuningSpec, checked_rule
 from fitline.tuning.folding import Folding
-from fitline.tuning.study import Request, Study, checked_rule
 
 if TYPE_CHECKING:
     import polars as pl
@@ -44,13 +44,13 @@ def pcr(
         afresh in each fold.
     standardize: take the components of the correlations rather than of the covariances.
 
-    The other options are those of `lasso`. Returns a `PrincipalComponents`.
+    The other options are those of `lasso`. Returns a `PcrModel`.
     """
     count = None if components is None else whole_number("components", components, 0)
     checked = checked_rule(rule, count is None, "components")
     own = {"components": count, "standardize": standardize, "rule": rule, "folds": folds}
     folding = Folding.of(folds, groups, ordered, options)
-    request = Request.of(
+    request = TuningSpec.of(
         "pcr",
         options,
         own | {"ordered": ordered},
@@ -58,11 +58,11 @@ def pcr(
         folding,
         count is None,
     )
-    return request.run(formula, data, lambda study: PrincipalComponents.of(study, count, checked))
+    return request.run(formula, data, lambda study: PcrModel.of(study, count, checked))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PrincipalComponents(Remedy):
+class PcrModel(RegularizedModel):
     kind = "pcr"
 
     components: int
@@ -72,7 +72,7 @@ class PrincipalComponents(Remedy):
     explained_y: Floats
 
     @classmethod
-    def of(cls, study: Study, count: int | None, rule: str) -> "PrincipalComponents":
+    def of(cls, study: TuningData, count: int | None, rule: str) -> "PcrModel":
         study.check_dense()
         whole = study.whole
         axes = spectrum(whole)
@@ -81,7 +81,7 @@ class PrincipalComponents(Remedy):
                 "remedies.too_many_components", count=count, most=len(axes.variances)
             )
         given = None if count is None else np.array([float(count)])
-        tuning, path = study.tuned(Components(), "components", given, rule)
+        tuning, path = study.tuned(ComponentsMethod(), "components", given, rule)
         at = 0 if tuning is None else tuning.chosen
         return cls(
             **study.members(path.coef[at]),
@@ -114,10 +114,10 @@ class PrincipalComponents(Remedy):
         return super().to_record() | self._own()
 
     @classmethod
-    def from_record(cls, design: Design, account: Account, record: Record) -> "PrincipalComponents":
+    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> "PcrModel":
         count = len(record["explained"].each())
         return cls(
-            **cls.members_of(design, account, record),
+            **cls.members_of(design, provenance, record),
             components=record["components"].count(0, count),
             standardize=record["standardize"].truth(),
             explained=record["explained"].numbers(count),

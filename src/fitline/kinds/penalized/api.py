@@ -8,10 +8,10 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.fitting.options import Options, bad_option, in_its_language
-from fitline.kinds.penalized.model import Penalized
+from fitline.kinds.penalized.model import PenalizedModel
 from fitline.messages import Message
+from fitline.tuning.data import TuningSpec, checked_rule
 from fitline.tuning.folding import Folding
-from fitline.tuning.study import Request, checked_rule
 
 Alpha: TypeAlias = float | Sequence[float] | Floats | None
 
@@ -142,8 +142,10 @@ def _fit(
     # Without a penalty to hold them, the slopes are as ill conditioned as those of least squares.
     least = 0.0 if given is None else float(given[-1])
     ridge = least if penalty == "ridge" else None if l1_ratio and (least or given is None) else 0.0
-    request = Request.of(penalty, options, own, labels, folding, choosing, ridge, closed_form)
-    return request.run(first, second, lambda s: Penalized.of(s, penalty, l1_ratio, given, rule))
+    request = TuningSpec.of(penalty, options, own, labels, folding, choosing, ridge, closed_form)
+    return request.run(
+        first, second, lambda s: PenalizedModel.of(s, penalty, l1_ratio, given, rule)
+    )
 
 
 def _checked_alphas(alpha: Any) -> Floats | None:

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fitting.account import Account
 from fitline.fitting.frames import frame
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.frozen import freeze_fields
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.messages.numbers import number
-from fitline.models.regularized import Remedy
+from fitline.models.regularized import RegularizedModel
 from fitline.solvers.penalized.optimality import violation
 from fitline.solvers.samples import Scaling
-from fitline.solvers.validation.methods import ElasticNet, Method, Ridge
+from fitline.solvers.validation.methods import ElasticNetMethod, Method, RidgeMethod
 from fitline.storage.record import Record, strict
+from fitline.tuning.data import TuningData, warn_unless
 from fitline.tuning.gathering import ONE_FOLD, gather
-from fitline.tuning.study import Study, warn_unless
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,7 +43,7 @@ class PenaltyPath:
         freeze_fields(self)
 
     @classmethod
-    def of(cls, study: Study, alphas: Floats, coef: Floats) -> "PenaltyPath":
+    def of(cls, study: TuningData, alphas: Floats, coef: Floats) -> "PenaltyPath":
         intercepts, slopes = study.whole.in_units(coef)
         slopes *= study.scale
         unit = study.whole.unit * study.scale
@@ -59,11 +59,11 @@ class PenaltyPath:
 
 
 def method_of(penalty: str, l1_ratio: float) -> Method:
-    return Ridge() if penalty == "ridge" else ElasticNet(l1_ratio)
+    return RidgeMethod() if penalty == "ridge" else ElasticNetMethod(l1_ratio)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Penalized(Remedy):
+class PenalizedModel(RegularizedModel):
     """With s the predictors' standard deviations, or 1 unless `standardize`, the slopes minimise
 
     ridge:             Σw(y - Xb)² + alpha ‖s b‖²
@@ -82,8 +82,8 @@ class Penalized(Remedy):
 
     @classmethod
     def of(
-        cls, study: Study, penalty: str, l1_ratio: float, given: Floats | None, rule: str
-    ) -> "Penalized":
+        cls, study: TuningData, penalty: str, l1_ratio: float, given: Floats | None, rule: str
+    ) -> "PenalizedModel":
         if l1_ratio == 0 and study.folding is not None:
             study.check_dense()
         tuning, path = study.tuned(method_of(penalty, l1_ratio), "alpha", given, rule)
@@ -122,7 +122,9 @@ class Penalized(Remedy):
             None if self.l1_ratio * self.alpha else 0,
         )
         whole = found.whole
-        study = Study(found.rows, self.account, found.parts, whole, found.scale, scaling, None)
+        study = TuningData(
+            found.rows, self.provenance, found.parts, whole, found.scale, scaling, None
+        )
         if not self.l1_ratio:
             study.check_dense()
         method = method_of(self.penalty, self.l1_ratio)
@@ -169,10 +171,12 @@ class Penalized(Remedy):
         return super().to_record() | self._own()
 
     @classmethod
-    def from_record(cls, design: Design, account: Account, record: Record) -> "Penalized":
+    def from_record(
+        cls, design: Design, provenance: Provenance, record: Record
+    ) -> "PenalizedModel":
         record["penalty"].require(record["penalty"].text() in PENALTIES)
         return cls(
-            **cls.members_of(design, account, record),
+            **cls.members_of(design, provenance, record),
             penalty=record["penalty"].text(),
             alpha=float(record["alpha"].numbers()),
             l1_ratio=float(record["l1_ratio"].numbers()),

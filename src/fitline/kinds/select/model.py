@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.fitting.account import Account
 from fitline.fitting.frames import frame
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.formula.terms import term_label
 from fitline.frozen import read_only
 from fitline.lazy import cached_property
 from fitline.messages import Message
-from fitline.models.regularized import Remedy
+from fitline.models.regularized import RegularizedModel
 from fitline.storage.record import Record, strict
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Selected(Remedy):
+class SelectedModel(RegularizedModel):
     """`design`, `formula` and `coef` hold the chosen terms only."""
 
     kind = "select"
@@ -132,7 +132,7 @@ class Selected(Remedy):
         return super().to_record() | dict(strict(self._own() | own))
 
     @classmethod
-    def from_record(cls, design: Design, account: Account, record: Record) -> "Selected":
+    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> "SelectedModel":
         method, criterion = record["method"].text(), record["criterion"].text()
         record.require(method in METHODS and criterion in (*CRITERIA, "size"))
         steps = tuple(
@@ -140,7 +140,7 @@ class Selected(Remedy):
             for s in record["steps"].each()
         )
         return cls(
-            **cls.members_of(design, account, record),
+            **cls.members_of(design, provenance, record),
             method=method,
             criterion=criterion,
             offered=record["offered"].count(),

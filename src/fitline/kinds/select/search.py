@@ -14,16 +14,16 @@ from fitline.fitting.solving import solve
 from fitline.formula.design import Design
 from fitline.formula.syntax import Node
 from fitline.formula.terms import term_label
-from fitline.inference.covariance import Choice, covariance
-from fitline.kinds.ols.model import LeastSquares
-from fitline.kinds.select.model import CRITERIA, METHODS, Selected, Step
+from fitline.inference.covariance import CovarianceSpec, covariance
+from fitline.kinds.ols.model import OlsModel
+from fitline.kinds.select.model import CRITERIA, METHODS, SelectedModel, Step
 from fitline.moments.rows import Rows
 from fitline.solvers.search.best_subsets import MOST_TERMS, SearchTooLong, best_subsets
 from fitline.solvers.search.stepwise import Moves, descend
 from fitline.solvers.search.submodel import Submodel, Subset, Terms
-from fitline.solvers.validation.methods import Selection
+from fitline.solvers.validation.methods import SelectionMethod
+from fitline.tuning.data import TuningData, TuningSpec, checked_rule
 from fitline.tuning.folding import Folding
-from fitline.tuning.study import Request, Study, checked_rule
 
 # Up to this many terms, the exact search is quick enough to be the default.
 DEFAULT_BEST_TERMS = 30
@@ -67,7 +67,7 @@ def select(
     of terms that were picked for looking good are too small.
     """
     named = method and _OTHER_NAMES.get(str(method).lower(), method)
-    wish = Wish(
+    wish = SearchSpec(
         None if method is None else one_of("method", named, METHODS),
         None if criterion is None else one_of("criterion", criterion, CRITERIA),
         None if size is None else whole_number("size", size, 0),
@@ -83,12 +83,12 @@ def select(
     folding = Folding.of(folds, groups, ordered, options)
     own = vars(wish) | {"rule": rule, "folds": folds, "ordered": ordered}
     choosing = size is None and wish.criterion in (None, "cv")
-    request = Request.of("select", options, own, {"groups": groups, "by": by}, folding, choosing)
+    request = TuningSpec.of("select", options, own, {"groups": groups, "by": by}, folding, choosing)
     return request.run(formula, data, lambda study: fit_selected(study, wish, checked))
 
 
 @dataclass(frozen=True)
-class Wish:
+class SearchSpec:
     """The options of a selection. Those left open are settled by the shape of the data."""
 
     method: str | None = None
@@ -96,7 +96,7 @@ class Wish:
     size: int | None = None
     start: str | None = None
 
-    def settled(self, study: Study) -> tuple[str, Selection]:
+    def settled(self, study: TuningData) -> tuple[str, SelectionMethod]:
         study.check_dense()
         terms, whole = terms_of(study.design), study.whole
         roomy = 2 * whole.width <= whole.n
@@ -116,7 +116,7 @@ class Wish:
             else Moves(method != "backward", method != "forward", from_full)
         )
         by_size = self.size is not None or not roomy
-        return method, Selection(terms, moves, self.criterion or ("cv" if by_size else "bic"))
+        return method, SelectionMethod(terms, moves, self.criterion or ("cv" if by_size else "bic"))
 
 
 def terms_of(design: Design) -> Terms:
@@ -141,7 +141,7 @@ def bounded_search() -> Iterator[None]:
         raise FitlineError("remedies.search_too_long") from None
 
 
-def fit_selected(study: Study, wish: Wish, rule: str) -> Selected:
+def fit_selected(study: TuningData, wish: SearchSpec, rule: str) -> SelectedModel:
     name, method = wish.settled(study)
     whole, by_size, size, tuning = study.whole, method.criterion == "cv", wish.size, None
     if size is not None and size > (most := min(whole.width, whole.freedom - 1)):
@@ -159,11 +159,11 @@ def fit_selected(study: Study, wish: Wish, rule: str) -> Selected:
         chosen = method.winner(whole, models) if method.moves is None else models[-1]
 
     fit = least_squares_on(study, chosen.terms)
-    inputs = study.account.inputs or study.design.predictors
-    ones = study.account.ones and (study.account.ones[0], 0)
-    return Selected(
+    inputs = study.provenance.inputs or study.design.predictors
+    ones = study.provenance.ones and (study.provenance.ones[0], 0)
+    return SelectedModel(
         design=fit.design,
-        account=replace(study.account, inputs=inputs, ones=ones),
+        provenance=replace(study.provenance, inputs=inputs, ones=ones),
         rows=fit.rows,
         line=fit.line,
         slack=study.slack(Submodel(whole, method.terms, method.terms.marked(chosen)).coef, fit.rss),
@@ -182,7 +182,7 @@ def fit_selected(study: Study, wish: Wish, rule: str) -> Selected:
     )
 
 
-def _models(study: Study, method: Selection, most: int) -> tuple[list[Subset], bool]:
+def _models(study: TuningData, method: SelectionMethod, most: int) -> tuple[list[Subset], bool]:
     whole, by_size = study.whole, method.criterion == "cv"
     if method.moves is None:
         price = None if by_size else method.price(whole)
@@ -193,7 +193,7 @@ def _models(study: Study, method: Selection, most: int) -> tuple[list[Subset], b
     return [m.subset for m in descend(whole, method.terms, method.moves, method.price(whole))], True
 
 
-def _steps(study: Study, models: Sequence[Subset]) -> tuple[Step, ...]:
+def _steps(study: TuningData, models: Sequence[Subset]) -> tuple[Step, ...]:
     terms, before, steps = study.design.formula.terms, set[int](), []
     for model in models:
         now = set(model.terms)
@@ -206,7 +206,7 @@ def _steps(study: Study, models: Sequence[Subset]) -> tuple[Step, ...]:
     return tuple(steps)
 
 
-def least_squares_on(study: Study, terms: Sequence[int], intercept: bool = False) -> LeastSquares:
+def least_squares_on(study: TuningData, terms: Sequence[int], intercept: bool = False) -> OlsModel:
     """The precise fit of some of the terms, on the rows that all of them have."""
     design = study.design
     kept = tuple(design.formula.terms[term] for term in terms)
@@ -218,5 +218,5 @@ def least_squares_on(study: Study, terms: Sequence[int], intercept: bool = False
     bases = {call: basis for call, basis in design.bases.items() if call in nodes}
     design = replace(design, formula=formula, levels=levels, bases=bases, dates=design.dates & used)
     rows, [solution] = solve(Rows(study.rows.selected, design))
-    errors = covariance(solution, rows, Choice())
-    return LeastSquares(design, study.account, solution, errors, rows=rows)
+    errors = covariance(solution, rows, CovarianceSpec())
+    return OlsModel(design, study.provenance, solution, errors, rows=rows)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number
 from fitline.show.document import Document, Table
@@ -40,7 +40,7 @@ class LeastSquaresWorking:
         aliased = [name for name in fit.terms if name not in book.names]
         aliased[MOST_TERMS:] = ["..."] * (len(aliased) > MOST_TERMS)
         return [
-            *([] if isinstance(fit, LeastSquares) else [words("selected")]),
+            *([] if isinstance(fit, OlsModel) else [words("selected")]),
             *([words("aliased", names=aliased)] if aliased else []),
             *(line.working(book) if book.is_line else []),
             *self._normal_equations(),
@@ -55,7 +55,7 @@ class LeastSquaresWorking:
 
     @property
     def _transposed(self) -> str:
-        return "X^T" if self.book.fit.account.weights is None else "X^T*W"
+        return "X^T" if self.book.fit.provenance.weights is None else "X^T*W"
 
     def _normal_equations(self) -> Document:
         book, fit, names, xt = self.book, self.book.fit, self._names, self._transposed
@@ -64,7 +64,7 @@ class LeastSquaresWorking:
             part("normal"),
             words("design", n=fit.n, names=listed, y=fit.response),
             *([words("ones", "note")] if fit.design.intercept else []),
-            *([words("weight_matrix", "note")] if fit.account.weights else []),
+            *([words("weight_matrix", "note")] if fit.provenance.weights else []),
             steps(f"{xt}*X*b", f"{xt}*y"),
             matrix(f"{xt}*X", book.raw[:-1, :-1], names),
             matrix(f"{xt}*y", book.raw[:-1, -1], names),
@@ -101,7 +101,7 @@ class LeastSquaresWorking:
         document: Document = [
             part("projection"),
             words("project"),
-            *([words("weighted_rows", "note")] if book.fit.account.weights else []),
+            *([words("weighted_rows", "note")] if book.fit.provenance.weights else []),
             steps("b", "R^-1*Q^T*y"),
             matrix("b", book.projected, self._names),
             words("orthogonal"),
@@ -119,7 +119,7 @@ class LeastSquaresWorking:
 
     def _likelihood(self) -> Document:
         book, fit, n = self.book, self.book.fit, self.book.fit.n
-        weighted = "" if fit.account.weights is None else " + sum(ln(w))/2"
+        weighted = "" if fit.provenance.weights is None else " + sum(ln(w))/2"
         document: Document = [
             part("likelihood"),
             words("normal_errors"),
@@ -149,6 +149,6 @@ class LeastSquaresWorking:
             words("moved", name=self._names[-1]),
             Table([self._names[-1], Math("RSS"), say("summary.loglik")], rows, labels=0),
         ]
-        if isinstance(fit, LeastSquares):
+        if isinstance(fit, OlsModel):
             document.append(words("own_loglik", "note", loglik=f"{fit.loglik:.3f}"))
         return document

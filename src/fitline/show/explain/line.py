@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.show.document import Document
@@ -31,7 +31,7 @@ def working(book: Textbook) -> Document:
 
 def _weight(book: Textbook) -> str:
     """What every summand is multiplied by."""
-    return "" if book.fit.account.weights is None else "w*"
+    return "" if book.fit.provenance.weights is None else "w*"
 
 
 def _table(book: Textbook, columns: dict[str, Floats], totals: list[str]) -> Document:
@@ -55,7 +55,7 @@ def _table_of_sums(book: Textbook) -> Document:
     return [
         part("sums"),
         words("names", x=book.names[-1], y=book.fit.response),
-        *([words("weights", name=book.fit.account.weights)] if w else []),
+        *([words("weights", name=book.fit.provenance.weights)] if w else []),
         *_table(book, columns | {w + name: weights * v for name, v in products.items()}, totals),
     ]
 
@@ -170,7 +170,7 @@ def _correlation(book: Textbook) -> Document:
 
 def _standard_error(book: Textbook) -> Document:
     fit = book.fit
-    if not isinstance(fit, LeastSquares) or not fit.solution.variance > 0:
+    if not isinstance(fit, OlsModel) or not fit.solution.variance > 0:
         return []
     xx, slope = book.centred[-2, -2], book.routes["deviations"][1]
     s = np.sqrt(book.rss / fit.df_resid)
@@ -186,5 +186,5 @@ def _standard_error(book: Textbook) -> Document:
         ),
         steps("se(b_1)", "s / sqrt(S_xx)", f"{figure(s, 7)} / sqrt({figure(xx)})", figure(se, 7)),
         steps("t", "b_1 / se(b_1)", f"{figure(slope, 7)} / {figure(se, 7)}", figure(slope / se, 4)),
-        words("same_error" if fit.covariance.middle is None else "other_error", "note", **own),
+        words("same_error" if fit.covariance.meat is None else "other_error", "note", **own),
     ]

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.fitting.scores import Errors
+from fitline.fitting.scores import ErrorSums
 from fitline.inference.residuals import add
-from fitline.kinds.pcr.model import PrincipalComponents
-from fitline.kinds.penalized.model import Penalized
+from fitline.kinds.pcr.model import PcrModel
+from fitline.kinds.penalized.model import PenalizedModel
 from fitline.lazy import cached_property
 from fitline.messages import say
 from fitline.messages.numbers import number
@@ -37,10 +37,10 @@ from fitline.tuning.gathering import row_weights
 
 
 @dataclass(frozen=True, eq=False)
-class RemedyWorking:
+class StandardizedWorking:
     """Z is the predictors as the penalty sees them: less their centres, over their scales."""
 
-    fit: Penalized | PrincipalComponents
+    fit: PenalizedModel | PcrModel
     weight: float
     centres: Floats  # of the predictors, and last of y
     spreads: Floats  # standard deviations
@@ -50,7 +50,7 @@ class RemedyWorking:
     rss: float
 
     @classmethod
-    def of(cls, fit: Penalized | PrincipalComponents) -> "RemedyWorking":
+    def of(cls, fit: PenalizedModel | PcrModel) -> "StandardizedWorking":
         rows, used = fit.own_rows(), columns_used(fit)
         totals, errors = rows.scan(partial(_totals, fit.predictor), add)
         means = totals[1:] / totals[0]
@@ -89,7 +89,7 @@ class RemedyWorking:
         fit, (gram, right) = self.fit, self._system
         if not len(gram) or not np.isfinite(self.products).all():
             return gram, right * np.nan
-        if isinstance(fit, PrincipalComponents):
+        if isinstance(fit, PcrModel):
             sizes, axes = (own[..., ::-1][..., : fit.components] for own in np.linalg.eigh(gram))
             return np.diag(sizes), axes @ (axes.T @ right / sizes)
         l2 = fit.alpha if fit.penalty == "ridge" else self.weight * fit.alpha * (1 - fit.l1_ratio)
@@ -100,9 +100,7 @@ class RemedyWorking:
     @property
     def _route(self) -> str:
         fit = self.fit
-        return (
-            "pcr" if isinstance(fit, PrincipalComponents) else "active" if fit.l1_ratio else "ridge"
-        )
+        return "pcr" if isinstance(fit, PcrModel) else "active" if fit.l1_ratio else "ridge"
 
     @cached_property
     def _names(self) -> list[str]:
@@ -143,11 +141,11 @@ class RemedyWorking:
 
     @property
     def _transposed(self) -> str:
-        return f"{self._letter}^T" + "*W" * (self.fit.account.weights is not None)
+        return f"{self._letter}^T" + "*W" * (self.fit.provenance.weights is not None)
 
     def _preparing(self) -> Document:
         fit = self.fit
-        weights = [words("weight_matrix", "note")] if fit.account.weights else []
+        weights = [words("weight_matrix", "note")] if fit.provenance.weights else []
         if self._letter == "X":
             return [words("as_they_are", y=fit.response), *weights]
         scales = self.spreads[:-1] if fit.standardize else np.ones(fit.design.width)
@@ -179,7 +177,7 @@ class RemedyWorking:
         ]
 
     def _ridge(self) -> Document:
-        assert isinstance(self.fit, Penalized)
+        assert isinstance(self.fit, PenalizedModel)
         z, zt, c, names = self._letter, self._transposed, self._slopes, self.fit.design.names
         penalty = self.fit.alpha * (1 if self.fit.penalty == "ridge" else self.weight)
         return [
@@ -195,8 +193,8 @@ class RemedyWorking:
 
     def _lasso(self) -> Document:
         fit, slopes, c = self.fit, self._scaled, self._slopes
-        assert isinstance(fit, Penalized)
-        z, zt, n = self._letter, self._transposed, "sum(w)" if fit.account.weights else "n"
+        assert isinstance(fit, PenalizedModel)
+        z, zt, n = self._letter, self._transposed, "sum(w)" if fit.provenance.weights else "n"
         l1, l2 = fit.alpha * fit.l1_ratio, fit.alpha * (1 - fit.l1_ratio)
         size, squares = float(np.abs(slopes).sum()), float(slopes @ slopes)
         objective = self.rss / (2 * self.weight) + l1 * size + l2 / 2 * squares
@@ -258,7 +256,7 @@ class RemedyWorking:
 
     def _components(self) -> Document:
         fit, (gram, right) = self.fit, self._system
-        assert isinstance(fit, PrincipalComponents)
+        assert isinstance(fit, PcrModel)
         z, zt, c, names = self._letter, self._transposed, self._slopes, fit.design.names
         sizes = self._solved[0].diagonal()
         rows = [
@@ -277,14 +275,14 @@ class RemedyWorking:
         ]
 
 
-def columns_used(fit: Penalized | PrincipalComponents) -> Ints:
-    is_sparse = isinstance(fit, Penalized) and fit.l1_ratio > 0
+def columns_used(fit: PenalizedModel | PcrModel) -> Ints:
+    is_sparse = isinstance(fit, PenalizedModel) and fit.l1_ratio > 0
     return np.flatnonzero(fit.line.slopes) if is_sparse else np.arange(fit.design.width)
 
 
 def _totals(predictor: Predictor, block: Block) -> tuple[Any, ...]:
     table = block.matrix(Basis(np.zeros(block.design.width + 1)))
-    return table.cross(row_weights(block)), Errors.of(block.y, predictor(block), block.weights)
+    return table.cross(row_weights(block)), ErrorSums.of(block.y, predictor(block), block.weights)
 
 
 def _centred_sums(

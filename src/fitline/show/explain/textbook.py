@@ -14,7 +14,7 @@ from scipy.linalg import solve_triangular
 from fitline.arrays import Floats, Ints
 from fitline.inference.residuals import add
 from fitline.lazy import cached_property
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.show.explain.writing import digits_kept
@@ -46,7 +46,7 @@ class Factor(NamedTuple):
 class Textbook:
     """X has the fit's columns less the aliased ones, with the constant first if there is one."""
 
-    fit: Fit
+    fit: Model
     names: list[str]
     first: Floats
     totals: Floats  # the sum of the weights, and the weighted sums of [X y]
@@ -62,7 +62,7 @@ class Textbook:
     log_weights: float
 
     @classmethod
-    def of(cls, fit: Fit) -> "Textbook":
+    def of(cls, fit: Model) -> "Textbook":
         coef, rows = fit.coef, fit.own_rows()
         names = sorted((name for name, b in coef.items() if b == b), key=fit.terms.__getitem__)
         places = np.array([*(fit.terms[name] for name in names), fit.design.width + 1])

@@ -9,9 +9,9 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.messages import say
 from fitline.messages.numbers import number
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.show.document import Document, Heading, Paragraph, Table
-from fitline.show.html import Matrix
+from fitline.show.html import Bracketed
 from fitline.show.mathml import Math
 from fitline.show.sections import term_name
 
@@ -58,7 +58,7 @@ def part(key: str) -> Heading:
     return Heading(say(f"explain.{key}"))
 
 
-def matrix(name: str, values: Floats, names: Sequence[str], digits: int = 7) -> Matrix:
+def matrix(name: str, values: Floats, names: Sequence[str], digits: int = 7) -> Bracketed:
     """A square matrix or a vector, cut to its corner if it is large."""
     is_square, cut = values.ndim == 2, ["..."] * (len(values) > MOST_ORDER)
     corner = values.reshape(len(values), -1)[:MOST_ORDER, :MOST_ORDER]
@@ -67,7 +67,7 @@ def matrix(name: str, values: Floats, names: Sequence[str], digits: int = 7) -> 
         for label, row in zip(names, corner.tolist(), strict=False)
     ]
     headers = [name, *([*names[:MOST_ORDER], *cut] if is_square else [""])]
-    return Matrix(headers, rows + [cut * len(headers)] * len(cut))
+    return Bracketed(headers, rows + [cut * len(headers)] * len(cut))
 
 
 def abridged(headers: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> Document:
@@ -84,7 +84,7 @@ def digits_kept(found: Floats, exact: Floats, floors: Floats) -> int:
 
 
 def beside_the_fit(
-    fit: Fit, names: Sequence[str], routes: Mapping[str, Floats], digits: Mapping[str, int]
+    fit: Model, names: Sequence[str], routes: Mapping[str, Floats], digits: Mapping[str, int]
 ) -> Document:
     """Every route's coefficients next to the fit's, and how many digits agree."""
     coef = fit.coef

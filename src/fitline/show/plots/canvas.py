@@ -16,7 +16,7 @@ from matplotlib.transforms import offset_copy
 
 from fitline.atomic import atomic_path
 from fitline.show.plots import ticks
-from fitline.show.plots.layout import Layout
+from fitline.show.plots.layout import FigureLayout
 from fitline.show.plots.lettering import NARROW, breadth, clipped, fonts, lettering, wrapped
 from fitline.show.plots.request import picture_format
 from fitline.show.text import width
@@ -65,7 +65,7 @@ def own_style() -> Iterator[None]:
 
 
 def new_axes(count: int, columns: int, size: tuple[float, float]) -> list[Axes]:
-    figure = Picture(size, dpi=110, facecolor="white", layout=Layout())
+    figure = Picture(size, dpi=110, facecolor="white", layout=FigureLayout())
     grid = figure.add_gridspec(-(-count // columns), columns)
     made = [figure.add_subplot(grid[divmod(at, columns)]) for at in range(count)]
     for ax in made:

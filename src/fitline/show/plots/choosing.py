@@ -7,70 +7,70 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from fitline.errors import FitlineError
-from fitline.kinds.compare.model import Comparison
-from fitline.kinds.learning.model import LearningCurve
-from fitline.kinds.ols.model import LeastSquares
-from fitline.kinds.pcr.model import PrincipalComponents
-from fitline.kinds.penalized.model import Penalized
-from fitline.kinds.select.model import Selected
-from fitline.models.groups import Groups
-from fitline.models.model import Fit
-from fitline.models.responses import Responses
+from fitline.kinds.compare.model import Ranking
+from fitline.kinds.learning.model import LearningErrors
+from fitline.kinds.ols.model import OlsModel
+from fitline.kinds.pcr.model import PcrModel
+from fitline.kinds.penalized.model import PenalizedModel
+from fitline.kinds.select.model import SelectedModel
+from fitline.models.groups import GroupSet
+from fitline.models.model import Model
+from fitline.models.responses import ResponseSet
 from fitline.results.result import Result
 from fitline.show.members import fitted_groups
 from fitline.show.plots import canvas, coefficients, data, groups, line, residuals, tuning
 from fitline.show.plots.panel import MOST_PANELS, Panel, Scene, figure_of, first_panels
-from fitline.show.plots.request import SPECIAL, Request, kind_named
+from fitline.show.plots.request import SPECIAL, PlotSpec, kind_named
 
 
-class Kind(NamedTuple):
+class Plot(NamedTuple):
     panels: Callable[[Scene], list[Panel]]
-    applies: Callable[[Fit], bool] = lambda fit: True
+    applies: Callable[[Model], bool] = lambda fit: True
     needs_rows: bool = True
     options: tuple[str, ...] = ()
 
 
-def _is(kind: type) -> Callable[[Fit], bool]:
+def _is(kind: type) -> Callable[[Model], bool]:
     return lambda fit: isinstance(fit, kind)
 
 
-def _was_tuned(fit: Fit) -> bool:
+def _was_tuned(fit: Model) -> bool:
     tuned = getattr(fit, "tuning", None)
     return tuned is not None and len(tuned.candidates) > 1
 
 
 OF_FITS = {
-    "fit": Kind(
+    "fit": Plot(
         line.fit_panels,
         lambda fit: line.has_line(fit.design),
         False,
         ("predict", "weights", "level", "bands"),
     ),
-    "data": Kind(data.data_panels, lambda fit: bool(fit.design.predictors)),
-    "actual": Kind(residuals.actual_panels),
-    "coefficients": Kind(
+    "data": Plot(data.data_panels, lambda fit: bool(fit.design.predictors)),
+    "actual": Plot(residuals.actual_panels),
+    "coefficients": Plot(
         coefficients.coefficient_panels,
         lambda fit: bool(fit.terms),
         False,
         ("level", "terms", "standardized"),
     ),
-    "added": Kind(coefficients.added_panels, _is(LeastSquares), True, ("terms",)),
-    "diagnostics": Kind(residuals.diagnostic_panels),
-    "residuals": Kind(residuals.residual_panels),
-    "qq": Kind(residuals.qq_panels),
-    "scale_location": Kind(residuals.scale_panels),
-    "leverage": Kind(residuals.leverage_panels, _is(LeastSquares)),
-    "path": Kind(tuning.path_panels, _is(Penalized)),
-    "cv": Kind(tuning.cv_panels, _was_tuned, False),
-    "variance": Kind(tuning.variance_panels, _is(PrincipalComponents), False),
-    "steps": Kind(tuning.step_panels, _is(Selected), False),
+    "added": Plot(coefficients.added_panels, _is(OlsModel), True, ("terms",)),
+    "diagnostics": Plot(residuals.diagnostic_panels),
+    "residuals": Plot(residuals.residual_panels),
+    "qq": Plot(residuals.qq_panels),
+    "scale_location": Plot(residuals.scale_panels),
+    "leverage": Plot(residuals.leverage_panels, _is(OlsModel)),
+    "path": Plot(tuning.path_panels, _is(PenalizedModel)),
+    "cv": Plot(tuning.cv_panels, _was_tuned, False),
+    "variance": Plot(tuning.variance_panels, _is(PcrModel), False),
+    "steps": Plot(tuning.step_panels, _is(SelectedModel), False),
 }
 
 
 def plot(result: Result, kind: Any, options: Mapping[str, Any]) -> Figure:
     if kind is not None and "." in str(kind) and options.get("path") is None:
         kind, options = None, {**options, "path": kind}
-    request = Request.of(options)
+    request = PlotSpec.of(options)
     panels, total = panels_of(result, None if kind is None else kind_named(kind), request)
     figure = figure_of(*first_panels(panels, total), request=request)
     if request.path is not None:
@@ -78,7 +78,7 @@ def plot(result: Result, kind: Any, options: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def kinds_of(fit: Fit) -> list[str]:
+def kinds_of(fit: Model) -> list[str]:
     """Those that can be drawn from what this fit still has."""
     return [
         name
@@ -87,12 +87,12 @@ def kinds_of(fit: Fit) -> list[str]:
     ]
 
 
-def _has_rows_for(fit: Fit, kind: str) -> bool:
+def _has_rows_for(fit: Model, kind: str) -> bool:
     # The path of a cross-validated fit was worked out while its rows were there.
     return fit.has_rows or (kind == "path" and "path" in vars(fit))
 
 
-def natural(fit: Fit) -> str:
+def natural(fit: Model) -> str:
     possible = kinds_of(fit)
     if "fit" in possible:
         return "fit"
@@ -101,35 +101,35 @@ def natural(fit: Fit) -> str:
 
 def options_of(result: Any, kind: str | None) -> set[str]:
     """Of the special options, those that this plot can use."""
-    if isinstance(result, Responses):
+    if isinstance(result, ResponseSet):
         return set.intersection(*(options_of(own, kind) for own in result.values()))
-    if isinstance(result, Groups):
+    if isinstance(result, GroupSet):
         fits = fitted_groups(result, 1).values()
         return {name for fit in fits for name in options_of(fit, kind)} - {"predict"}
     name = None if kind is None else kind_named(kind)
-    if isinstance(result, Comparison):
+    if isinstance(result, Ranking):
         return {"level"} if name in (None, "comparison") else options_of(result.best, kind)
-    if not isinstance(result, Fit) or (own := OF_FITS.get(name or natural(result))) is None:
+    if not isinstance(result, Model) or (own := OF_FITS.get(name or natural(result))) is None:
         return set()
-    return set(own.options) - (set() if isinstance(result, LeastSquares) else {"level"})
+    return set(own.options) - (set() if isinstance(result, OlsModel) else {"level"})
 
 
-def panels_of(result: Any, kind: str | None, request: Request) -> tuple[list[Panel], int]:
+def panels_of(result: Any, kind: str | None, request: PlotSpec) -> tuple[list[Panel], int]:
     """The first panels of a plot, and how many it has in all."""
-    if isinstance(result, Responses):
+    if isinstance(result, ResponseSet):
         return _of_members(dict(list(result.items())[:MOST_PANELS]), len(result), kind, request)
-    if isinstance(result, Groups):
+    if isinstance(result, GroupSet):
         return _of_groups(result, kind, request)
-    if isinstance(result, LearningCurve):
+    if isinstance(result, LearningErrors):
         if kind not in (None, "learning"):
             raise FitlineError("plots.no_such_kind", kind=kind, kinds=["learning"])
         _refuse_unused("learning", request, ())
         panels = tuning.learning_panels(result, request)
-    elif isinstance(result, Comparison) and kind in (None, "comparison"):
+    elif isinstance(result, Ranking) and kind in (None, "comparison"):
         _refuse_unused("comparison", request, ("level",))
         panels = tuning.comparison_panels(result, request)
     else:
-        fit = result.best if isinstance(result, Comparison) else result
+        fit = result.best if isinstance(result, Ranking) else result
         panels = scene_panels(Scene(fit, request), kind or natural(fit))
     return panels, len(panels)
 
@@ -145,13 +145,13 @@ def scene_panels(scene: Scene, name: str) -> list[Panel]:
     return kind.panels(scene)
 
 
-def _refuse_unused(kind: str, request: Request, takes: Collection[str]) -> None:
+def _refuse_unused(kind: str, request: PlotSpec, takes: Collection[str]) -> None:
     for name in request.given:
         if name in SPECIAL and name not in takes:
             raise FitlineError("plots.option_unused", name=name, kind=kind)
 
 
-def _of_groups(result: Groups, kind: str | None, request: Request) -> tuple[list[Panel], int]:
+def _of_groups(result: GroupSet, kind: str | None, request: PlotSpec) -> tuple[list[Panel], int]:
     fits = fitted_groups(result, MOST_PANELS)
     if not fits:
         raise FitlineError("plots.no_groups")
@@ -171,7 +171,7 @@ def _of_groups(result: Groups, kind: str | None, request: Request) -> tuple[list
 
 
 def _of_members(
-    members: Mapping[str, Any], count: int, kind: str | None, request: Request
+    members: Mapping[str, Any], count: int, kind: str | None, request: PlotSpec
 ) -> tuple[list[Panel], int]:
     """Each member's own panels under its name. One that cannot be drawn does not stop the rest."""
     panels, total, errors = [], 0, []
@@ -183,7 +183,7 @@ def _of_members(
             continue
         total += size
         for panel in own:
-            is_named = panel.title == line.against(name, panel.xlabel, Request())
+            is_named = panel.title == line.against(name, panel.xlabel, PlotSpec())
             lines = panel.lines if len(own) == 1 else [panel.title, *panel.lines]
             panels.append(panel if is_named else replace(panel, title=name, lines=lines))
     if not panels:

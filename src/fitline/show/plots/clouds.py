@@ -14,7 +14,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.moments.block import Block
-from fitline.show.plots.measures import Measure, Measured, Model, Subject
+from fitline.show.plots.measures import Measure, Measured, RowModel, Subject
 from fitline.show.plots.request import Limits
 
 MOST_POINTS = 5_000
@@ -26,7 +26,7 @@ _RANK_BINS, _RANK_REACH = 1 << 15, 12.5
 _STEPS = np.array([1.0, 0.1, 0.01])
 
 
-class View(NamedTuple):
+class Scatter(NamedTuple):
     x: Measure
     y: Measure
     notable: Measure | None = None  # the rows where this is largest in size are labelled
@@ -36,20 +36,20 @@ class View(NamedTuple):
     ylim: Limits = (None, None)
 
 
-class Points(NamedTuple):
+class Dots(NamedTuple):
     x: Floats
     y: Floats
     series: Floats
     size: Floats  # how notable
     rows: Ints
 
-    def take(self, which: Any) -> "Points":
-        return Points(*(column[which] for column in self))
+    def take(self, which: Any) -> "Dots":
+        return Dots(*(column[which] for column in self))
 
-    def join(self, other: "Points") -> "Points":
-        return Points._make(map(np.concatenate, zip(self, other, strict=True)))
+    def join(self, other: "Dots") -> "Dots":
+        return Dots._make(map(np.concatenate, zip(self, other, strict=True)))
 
-    def largest(self, values: Floats, count: int) -> "Points":
+    def largest(self, values: Floats, count: int) -> "Dots":
         """In falling order."""
         top = np.arange(len(values))
         top = np.argpartition(values, -count)[-count:] if len(values) > count else top
@@ -62,8 +62,8 @@ class Outline(NamedTuple):
     n: int
     low: Floats  # of x and y
     high: Floats
-    points: Points | None  # all of them, unless they are too many
-    notable: Points
+    points: Dots | None  # all of them, unless they are too many
+    notable: Dots
     steps: Floats  # what x and y are rounded to, or 0
 
     def merge(self, other: "Outline") -> "Outline":
@@ -91,7 +91,7 @@ class Density(NamedTuple):
     counts: Ints  # (x, y), flattened
     x: Floats  # of one row in each cell
     y: Floats
-    sample: Points
+    sample: Dots
 
     def merge(self, other: "Density") -> "Density":
         later = other.counts > 0
@@ -126,13 +126,13 @@ class Cloud:
     n: int
     low: Floats
     high: Floats
-    points: Points | None
-    notable: Points
+    points: Dots | None
+    notable: Dots
     density: Density | None = None
     ranks: Ranks | None = None
 
 
-def gather(subject: Subject, views: Sequence[View]) -> list[Cloud]:
+def gather(subject: Subject, views: Sequence[Scatter]) -> list[Cloud]:
     """Any number of views of the same rows, in at most two passes."""
     found = subject.scan(partial(_outlines, subject.model, views), _merge_each)
     clouds = [Cloud(*outline[:-1]) for outline in found]
@@ -149,15 +149,15 @@ def _merge_each(first: list[Any], second: list[Any]) -> list[Any]:
     return [a.merge(b) for a, b in zip(first, second, strict=True)]
 
 
-def _points(measured: Measured, view: View, rows: Ints) -> Points:
+def _points(measured: Measured, view: Scatter, rows: Ints) -> Dots:
     x, y, none = measured[view.x], measured[view.y], np.broadcast_to(0.0, len(rows))
     series = none if view.series is None else measured[view.series]
-    points = Points(x, y, series, none if view.notable is None else measured[view.notable], rows)
+    points = Dots(x, y, series, none if view.notable is None else measured[view.notable], rows)
     known = np.isfinite(x) & np.isfinite(y)
     return points if known.all() else points.take(known)
 
 
-def _outlines(model: Model, views: Sequence[View], block: Block) -> list[Any]:
+def _outlines(model: RowModel, views: Sequence[Scatter], block: Block) -> list[Any]:
     measured, rows = Measured(model, block), block.chunk.row_numbers
     found: list[Any] = []
     for view in views:
@@ -173,7 +173,7 @@ def _outlines(model: Model, views: Sequence[View], block: Block) -> list[Any]:
     return found
 
 
-def _grid(view: View, outline: Outline) -> Grid:
+def _grid(view: Scatter, outline: Outline) -> Grid:
     """The grid covers what will be seen, so that zooming in brings out detail."""
     low, high = outline.low.copy(), outline.high.copy()
     for axis, limits in enumerate((view.xlim, view.ylim)):
@@ -203,7 +203,7 @@ def _step(values: Floats) -> float:
     return float(_STEPS[whole].max(initial=0.0))
 
 
-def _counts(model: Model, wanted: Sequence[tuple[View, Grid]], block: Block) -> list[Any]:
+def _counts(model: RowModel, wanted: Sequence[tuple[Scatter, Grid]], block: Block) -> list[Any]:
     measured, rows = Measured(model, block), block.chunk.row_numbers
     sampled = np.flatnonzero(measured.chance < wanted[0][1].share)
     found: list[Any] = []

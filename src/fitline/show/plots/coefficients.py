@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number, p_clause
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.show.plots import canvas, marks, ticks
 from fitline.show.plots.canvas import BLUE
-from fitline.show.plots.clouds import View
+from fitline.show.plots.clouds import Scatter
 from fitline.show.plots.line import Entries
 from fitline.show.plots.measures import Measure
 from fitline.show.plots.panel import Panel, Scene
@@ -24,7 +24,7 @@ MOST_BARS = 25
 MOST_NAMED = 32
 
 
-def chosen_terms(fit: Fit, asked: Sequence[str], most: int) -> tuple[list[str], int]:
+def chosen_terms(fit: Model, asked: Sequence[str], most: int) -> tuple[list[str], int]:
     """Those asked for, or the clearest slopes in the formula's order; and how many there were."""
     coef = fit.coef
     for name in asked:
@@ -36,7 +36,7 @@ def chosen_terms(fit: Fit, asked: Sequence[str], most: int) -> tuple[list[str], 
     if asked:
         return list(asked), len(asked)
     names = [name for name, b in coef.items() if fit.terms[name] and b == b]
-    sizes = fit.t if isinstance(fit, LeastSquares) and fit.df_resid else coef
+    sizes = fit.t if isinstance(fit, OlsModel) and fit.df_resid else coef
     top = np.argsort([-abs(sizes[name]) for name in names], kind="stable")[:most]
     return [names[at] for at in sorted(top)], len(names)
 
@@ -69,12 +69,12 @@ def coefficient_panels(scene: Scene) -> list[Panel]:
     names, coef = names or [name for name, b in fit.coef.items() if b == b], fit.coef
     values = np.array([coef[name] for name in names])
     low = high = np.full(len(names), np.nan)
-    if isinstance(fit, LeastSquares):
+    if isinstance(fit, OlsModel):
         low, high = (np.array([side[name] for name in names]) for side in fit.bounds(request.level))
     elif "level" in request.given:
-        raise FitlineError("predict.no_intervals", kind=fit.account.call.function)
+        raise FitlineError("predict.no_intervals", kind=fit.provenance.call.function)
     if request.standardized:
-        standard = fit.standardized if isinstance(fit, LeastSquares) else {}
+        standard = fit.standardized if isinstance(fit, OlsModel) else {}
         sizes = np.array([standard.get(name, np.nan) for name in names])
         if np.isnan(sizes).any():
             raise FitlineError("plots.no_standardized")
@@ -97,14 +97,14 @@ def coefficient_panels(scene: Scene) -> list[Panel]:
 
 def added_panels(scene: Scene, most: int = 12) -> list[Panel]:
     fit = scene.fit
-    assert isinstance(fit, LeastSquares)
+    assert isinstance(fit, OlsModel)
     names, coef, p = chosen_terms(fit, scene.request.terms, most)[0], fit.coef, fit.p
     if not names:
         raise FitlineError("plots.no_predictor")
 
     def panel(name: str) -> Panel:
         place = fit.terms[name]
-        layer = scene.training(View(Measure("own_x", place), Measure("own_y", place)))
+        layer = scene.training(Scatter(Measure("own_x", place), Measure("own_y", place)))
 
         def draw(ax: Axes) -> Entries:
             marks.draw_cloud(ax, layer.cloud)

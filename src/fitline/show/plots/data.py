@@ -14,9 +14,9 @@ from fitline.show.inputs import Input
 from fitline.show.plots import canvas, marks
 from fitline.show.plots.canvas import COLOURS, MARKERS
 from fitline.show.plots.line import Entries, against, level_names, mark_axis, view_of
-from fitline.show.plots.measures import Model, Subject, split_inputs
+from fitline.show.plots.measures import RowModel, Subject, split_inputs
 from fitline.show.plots.panel import Layer, Panel, Scene, figure_of, first_panels, limited
-from fitline.show.plots.request import GENERAL, Request
+from fitline.show.plots.request import GENERAL, PlotSpec
 
 _CHOOSING = (*READING, "head", "lang")
 
@@ -29,7 +29,7 @@ def plot(formula: Any, data: Any = None, **options: Any) -> Figure:
     `ylabel`, `xlim`, `ylim` and `size` as a fit's `plot` does.
     """
     check_options("plot", options, (*_CHOOSING, *GENERAL))
-    request = Request.of({name: options.get(name) for name in GENERAL})
+    request = PlotSpec.of({name: options.get(name) for name in GENERAL})
     choosing = {name: options[name] for name in _CHOOSING if name in options}
     with prepared("plot", formula, data, choosing) as problem, typeset():
         panels = []
@@ -45,8 +45,8 @@ def data_panels(scene: Scene) -> list[Panel]:
     return _panels(scene.fit.own_rows(), scene.request)
 
 
-def _panels(rows: Rows, request: Request) -> list[Panel]:
-    design, subject = rows.design, Subject.of_rows(rows, Model())
+def _panels(rows: Rows, request: PlotSpec) -> list[Panel]:
+    design, subject = rows.design, Subject.of_rows(rows, RowModel())
     inputs = split_inputs(design)
     numbers, labels = inputs["numbers"], inputs["labels"]
     if not numbers and not labels:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from fitline.errors import FitlineError
 from fitline.messages import say
-from fitline.models.groups import Groups
+from fitline.models.groups import GroupSet
 from fitline.show.comparable import incomparable_terms
 from fitline.show.members import fitted_groups
 from fitline.show.plots import marks
@@ -24,18 +24,18 @@ from fitline.show.plots.line import (
 )
 from fitline.show.plots.measures import split_inputs
 from fitline.show.plots.panel import Panel, Scene
-from fitline.show.plots.request import Request, percent
+from fitline.show.plots.request import PlotSpec, percent
 
 MOST_GROUPS = 2_000
 
 
-def share_axes(groups: Groups) -> bool:
+def share_axes(groups: GroupSet) -> bool:
     """Whether each group is one line, and there are colours enough."""
     design = groups.design
     return has_line(design) and not split_inputs(design)["labels"] and len(groups) <= len(COLOURS)
 
 
-def line_panels(groups: Groups, request: Request) -> list[Panel]:
+def line_panels(groups: GroupSet, request: PlotSpec) -> list[Panel]:
     [x], fits = split_inputs(groups.design)["numbers"], fitted_groups(groups, len(COLOURS))
     layers = {name: Scene(fit, request).both(view_of(x, ()))[:1] for name, fit in fits.items()}
 
@@ -63,7 +63,7 @@ def line_panels(groups: Groups, request: Request) -> list[Panel]:
     return [Panel(title, x.name, groups.response, draw, drawn, lines)]
 
 
-def coefficient_panels(groups: Groups, request: Request) -> list[Panel]:
+def coefficient_panels(groups: GroupSet, request: PlotSpec) -> list[Panel]:
     """A panel for each term, with a row for each group."""
     if request.standardized:
         raise FitlineError("plots.no_standardized")

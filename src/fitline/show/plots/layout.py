@@ -15,7 +15,7 @@ PAD = 0.1  # inches around each panel
 CLEARANCE = 2.0  # points between the figure's edge and text that had to be moved
 
 
-class Layout(ConstrainedLayoutEngine):
+class FigureLayout(ConstrainedLayoutEngine):
     """Matplotlib's layout, and then text that crosses the edge is moved in or shortened.
 
     What still has a digit beyond the edge is hidden. It runs at every drawing, so it first undoes

@@ -11,20 +11,20 @@ from matplotlib.axes import Axes
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number, share
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.models.predictions import weighted_chunks
 from fitline.moments.block import Block
 from fitline.show.inputs import Input, bare
 from fitline.show.plots import canvas, marks, ticks
 from fitline.show.plots.canvas import COLOURS, DASHES, GREEN, MARKERS, RED
-from fitline.show.plots.clouds import View
+from fitline.show.plots.clouds import Scatter
 from fitline.show.plots.lettering import GAP, clipped
-from fitline.show.plots.measures import ACTUAL, Measure, Measured, Model, split_inputs
+from fitline.show.plots.measures import ACTUAL, Measure, Measured, RowModel, split_inputs
 from fitline.show.plots.panel import Layer, Panel, Scene
-from fitline.show.plots.request import Request, percent
+from fitline.show.plots.request import PlotSpec, percent
 from fitline.show.symbols import closed_up, with_signs
 from fitline.show.text import width
 from fitline.sources.chunk import Chunk, Days, Labels, joined
@@ -51,11 +51,11 @@ def level_names(labels: Sequence[Input]) -> list[str]:
     return [", ".join(own) for own in itertools.product(*(given.levels for given in labels))]
 
 
-def view_of(x: Input | None, labels: tuple[Input, ...]) -> View:
+def view_of(x: Input | None, labels: tuple[Input, ...]) -> Scatter:
     if x is None:
-        return View(Measure("scattered", labels), ACTUAL)
+        return Scatter(Measure("scattered", labels), ACTUAL)
     series = Measure("level", labels) if labels else None
-    return View(Measure("column", x.name), ACTUAL, series=series)
+    return Scatter(Measure("column", x.name), ACTUAL, series=series)
 
 
 def mark_axis(ax: Axes, design: Design, x: Input | None, labels: Sequence[Input]) -> None:
@@ -80,8 +80,8 @@ def fit_panels(scene: Scene) -> list[Panel]:
     layers = scene.both(view_of(x, labels))
     wanted = None if request.predict is None else _wanted(fit, request, x, labels)
     for name in ("bands", "level"):
-        if name in request.given and request.bands and not isinstance(fit, LeastSquares):
-            raise FitlineError("predict.no_intervals", kind=fit.account.call.function)
+        if name in request.given and request.bands and not isinstance(fit, OlsModel):
+            raise FitlineError("predict.no_intervals", kind=fit.provenance.call.function)
 
     def draw(ax: Axes) -> Entries:
         count = len(level_names(labels))
@@ -109,32 +109,32 @@ def fit_panels(scene: Scene) -> list[Panel]:
     title = against(fit.response, across, request)
     lines = headline(fit) + ([] if layers else [say("plots.no_points")])
     if _lacks_weight(fit, request, x, labels, wanted):
-        lines.append(say("plots.no_weight", name=fit.account.weights))
+        lines.append(say("plots.no_weight", name=fit.provenance.weights))
     return [Panel(title, across, fit.response, draw, layers, lines)]
 
 
 def _lacks_weight(
-    fit: Fit,
-    request: Request,
+    fit: Model,
+    request: PlotSpec,
     x: Input | None,
     labels: Sequence[Input],
     wanted: Mapping[str, Any] | None,
 ) -> bool:
     """Whether prediction bounds would be drawn, if their weight were known."""
-    name = fit.account.weights
-    if name is None or not (request.bands and isinstance(fit, LeastSquares) and fit.df_resid):
+    name = fit.provenance.weights
+    if name is None or not (request.bands and isinstance(fit, OlsModel) and fit.df_resid):
         return False
     if wanted is not None:
         return bool(np.isnan(wanted["weight"]).any())
     return x is not None and x.name != name and (not labels or "bands" in request.given)
 
 
-def against(y: str, x: str, request: Request) -> str:
+def against(y: str, x: str, request: PlotSpec) -> str:
     """A title, in the user's own words for the axes if they gave them."""
     return closed_up(say("plots.fit", y=request.ylabel or y, x=request.xlabel or x))
 
 
-def headline(fit: Fit) -> list[str]:
+def headline(fit: Model) -> list[str]:
     """The equation, or the formula if that is too long, and how well it fits."""
     r2 = f"R² = {share(getattr(fit, 'r2', math.nan))}"
     r2 = r2 if fit.design.intercept else say("plots.uncentred", r2=r2)
@@ -144,7 +144,9 @@ def headline(fit: Fit) -> list[str]:
     return [f"{text}{GAP}{scores}"]
 
 
-def span(fit: Fit, x: Input, others: Sequence[Layer] = (), wanted: Sequence[float] = ()) -> Floats:
+def span(
+    fit: Model, x: Input, others: Sequence[Layer] = (), wanted: Sequence[float] = ()
+) -> Floats:
     """Where to draw a line: over the training rows, the `others`, and the predictions."""
     ends = [*fit.ranges.get(x.name, ()), *wanted]
     ends += [end for layer in others for end in (layer.cloud.low[0], layer.cloud.high[0])]
@@ -163,7 +165,7 @@ def _keep_data_in_view(ax: Axes, layers: Sequence[Layer]) -> None:
         ax.set_ylim(max(bottom, 3 * low - 2 * high), min(top, 3 * high - 2 * low))
 
 
-def _predicted(fit: Fit, columns: dict[str, Any], size: int, level: float) -> dict[str, Floats]:
+def _predicted(fit: Model, columns: dict[str, Any], size: int, level: float) -> dict[str, Floats]:
     """The library's own predictions, with NaN wherever the formula is undefined."""
     chunk, design = Chunk(columns, size), fit.design
     block = Block(design, chunk, design.columns(chunk, responses=False, strict=False))
@@ -183,7 +185,7 @@ def _level_columns(labels: Sequence[Input], places: Any) -> dict[str, Any]:
 
 
 def curve(
-    fit: Fit, x: Input, along: Floats, level: float, labels: Sequence[Input] = (), at: int = 0
+    fit: Model, x: Input, along: Floats, level: float, labels: Sequence[Input] = (), at: int = 0
 ) -> dict[str, Floats]:
     columns = _level_columns(labels, np.full(len(along), at))
     columns[x.name] = Days(along) if x.kind == "date" else along
@@ -209,7 +211,7 @@ def _band(
 
 
 def _draw_lines(
-    ax: Axes, fit: Fit, request: Request, x: Input, labels: Sequence[Input], along: Floats
+    ax: Axes, fit: Model, request: PlotSpec, x: Input, labels: Sequence[Input], along: Floats
 ) -> Entries:
     names, level = level_names(labels), percent(request.level)
     curves = [curve(fit, x, along, request.level, labels, at) for at in range(len(names))]
@@ -251,7 +253,7 @@ def _prediction_band(
     return [(edge, say("plots.prediction_band", level=level))]
 
 
-def _draw_means(ax: Axes, fit: Fit, request: Request, labels: Sequence[Input]) -> Entries:
+def _draw_means(ax: Axes, fit: Model, request: PlotSpec, labels: Sequence[Input]) -> Entries:
     places = np.arange(len(level_names(labels)))
     found = _predicted(fit, _level_columns(labels, places), len(places), request.level)
     [means] = ax.plot(places, found["prediction"], "D", color=RED, mec="white", ms=8, zorder=5)
@@ -264,18 +266,18 @@ def _draw_means(ax: Axes, fit: Fit, request: Request, labels: Sequence[Input]) -
 
 
 def _wanted(
-    fit: Fit, request: Request, x: Input | None, labels: tuple[Input, ...]
+    fit: Model, request: PlotSpec, x: Input | None, labels: tuple[Input, ...]
 ) -> dict[str, Any]:
     """The predictions that were asked for, and where each lies along the axis."""
     chunks = list(weighted_chunks(fit, fit.open_new(request.predict, {}), request.weights))
     chunk = chunks[0] if len(chunks) == 1 else joined(chunks)
-    measured = Measured(Model(), fit.new_block(chunk))
+    measured = Measured(RowModel(), fit.new_block(chunk))
     along = measured.level(labels) if x is None else measured.column(x.name)
     return fit.predictions(chunk, request.level, "model") | {"x": along}
 
 
 def _draw_predictions(
-    ax: Axes, wanted: Mapping[str, Any], fit: Fit, x: Input | None, request: Request
+    ax: Axes, wanted: Mapping[str, Any], fit: Model, x: Input | None, request: PlotSpec
 ) -> tuple[Any, str]:
     along, values = wanted["x"], wanted["prediction"]
     colour = canvas.INK if x is not None and fit.design.levels else GREEN

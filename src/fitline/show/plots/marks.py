@@ -14,7 +14,7 @@ from fitline.arrays import Bools, Floats
 from fitline.messages import say
 from fitline.show.plots import canvas
 from fitline.show.plots.canvas import BLUE, COLOURS, MARKERS, RED
-from fitline.show.plots.clouds import Cloud, Density, Points
+from fitline.show.plots.clouds import Cloud, Density, Dots
 from fitline.show.plots.lettering import lettering
 
 # More points than this go into a PDF or an SVG as an image, which keeps the file small.
@@ -175,7 +175,7 @@ def draw_trend(ax: Axes, cloud: Cloud) -> None:
     stroke(ax, low + at * (high - low), near @ y - slope * centre, width=1.6)
 
 
-def label_rows(ax: Axes, points: Points) -> None:
+def label_rows(ax: Axes, points: Dots) -> None:
     """Row numbers, on the side towards the middle and clear of each other."""
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     placed: list[tuple[float, float]] = []

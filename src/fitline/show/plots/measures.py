@@ -11,10 +11,10 @@ from fitline.arrays import Floats
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
-from fitline.inference.residuals import AtRows
-from fitline.kinds.ols.model import LeastSquares
+from fitline.inference.residuals import RowStatistics
+from fitline.kinds.ols.model import OlsModel
 from fitline.lazy import cached_property
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
 from fitline.moments.seal import Predictor
@@ -40,7 +40,7 @@ LEVERAGE, COOKS_D = Measure("leverage"), Measure("cooks_d")
 
 
 @dataclass(frozen=True)
-class Model:
+class RowModel:
     """As much of a fit as measuring needs. It holds no rows, so it can travel to a cluster."""
 
     predictor: Predictor | None = None
@@ -50,7 +50,7 @@ class Model:
 
 @dataclass
 class Measured:
-    model: Model
+    model: RowModel
     block: Block
     _found: dict[Measure, Floats] = field(default_factory=dict)
 
@@ -62,9 +62,9 @@ class Measured:
         return self._found[measure]
 
     @cached_property
-    def _at(self) -> AtRows:
+    def _at(self) -> RowStatistics:
         assert self.model.solution is not None
-        return AtRows(self.model.solution, self.block)
+        return RowStatistics(self.model.solution, self.block)
 
     @cached_property
     def chance(self) -> Floats:
@@ -145,21 +145,21 @@ class Subject:
     """Rows to draw: how to pass over them, and the fit, if any, that they must still match."""
 
     scan: Callable[[Work, Callable[[Any, Any], Any]], Any]
-    model: Model
+    model: RowModel
 
     @classmethod
-    def of_rows(cls, rows: Rows, model: Model) -> "Subject":
+    def of_rows(cls, rows: Rows, model: RowModel) -> "Subject":
         return cls(partial(rows.scan, least=_tile_rows(rows.design)), model)
 
     @classmethod
-    def training(cls, fit: Fit) -> "Subject":
-        solution = fit.solution if isinstance(fit, LeastSquares) else None
-        model = Model(fit.predictor, solution, (fit.rss / fit.n) ** 0.5)
+    def training(cls, fit: Model) -> "Subject":
+        solution = fit.solution if isinstance(fit, OlsModel) else None
+        model = RowModel(fit.predictor, solution, (fit.rss / fit.n) ** 0.5)
         return cls.of_rows(fit.own_rows(), model)
 
     @classmethod
-    def held_out(cls, fit: Fit) -> "Subject":
-        return cls.of_rows(fit.held_rows(), Model(fit.predictor))
+    def held_out(cls, fit: Model) -> "Subject":
+        return cls.of_rows(fit.held_rows(), RowModel(fit.predictor))
 
 
 def _tile_rows(design: Design) -> int:

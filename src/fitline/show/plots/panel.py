@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from fitline.errors import FitlineError
 from fitline.fitting.options import bad_option
 from fitline.messages import Message, say
-from fitline.models.model import Fit
+from fitline.models.model import Model
 from fitline.show.plots import canvas
-from fitline.show.plots.clouds import Cloud, View, gather
+from fitline.show.plots.clouds import Cloud, Scatter, gather
 from fitline.show.plots.lettering import clipped, lettering, wrapped
 from fitline.show.plots.measures import Subject
-from fitline.show.plots.request import Request
+from fitline.show.plots.request import PlotSpec
 
 LARGE, SMALL = (7.0, 4.9), (4.3, 3.5)  # inches
 MOST_PANELS = 12
@@ -28,7 +28,7 @@ class Layer:
     """A view of some rows. Its cloud is filled in when all the layers are known."""
 
     subject: Subject
-    view: View
+    view: Scatter
     gathered: Cloud | None = None
 
     @property
@@ -52,31 +52,31 @@ class Panel:
 class Scene:
     """One fit and what was asked of it. Layers made by one scene share their passes."""
 
-    fit: Fit
-    request: Request
-    _subjects: dict[Callable[[Fit], Subject], Subject] = field(default_factory=dict)
+    fit: Model
+    request: PlotSpec
+    _subjects: dict[Callable[[Model], Subject], Subject] = field(default_factory=dict)
 
-    def asking(self, request: Request) -> "Scene":
+    def asking(self, request: PlotSpec) -> "Scene":
         return Scene(self.fit, request, self._subjects)
 
-    def _layer(self, rows: Callable[[Fit], Subject], view: View) -> Layer:
+    def _layer(self, rows: Callable[[Model], Subject], view: Scatter) -> Layer:
         if rows not in self._subjects:
             self._subjects[rows] = rows(self.fit)
         return Layer(self._subjects[rows], limited(view, self.request))
 
-    def training(self, view: View) -> Layer:
+    def training(self, view: Scatter) -> Layer:
         return self._layer(Subject.training, view)
 
-    def both(self, view: View) -> list[Layer]:
+    def both(self, view: Scatter) -> list[Layer]:
         """The training rows and then any held-out ones; neither for a model that has no rows."""
         if not self.fit.has_rows:
             return []
-        tested = self.fit.account.tally.held_out
+        tested = self.fit.provenance.tally.held_out
         test = [self._layer(Subject.held_out, view)] if tested else []
         return [self.training(view), *test]
 
 
-def limited(view: View, request: Request) -> View:
+def limited(view: Scatter, request: PlotSpec) -> Scatter:
     return view._replace(xlim=request.xlim, ylim=request.ylim)
 
 
@@ -98,7 +98,7 @@ def first_panels(panels: Sequence[Panel], total: int | None = None) -> tuple[Seq
     return shown, say("plots.first_panels", count=len(shown), total=total) * (total > len(shown))
 
 
-def figure_of(panels: Sequence[Panel], footnote: str = "", *, request: Request) -> Figure:
+def figure_of(panels: Sequence[Panel], footnote: str = "", *, request: PlotSpec) -> Figure:
     given = None if request.ax is None else _given_axes(request.ax, len(panels))
     fill(panels)
     if given is not None:
@@ -120,7 +120,7 @@ def _given_axes(given: Any, count: int) -> list[Axes]:
     return axes[:count]
 
 
-def _drawn(axes: list[Axes], panels: Sequence[Panel], request: Request, footnote: str) -> Figure:
+def _drawn(axes: list[Axes], panels: Sequence[Panel], request: PlotSpec, footnote: str) -> Figure:
     figure: Figure = axes[0].figure.figure
     for ax, panel in zip(axes, panels, strict=True):
         entries = panel.draw(ax)

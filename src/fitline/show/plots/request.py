@@ -42,7 +42,7 @@ Limits = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
-class Request:
+class PlotSpec:
     ax: Any = None
     path: str | os.PathLike[str] | None = None
     title: str | None = None
@@ -60,7 +60,7 @@ class Request:
     given: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Request":
+    def of(cls, options: Mapping[str, Any]) -> "PlotSpec":
         check_options("plot", options, (*GENERAL, *SPECIAL))
         given = {name: value for name, value in options.items() if value is not None}
         for name, value in given.items():

@@ -8,11 +8,11 @@ from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
 from fitline.errors import FitlineError
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.show.plots import canvas, marks
-from fitline.show.plots.clouds import TAIL, View
+from fitline.show.plots.clouds import TAIL, Scatter
 from fitline.show.plots.lettering import GAP
 from fitline.show.plots.line import Entries
 from fitline.show.plots.measures import (
@@ -29,7 +29,7 @@ from fitline.show.plots.panel import Panel, Scene
 
 def actual_panels(scene: Scene) -> list[Panel]:
     fit = scene.fit
-    layers = scene.both(View(FITTED, ACTUAL))
+    layers = scene.both(Scatter(FITTED, ACTUAL))
 
     def draw(ax: Axes) -> Entries:
         sign = marks.draw_cloud(ax, layers[0].cloud, scale=True)
@@ -60,7 +60,7 @@ def actual_panels(scene: Scene) -> list[Panel]:
 def has_spread(scene: Scene) -> bool:
     """Whether there are residuals to standardise."""
     fit = scene.fit
-    return fit.solution.variance > 0 if isinstance(fit, LeastSquares) else fit.rss > 0
+    return fit.solution.variance > 0 if isinstance(fit, OlsModel) else fit.rss > 0
 
 
 def _need_spread(scene: Scene, kind: str) -> None:
@@ -70,7 +70,7 @@ def _need_spread(scene: Scene, kind: str) -> None:
 
 def residual_panels(scene: Scene) -> list[Panel]:
     notable = STANDARDIZED if has_spread(scene) else None
-    layer = scene.training(View(FITTED, Measure("weighted"), notable))
+    layer = scene.training(Scatter(FITTED, Measure("weighted"), notable))
 
     def draw(ax: Axes) -> Entries:
         marks.draw_cloud(ax, layer.cloud)
@@ -79,13 +79,15 @@ def residual_panels(scene: Scene) -> list[Panel]:
         marks.label_rows(ax, layer.cloud.notable)
         return []
 
-    up = say("plots.residual" if scene.fit.account.weights is None else "plots.weighted_residual")
+    up = say(
+        "plots.residual" if scene.fit.provenance.weights is None else "plots.weighted_residual"
+    )
     return [Panel(say("plots.residuals"), say("plots.fitted"), up, draw, [layer])]
 
 
 def scale_panels(scene: Scene) -> list[Panel]:
     _need_spread(scene, "scale_location")
-    layer = scene.training(View(FITTED, ROOT_SIZE, STANDARDIZED))
+    layer = scene.training(Scatter(FITTED, ROOT_SIZE, STANDARDIZED))
 
     def draw(ax: Axes) -> Entries:
         marks.draw_cloud(ax, layer.cloud)
@@ -100,7 +102,7 @@ def scale_panels(scene: Scene) -> list[Panel]:
 
 def qq_panels(scene: Scene) -> list[Panel]:
     _need_spread(scene, "qq")
-    layer = scene.training(View(STANDARDIZED, STANDARDIZED, STANDARDIZED, ranked=True))
+    layer = scene.training(Scatter(STANDARDIZED, STANDARDIZED, STANDARDIZED, ranked=True))
 
     def draw(ax: Axes) -> Entries:
         cloud, n = layer.cloud, layer.cloud.n
@@ -125,9 +127,9 @@ def qq_panels(scene: Scene) -> list[Panel]:
 
 def leverage_panels(scene: Scene) -> list[Panel]:
     fit = scene.fit
-    assert isinstance(fit, LeastSquares)
+    assert isinstance(fit, OlsModel)
     _need_spread(scene, "leverage")
-    layer = scene.training(View(LEVERAGE, STANDARDIZED, COOKS_D))
+    layer = scene.training(Scatter(LEVERAGE, STANDARDIZED, COOKS_D))
 
     def draw(ax: Axes) -> Entries:
         cloud = layer.cloud
@@ -157,4 +159,4 @@ def leverage_panels(scene: Scene) -> list[Panel]:
 def diagnostic_panels(scene: Scene) -> list[Panel]:
     _need_spread(scene, "diagnostics")
     panels = [*residual_panels(scene), *qq_panels(scene), *scale_panels(scene)]
-    return panels + (leverage_panels(scene) if isinstance(scene.fit, LeastSquares) else [])
+    return panels + (leverage_panels(scene) if isinstance(scene.fit, OlsModel) else [])

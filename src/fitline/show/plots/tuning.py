@@ -7,21 +7,21 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from fitline.arrays import Floats
-from fitline.kinds.compare.model import Comparison
+from fitline.kinds.compare.model import Ranking
 from fitline.kinds.compare.view import model_title, short_title
-from fitline.kinds.learning.model import LearningCurve
-from fitline.kinds.pcr.model import PrincipalComponents
-from fitline.kinds.penalized.model import Penalized
-from fitline.kinds.select.model import Selected
+from fitline.kinds.learning.model import LearningErrors
+from fitline.kinds.pcr.model import PcrModel
+from fitline.kinds.penalized.model import PenalizedModel
+from fitline.kinds.select.model import SelectedModel
 from fitline.messages import say
 from fitline.messages.numbers import number
-from fitline.models.regularized import Remedy
+from fitline.models.regularized import RegularizedModel
 from fitline.show.plots import canvas, ticks
 from fitline.show.plots.canvas import BLUE, COLOURS, DASHES, GREY, RED
 from fitline.show.plots.coefficients import height_for
 from fitline.show.plots.line import Entries
 from fitline.show.plots.panel import Panel, Scene
-from fitline.show.plots.request import Request, percent
+from fitline.show.plots.request import PlotSpec, percent
 
 NAMED_PATHS = 7
 MOST_PATHS = 150
@@ -40,7 +40,7 @@ def _on_log_axis(ax: Axes, alphas: Floats) -> None:
 
 def path_panels(scene: Scene) -> list[Panel]:
     fit = scene.fit
-    assert isinstance(fit, Penalized)
+    assert isinstance(fit, PenalizedModel)
     path = fit.path
     slopes = path.slopes * path.scales
     # Those that matter in the chosen fit come first, and then those that enter earliest.
@@ -67,7 +67,7 @@ def path_panels(scene: Scene) -> list[Panel]:
 
 def cv_panels(scene: Scene) -> list[Panel]:
     fit = scene.fit
-    assert isinstance(fit, Remedy)
+    assert isinstance(fit, RegularizedModel)
     assert fit.tuning is not None
     tuning = fit.tuning
     at, mse = tuning.candidates, tuning.mse
@@ -98,7 +98,7 @@ def cv_panels(scene: Scene) -> list[Panel]:
 
 def variance_panels(scene: Scene) -> list[Panel]:
     fit = scene.fit
-    assert isinstance(fit, PrincipalComponents)
+    assert isinstance(fit, PcrModel)
     count = min(len(fit.explained), max(MOST_COMPONENTS, fit.components + 5))
     at, own = np.arange(1, count + 1), fit.explained[:count]
 
@@ -121,7 +121,7 @@ def variance_panels(scene: Scene) -> list[Panel]:
 
 def step_panels(scene: Scene) -> list[Panel]:
     fit = scene.fit
-    assert isinstance(fit, Selected)
+    assert isinstance(fit, SelectedModel)
     models = list(fit.visited())
     measure = fit.criterion if fit.criterion in ("aic", "bic") else "adj_r2"
     values = np.array([model[measure] for model in models])
@@ -139,7 +139,7 @@ def step_panels(scene: Scene) -> list[Panel]:
     return [Panel(title, say("plots.setting_size" if by_size else "plots.step"), up, draw)]
 
 
-def comparison_panels(result: Comparison, request: Request) -> list[Panel]:
+def comparison_panels(result: Ranking, request: PlotSpec) -> list[Panel]:
     rows, best = result.rows(request.level), result.entries[0]
 
     def draw(ax: Axes) -> Entries:
@@ -167,7 +167,7 @@ def comparison_panels(result: Comparison, request: Request) -> list[Panel]:
     return [Panel(say("remedies.comparison"), say("plots.cv_rmse"), "", draw, (), lines, height)]
 
 
-def learning_panels(curve: LearningCurve, request: Request) -> list[Panel]:
+def learning_panels(curve: LearningErrors, request: PlotSpec) -> list[Panel]:
     def draw(ax: Axes) -> Entries:
         sizes, errors = curve.sizes, curve.test_rmse
         [test] = ax.plot(sizes, errors, "o-", color=RED, ms=5)

@@ -9,18 +9,18 @@ import polars as pl
 
 from fitline.fitting.survey import LOGS
 from fitline.formula.syntax import Node, written
-from fitline.kinds.compare.model import Comparison
+from fitline.kinds.compare.model import Ranking
 from fitline.kinds.compare.view import learning_verdict, verdict
-from fitline.kinds.learning.model import LearningCurve
-from fitline.kinds.ols.model import LeastSquares
-from fitline.kinds.pcr.model import PrincipalComponents
-from fitline.kinds.penalized.model import Penalized
-from fitline.kinds.select.model import Selected
+from fitline.kinds.learning.model import LearningErrors
+from fitline.kinds.ols.model import OlsModel
+from fitline.kinds.pcr.model import PcrModel
+from fitline.kinds.penalized.model import PenalizedModel
+from fitline.kinds.select.model import SelectedModel
 from fitline.messages import Message, say
 from fitline.messages.numbers import number, p_clause, p_value, share
-from fitline.models.groups import Groups
-from fitline.models.model import Fit
-from fitline.models.regularized import Remedy
+from fitline.models.groups import GroupSet
+from fitline.models.model import Model
+from fitline.models.regularized import RegularizedModel
 from fitline.show.comparable import incomparable_terms
 from fitline.show.inputs import bare
 from fitline.show.plots.request import percent
@@ -32,20 +32,20 @@ LARGEST_LOG_CHANGE = math.log(1000)
 
 
 def method_of(result: Any) -> str:
-    function = result.account.call.function
-    if isinstance(result, Comparison | LearningCurve):
+    function = result.provenance.call.function
+    if isinstance(result, Ranking | LearningErrors):
         return say("remedies.comparison" if function == "compare" else "remedies.learning_curve")
     if function == "ols":
-        return say("summary.wls" if result.account.weights else "summary.ols")
+        return say("summary.wls" if result.provenance.weights else "summary.ols")
     return say(f"remedies.model_{function}")
 
 
 def sentences(result: Any, level: float) -> list[str]:
-    if isinstance(result, LearningCurve):
+    if isinstance(result, LearningErrors):
         return [learning_verdict(result)]
-    if isinstance(result, Groups):
+    if isinstance(result, GroupSet):
         return list(_of_groups(result))
-    if isinstance(result, Comparison):
+    if isinstance(result, Ranking):
         own = next(entry for entry in result.entries if entry.model == result.recommended)
         unseen = say("report.unseen", rmse=number(own.rmse, 3), r2=share(own.r2, 3))
         return [verdict(result), unseen, *_effects(result.best, level), *_weighting(result)]
@@ -58,19 +58,19 @@ def sentences(result: Any, level: float) -> list[str]:
 
 
 def key_figures(result: Any) -> list[tuple[str, str]]:
-    if isinstance(result, Groups):
+    if isinstance(result, GroupSet):
         rows = f"{_fitted(result)['n'].sum():,}"
         return [(say("report.groups"), f"{len(result):,}"), (say("summary.n"), rows)]
     figures = {}
-    if isinstance(result, LearningCurve):
+    if isinstance(result, LearningErrors):
         figures["remedies.test_rmse"] = number(result.test_rmse[-1], 4)
         figures["remedies.train_rmse"] = number(result.train_rmse[-1], 4)
-    elif isinstance(result, Comparison):
+    elif isinstance(result, Ranking):
         own = next(entry for entry in result.entries if entry.model == result.recommended)
         figures["plots.cv_rmse"] = number(own.rmse, 4)
         figures["report.cv_r2"] = share(own.r2)
         figures["remedies.predictors"] = f"{own.predictors:,}"
-    elif isinstance(result, LeastSquares):
+    elif isinstance(result, OlsModel):
         figures["summary.r2" + "_uncentred" * (not result.design.intercept)] = share(result.r2)
         if result.r == result.r:
             figures["summary.r"] = share(result.r)
@@ -84,23 +84,23 @@ def key_figures(result: Any) -> list[tuple[str, str]]:
         figures[f"remedies.train_r2{uncentred}"] = share(result.r2)
         if result.tuning is not None:
             figures["plots.cv_rmse"] = number(result.tuning.rmse, 4)
-        if isinstance(result, Penalized):
+        if isinstance(result, PenalizedModel):
             figures["remedies.alpha"] = number(result.alpha, 4)
-    if isinstance(result, Fit) and result.test is not None:
+    if isinstance(result, Model) and result.test is not None:
         figures["remedies.test_rmse"] = number(result.test.rmse, 4)
     figures["summary.n"] = f"{result.n:,}"
     return [(say(key), value) for key, value in figures.items() if value != number(math.nan)]
 
 
-def _choice(fit: Fit) -> Iterator[str]:
-    if isinstance(fit, Selected):
+def _choice(fit: Model) -> Iterator[str]:
+    if isinstance(fit, SelectedModel):
         yield say("report.selected", count=len(fit.selected), total=fit.offered)
-    elif isinstance(fit, PrincipalComponents):
+    elif isinstance(fit, PcrModel):
         kept = _as_percent(float(fit.explained[: fit.components].sum()))
         yield say("report.components", count=fit.components, total=len(fit.explained), share=kept)
-    elif isinstance(fit, Penalized) and not fit.alpha:
+    elif isinstance(fit, PenalizedModel) and not fit.alpha:
         yield say("report.unpenalized")
-    elif isinstance(fit, Penalized):
+    elif isinstance(fit, PenalizedModel):
         key = "report.sparse" if fit.l1_ratio and fit.used < fit.design.width else "report.shrunk"
         yield say(key, alpha=number(fit.alpha, 4), count=fit.used, total=fit.design.width)
 
@@ -110,31 +110,31 @@ def _as_percent(part: float) -> str:
     return f"{100 * float(share(round(part, 14), 3)):.14g}%"
 
 
-def _quality(fit: Fit, level: float) -> Iterator[str]:
+def _quality(fit: Model, level: float) -> Iterator[str]:
     r2, miss = getattr(fit, "r2", math.nan), number(fit.train.rmse, 3)
     if not fit.design.width and fit.design.intercept:
         yield say("report.mean_only", y=fit.response, mean=number(fit.estimates[0]), rmse=miss)
     elif r2 != r2:
         yield say("summary.constant_response", name=fit.response)
-    elif isinstance(fit, LeastSquares) and not fit.df_resid:
+    elif isinstance(fit, OlsModel) and not fit.df_resid:
         yield say("summary.no_df", n=fit.n)
     elif fit.design.intercept:
         yield say("report.explains", share=_as_percent(r2), y=fit.response, rmse=miss)
     else:
         yield say("report.misses", y=fit.response, rmse=miss)
-    if isinstance(fit, LeastSquares) and fit.df_model > 1 and fit.f_p == fit.f_p:
+    if isinstance(fit, OlsModel) and fit.df_model > 1 and fit.f_p == fit.f_p:
         # With no intercept the test is against zero, which a large mean alone would pass.
         key = "overall" if fit.design.intercept else "nonzero"
         key = key if fit.f_p < 1 - level else f"no_{key}"
         yield say(f"report.{key}", p=p_clause(fit.f_p), size=number(1 - level))
-    if isinstance(fit, Remedy) and fit.tuning is not None:
+    if isinstance(fit, RegularizedModel) and fit.tuning is not None:
         yield say("report.unseen", rmse=number(fit.tuning.rmse, 3), r2=share(fit.tuning.r2, 3))
     if fit.test is not None and fit.test.n:
         yield say("report.held_out", count=fit.test.n, rmse=number(fit.test.rmse, 3))
 
 
 def _weighting(result: Any) -> list[str]:
-    name = result.account.weights
+    name = result.provenance.weights
     return [] if name is None else [say("report.weighted", name=name)]
 
 
@@ -144,7 +144,7 @@ def _logged(node: Node) -> float | None:
     return LOGS[node.value] if is_log and node.parts[0].kind == "name" else None
 
 
-def _plain_terms(fit: Fit) -> Iterator[tuple[str, Message, float]]:
+def _plain_terms(fit: Model) -> Iterator[tuple[str, Message, float]]:
     """Each column that can change alone: its name, the change in words, and its size.
 
     A predictor that is also in a power or an interaction has no one effect to put in words.
@@ -171,11 +171,11 @@ def _plain_terms(fit: Fit) -> Iterator[tuple[str, Message, float]]:
             yield name, Message("report.per_doubling", x=factor.parts[0].value), math.log(2) / base
 
 
-def _effects(fit: Fit, level: float) -> Iterator[str]:
+def _effects(fit: Model, level: float) -> Iterator[str]:
     coef = fit.coef
     terms = [term for term in _plain_terms(fit) if abs(coef[term[0]]) > 0]
     low = high = p = dict.fromkeys(coef, math.nan)
-    if isinstance(fit, LeastSquares):
+    if isinstance(fit, OlsModel):
         # Where a column stands in for an aliased one, its coefficient is not its own effect.
         shared = {name for relation in fit.aliases.values() for name in relation}
         terms, t = [term for term in terms if term[0] not in shared], fit.t
@@ -195,7 +195,7 @@ def _effects(fit: Fit, level: float) -> Iterator[str]:
         )
 
 
-def _change(fit: Fit, value: float, low: float, high: float) -> tuple[Message, dict[str, str]]:
+def _change(fit: Model, value: float, low: float, high: float) -> tuple[Message, dict[str, str]]:
     """A change in the response in words, and its interval with the signs that the table has."""
     response, way = fit.design.formula.responses[0], "higher" if value > 0 else "lower"
     y, unit, base = fit.response, "", _logged(response)
@@ -211,11 +211,11 @@ def _change(fit: Fit, value: float, low: float, high: float) -> tuple[Message, d
     return Message(f"report.{way}", y=y, size=size), dict(zip(("low", "high"), ends, strict=True))
 
 
-def _fitted(groups: Groups) -> pl.DataFrame:
+def _fitted(groups: GroupSet) -> pl.DataFrame:
     return groups.statistics().filter(pl.col("status") != "failed")
 
 
-def _of_groups(groups: Groups) -> Iterator[str]:
+def _of_groups(groups: GroupSet) -> Iterator[str]:
     count = len(_fitted(groups))
     key = "report.in_groups" if count == len(groups) else "report.in_some_groups"
     yield say(key, count=count, total=len(groups), by=groups.by)

@@ -10,15 +10,15 @@ import numpy as np
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import Message, plain, say
 from fitline.messages.numbers import number
-from fitline.models.groups import Groups, Outcome
-from fitline.models.model import Fit
+from fitline.models.groups import GroupSet, Outcome
+from fitline.models.model import Model
 from fitline.models.predictions import weighted_chunks
 from fitline.show.inputs import Input, inputs_of
 from fitline.show.members import fitted_groups, group_name
-from fitline.show.plots.request import Request, percent
+from fitline.show.plots.request import PlotSpec, percent
 from fitline.show.report.model_data import basis_count, covariance_count, model_data
 from fitline.sources.chunk import TRUTHS, Chunk, as_labels, date_text
 from fitline.sources.levels import as_known
@@ -64,7 +64,7 @@ def _size_of(fields: list[Field]) -> int:
 
 
 def calculator_of(
-    model: Fit | Groups, request: Request, room: int
+    model: Model | GroupSet, request: PlotSpec, room: int
 ) -> tuple[Calculator | None, str]:
     """The calculator, unless it exceeds `room` characters, and a note on what it leaves out."""
     start = None
@@ -72,18 +72,18 @@ def calculator_of(
         chunks = weighted_chunks(model, model.open_new(request.predict, {}), request.weights)
         start = next(chunks).cut(0, 1)
         model.predictions(start, request.level, "model")  # to refuse what `predict` refuses
-    fits: dict[str, Outcome] = _groups(model, start) if isinstance(model, Groups) else {"": model}
-    if not any(isinstance(fit, Fit) for fit in fits.values()):
+    fits: dict[str, Outcome] = _groups(model, start) if isinstance(model, GroupSet) else {"": model}
+    if not any(isinstance(fit, Model) for fit in fits.values()):
         return None, ""
     made = calculator(fits, model.design, request.level, start, room)
     if made is None:
         return None, say("report.calculator_too_large")
-    if isinstance(model, Groups) and len(made.groups) < len(model):
+    if isinstance(model, GroupSet) and len(made.groups) < len(model):
         return made, say("report.calculator_groups", count=len(made.groups), total=len(model))
     return made, ""
 
 
-def _groups(groups: Groups, start: Chunk | None) -> dict[str, Outcome]:
+def _groups(groups: GroupSet, start: Chunk | None) -> dict[str, Outcome]:
     """The group that was asked for, where the calculator opens; then those with a fit."""
     fits = fitted_groups(groups, MOST_REREAD_GROUPS)
     # Each group's ranges take a pass, which is a long one if the rows must be read again.
@@ -106,7 +106,7 @@ def calculator(
     outcomes: Mapping[str, Outcome], design: Design, level: float, start: Chunk | None, room: int
 ) -> Calculator | None:
     """`outcomes` is one fit under "", or one for each group. None if even one exceeds `room`."""
-    fits = [fit for fit in outcomes.values() if isinstance(fit, Fit)]
+    fits = [fit for fit in outcomes.values() if isinstance(fit, Model)]
     # As on the command line, a row for one of several groups needs every value.
     optional = list(fits[0].unneeded) if "" in outcomes else []
     fields, levels = _fields(design, fits, start, optional), sorted({*LEVELS, level})
@@ -138,7 +138,7 @@ def _model(outcome: Outcome, levels: list[float], room: int) -> tuple[dict[str, 
         return {"failed": plain(outcome.text())}, ""
     if room <= _BYTES_A_COLUMN * np.count_nonzero(outcome.line.slopes):
         return None, ""
-    if not isinstance(outcome, LeastSquares):
+    if not isinstance(outcome, OlsModel):
         return model_data(outcome, [], in_basis=False), "report.no_intervals"
     spare = room // _BYTES_EACH - basis_count(outcome)
     if covariance_count(outcome) < spare:
@@ -156,14 +156,14 @@ def _json(value: Any) -> str:
 _BLANKS = {name: "{" + name + "}" for name in ("name", "level", "low", "high")}
 
 
-def _offered(fit: Fit) -> set[str]:
+def _offered(fit: Model) -> set[str]:
     """An aliased column may be given, to be checked; one that was shrunk away is not asked for."""
-    unused = () if isinstance(fit, LeastSquares) else fit.unneeded
+    unused = () if isinstance(fit, OlsModel) else fit.unneeded
     return set(fit.design.predictors).difference(unused)
 
 
 def _fields(
-    design: Design, fits: list[Fit], start: Chunk | None, optional: list[str]
+    design: Design, fits: list[Model], start: Chunk | None, optional: list[str]
 ) -> list[Field]:
     fit, offered = fits[0], {name for own in fits for name in _offered(own)}
     ranges: dict[str, tuple[float, float]] = {}
@@ -180,13 +180,13 @@ def _fields(
         for given in inputs_of(design)
         if given.name in offered
     ]
-    weights = fit.account.weights if isinstance(fit, LeastSquares) else None
+    weights = fit.provenance.weights if isinstance(fit, OlsModel) else None
     # A column of weights that is also a predictor has its field already.
     if weights is not None and weights not in offered:
         typed = _typed(start, weights)
         value = "" if typed is None else _exact(typed)
         fields.append(Field(weights, "number", value, say("report.weight_hint"), role="weight"))
-    replayed = fit.account.reading.replayed
+    replayed = fit.provenance.reading.replayed
     return [field._replace(mark=replayed(field.name).usual_mark or ".") for field in fields]
 
 

@@ -12,31 +12,31 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.fitting.survey import LOGS
-from fitline.formula.design import Design
-from fitline.formula.functions import calls, is_raw_poly
-from fitline.formula.syntax import Node, written
+from fitline.formula.syntax import written
 from fitline.inference.distributions import t_quantile
 from fitline.inference.prediction import relation_tolerance
-from fitline.kinds.ols.model import LeastSquares
-from fitline.models.model import Fit
-from fitline.show.inputs import bare
+from fitline.kinds.ols.model import OlsModel
+from fitline.models.model import Model
 from fitline.show.plots.request import percent
+from fitline.show.report.formula_data import columns_data
 
 
-def basis_count(fit: LeastSquares) -> int:
+def basis_count(fit: OlsModel) -> int:
     """How many numbers it takes to predict in the fit's basis, and to check the aliased terms."""
     solution = fit.solution
-    return (fit.design.width + 2) * (6 + 2 * len(solution.basis.hard) + 2 * len(solution.aliased))
+    return (fit.design.width + 2) * (
+        6 + 2 * len(solution.basis.refined) + 2 * len(solution.aliased)
+    )
 
 
-def covariance_count(fit: LeastSquares) -> int:
+def covariance_count(fit: OlsModel) -> int:
     """How many more it takes to give intervals."""
     size = fit.design.width + 2
     pairs = size + int((size - _next_partners(fit)).sum())
-    return pairs * (1 if fit.covariance.blind is None else 3)
+    return pairs * (1 if fit.covariance.unidentified is None else 3)
 
 
-def _runs(fit: LeastSquares) -> list[tuple[int, int]]:
+def _runs(fit: OlsModel) -> list[tuple[int, int]]:
     """Runs of places of which a row has at most one: the levels of a large categorical."""
     design, basis = fit.design, fit.solution.basis
     runs = []
@@ -44,13 +44,13 @@ def _runs(fit: LeastSquares) -> list[tuple[int, int]]:
         first, stop = part.first, part.first + part.width
         choices = zip(part.factors, part.choices, strict=True)
         is_single = all(factor in design.levels or len(own) == 1 for factor, own in choices)
-        is_mixed = ((basis.hard >= first) & (basis.hard < stop)).any()
+        is_mixed = ((basis.refined >= first) & (basis.refined < stop)).any()
         if is_single and not is_mixed and not basis.shift[first - 1 : stop - 1].any():
             runs.append((first, stop))
     return runs
 
 
-def _next_partners(fit: LeastSquares) -> Ints:
+def _next_partners(fit: OlsModel) -> Ints:
     """For each place, the first later one that can be in the same row."""
     partners = np.arange(1, fit.design.width + 3)
     for first, stop in _runs(fit):
@@ -69,17 +69,17 @@ def _packed(values: Floats) -> str:
     return base64.b64encode(np.asarray(values, "<f8").tobytes()).decode()
 
 
-def model_data(fit: Fit, levels: list[float], in_basis: bool) -> dict[str, Any]:
+def model_data(fit: Model, levels: list[float], in_basis: bool) -> dict[str, Any]:
     """Places run over [1 X y], as a solution's do, but for columns that a line makes no use of.
 
     It has intervals at `levels`, which need `in_basis`.
     """
     line, design = fit.line, fit.design
     used = np.arange(design.width) if in_basis else np.flatnonzero(line.slopes)
-    model = _columns(design, used.tolist()) | {
+    model = columns_data(design, used.tolist()) | {
         "ranges": fit.ranges,
         "response": fit.response,
-        "weights": fit.account.weights if isinstance(fit, LeastSquares) else None,
+        "weights": fit.provenance.weights if isinstance(fit, OlsModel) else None,
         "shift": _packed(np.append(line.centre[used], 0.0)),
         "remainder": _packed(-np.concatenate([[line.level], line.slopes[used], [0.0]])),
         "unit": 1.0,
@@ -92,12 +92,12 @@ def model_data(fit: Fit, levels: list[float], in_basis: bool) -> dict[str, Any]:
             "less": float(response.value == "log1p"),
             "smearing": fit.smearing,
         }
-    if in_basis and isinstance(fit, LeastSquares):
+    if in_basis and isinstance(fit, OlsModel):
         model |= _solution(fit) | _intervals(fit, levels)
     return model
 
 
-def _solution(fit: LeastSquares) -> dict[str, Any]:
+def _solution(fit: OlsModel) -> dict[str, Any]:
     solution, basis = fit.solution, fit.solution.basis
     own: dict[str, Any] = {
         "shift": _packed(basis.shift),
@@ -108,7 +108,9 @@ def _solution(fit: LeastSquares) -> dict[str, Any]:
         "hard": [
             {"place": place, "high": _packed(high), "low": _packed(low)}
             for place, high, low in zip(
-                basis.hard.tolist(), *(part.T for part in basis.columns(basis.hard)), strict=True
+                basis.refined.tolist(),
+                *(part.T for part in basis.columns(basis.refined)),
+                strict=True,
             )
         ],
     }
@@ -126,16 +128,16 @@ def _solution(fit: LeastSquares) -> dict[str, Any]:
     return own
 
 
-def _intervals(fit: LeastSquares, levels: list[float]) -> dict[str, Any]:
+def _intervals(fit: OlsModel, levels: list[float]) -> dict[str, Any]:
     solution, covariance = fit.solution, fit.covariance
     if not levels or math.isnan(solution.variance):
         return {}
     whiten, partners, own = solution.whiten, _next_partners(fit), {}
     spread = solution.inverse * covariance.variance
-    if covariance.middle is not None:
-        spread = whiten @ covariance.middle @ whiten.T
-    if covariance.blind is not None:
-        own["blind"] = _upper(whiten @ covariance.blind @ whiten.T, partners)
+    if covariance.meat is not None:
+        spread = whiten @ covariance.meat @ whiten.T
+    if covariance.unidentified is not None:
+        own["blind"] = _upper(whiten @ covariance.unidentified @ whiten.T, partners)
         own["inverse"] = _upper(solution.inverse, partners)
     return own | {
         "covariance": _upper(spread, partners),
@@ -143,39 +145,3 @@ def _intervals(fit: LeastSquares, levels: list[float]) -> dict[str, Any]:
         "noise": solution.variance,
         "quantiles": {percent(level): t_quantile(level, covariance.df) for level in levels},
     }
-
-
-def _columns(design: Design, used: list[int]) -> dict[str, Any]:
-    """Each column as a product of factors: pairs of a factor's place and its level or degree."""
-    # A factor that has no column in use must still be defined, and at a level that was seen.
-    checked = (f for f in design.formula.factors() if f.kind != "name" or f in design.levels)
-    places = {factor: at for at, factor in enumerate(dict.fromkeys(checked))}
-    levels = {f: {level: at for at, level in enumerate(own)} for f, own in design.levels.items()}
-    columns = []
-    for at in used:
-        exact = design.rounded.get(at + 1)
-        key = design.keys[at] if exact is None else [(factor, 0) for factor in exact]
-        columns.append(
-            [
-                [places.setdefault(f, len(places)), levels[f][c] if isinstance(c, str) else c]
-                for f, c in key
-            ]
-        )
-    return {"columns": columns, "factors": [_factor(design, factor) for factor in places]}
-
-
-def _factor(design: Design, factor: Node) -> dict[str, Any]:
-    own: dict[str, Any] = {"name": written(factor, quote=False)}
-    if factor in design.levels:
-        return own | {"of": _tree(design, bare(factor)), "levels": design.levels[factor]}
-    if not calls(factor, "poly"):
-        return own | {"of": _tree(design, factor)}
-    basis = None if is_raw_poly(factor) else vars(design.bases[factor])
-    return own | {"of": _tree(design, factor.parts[0]), "powers": True, "basis": basis}
-
-
-def _tree(design: Design, node: Node) -> dict[str, Any]:
-    tree: dict[str, Any] = {"kind": node.kind, "value": node.value}
-    if node.parts:
-        tree["parts"] = [_tree(design, part) for part in node.parts]
-    return tree | ({"basis": vars(design.bases[node])} if node in design.bases else {})

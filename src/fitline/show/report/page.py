@@ -14,16 +14,16 @@ import fitline
 from fitline.atomic import atomic_path, check_output
 from fitline.errors import FitlineError
 from fitline.fitting.options import check_options
-from fitline.kinds.compare.model import Comparison
-from fitline.kinds.learning.model import LearningCurve
+from fitline.kinds.compare.model import Ranking
+from fitline.kinds.learning.model import LearningErrors
 from fitline.messages import plain, say
-from fitline.models.groups import Groups
-from fitline.models.model import Fit
+from fitline.models.groups import GroupSet
+from fitline.models.model import Model
 from fitline.results.result import Result
 from fitline.show import html, sections, working
 from fitline.show.document import Document, Heading, Paragraph
 from fitline.show.members import fitted_groups, responses_of
-from fitline.show.plots.request import Request
+from fitline.show.plots.request import PlotSpec
 from fitline.show.report import answer, command, pictures
 from fitline.show.report.calculator import Calculator, calculator_of
 from fitline.show.report.fonts import font_face
@@ -42,7 +42,7 @@ _HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class Part:
+class Chapter:
     """What a report says of one response."""
 
     response: str
@@ -86,11 +86,11 @@ def page(
 ) -> bytes:
     """`name` is the file's. `flags` and `demo` are for the command that makes it again."""
     check_options("report", options, OPTIONS)
-    request = Request.of(options)
+    request = PlotSpec.of(options)
     members = responses_of(result)
     shown = members[:MOST_RESPONSES]
     parts = [_part(own, request, f"r{at}", len(shown)) for at, own in enumerate(shown)]
-    first, call = members[0], members[0].account.call
+    first, call = members[0], members[0].provenance.call
     if len(members) > 1:
         call = replace(call, keys=())
     responses = [own.response for own in members]
@@ -141,19 +141,19 @@ def _title(responses: list[str], predictors: tuple[str, ...]) -> str:
     return say("report.title", y=names, x=predictors)
 
 
-def _part(result: Any, request: Request, prefix: str, count: int) -> Part:
-    fit = result.best if isinstance(result, Comparison) else result
+def _part(result: Any, request: PlotSpec, prefix: str, count: int) -> Chapter:
+    fit = result.best if isinstance(result, Ranking) else result
     tables, data = _sections(result.document())
-    if isinstance(result, Comparison):
+    if isinstance(result, Ranking):
         own, data = _sections(fit.document())
         tables += [Heading(say("report.recommended")), *own[1:]]
     findings, all_clear = _findings(result)
     plans = pictures.planned(result, _for_plot(result, request), count > MOST_IN_FULL)
     made, note = _calculator(fit, request, CALCULATOR_ROOM // count)
     room = HEAVY_ROOM // count - (0 if made is None else made.size)
-    return Part(
+    return Chapter(
         result.response,
-        sections.shortened(fit.equation, 700) if isinstance(fit, Fit) else "",
+        sections.shortened(fit.equation, 700) if isinstance(fit, Model) else "",
         list(map(closed_up, answer.sentences(result, request.level))),
         answer.key_figures(result),
         findings,
@@ -162,14 +162,16 @@ def _part(result: Any, request: Request, prefix: str, count: int) -> Part:
         made,
         note,
         tables,
-        _working(fit) if isinstance(fit, Fit) and count <= MOST_IN_FULL else [],
+        _working(fit) if isinstance(fit, Model) and count <= MOST_IN_FULL else [],
         data,
     )
 
 
-def _for_plot(result: Any, request: Request) -> Request:
+def _for_plot(result: Any, request: PlotSpec) -> PlotSpec:
     """A report's options serve the whole page, so a plot that cannot use one does not refuse it."""
-    return replace(request, given=(), predict=request.predict if isinstance(result, Fit) else None)
+    return replace(
+        request, given=(), predict=request.predict if isinstance(result, Model) else None
+    )
 
 
 def _sections(document: Document) -> tuple[Document, Document]:
@@ -186,9 +188,9 @@ def _sections(document: Document) -> tuple[Document, Document]:
 
 def _findings(result: Any) -> tuple[list[str], str]:
     """The findings, and what to say besides."""
-    if isinstance(result, LearningCurve):
+    if isinstance(result, LearningErrors):
         return [], ""
-    if isinstance(result, Groups):
+    if isinstance(result, GroupSet):
         fits = fitted_groups(result, MOST_CHECKED_GROUPS)
         found = [
             say("summary.title", title=name, formula=finding.message)
@@ -198,7 +200,7 @@ def _findings(result: Any) -> tuple[list[str], str]:
         if len(fits) < len(result):
             return found, say("report.groups_checked", count=len(fits), total=len(result))
         return found, "" if found else _all_clear(next(iter(fits.values())))
-    fit = result.best if isinstance(result, Comparison) else result
+    fit = result.best if isinstance(result, Ranking) else result
     # The recommended model's own findings count too, unless the comparison has said the same.
     by_kind = {finding.kind: finding for finding in result.findings()}
     by_kind |= {finding.kind: finding for finding in fit.findings() if finding.kind not in by_kind}
@@ -214,15 +216,15 @@ def _all_clear(result: Any) -> str:
     return say("summary.no_findings" if checked else "report.unchecked")
 
 
-def _calculator(model: Any, request: Request, room: int) -> tuple[Calculator | None, str]:
-    if isinstance(model, LearningCurve):
+def _calculator(model: Any, request: PlotSpec, room: int) -> tuple[Calculator | None, str]:
+    if isinstance(model, LearningErrors):
         if request.predict is not None:
             raise FitlineError("remedies.not_a_model")
         return None, ""
     return calculator_of(model, request, room)
 
 
-def _working(fit: Fit) -> Document:
+def _working(fit: Model) -> Document:
     if not fit.has_rows or not fit.design.width:
         return []
     if working.width_of(fit) > MOST_WORKED_COLUMNS:

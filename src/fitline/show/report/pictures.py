@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 import matplotlib
 
-from fitline.kinds.compare.model import Comparison
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.compare.model import Ranking
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
-from fitline.models.groups import Groups
-from fitline.models.model import Fit
+from fitline.models.groups import GroupSet
+from fitline.models.model import Model
 from fitline.show.members import fitted_groups
 from fitline.show.plots import choosing as kinds
 from fitline.show.plots import coefficients, groups, residuals
 from fitline.show.plots.panel import SMALL, Panel, Scene, figure_of, fill
-from fitline.show.plots.request import Request
+from fitline.show.plots.request import PlotSpec
 
 WIDE, NARROW, MEDIUM = (6.2, 4.4), (4.1, 4.4), (4.3, 3.9)  # inches
 MOST_ADDED = 6
@@ -30,7 +30,7 @@ class Planned(NamedTuple):
     section: str  # "main", "more", "added" or "checks"
     kind: str
     panel: Panel
-    request: Request
+    request: PlotSpec
 
 
 class Picture(NamedTuple):
@@ -40,42 +40,42 @@ class Picture(NamedTuple):
     caption: str
 
 
-def planned(result: Any, request: Request, brief: bool) -> list[Planned]:
+def planned(result: Any, request: PlotSpec, brief: bool) -> list[Planned]:
     """The main plot takes the user's labels and limits. A `brief` report has only that one."""
-    others = Request(level=request.level)
-    if isinstance(result, Fit):
+    others = PlotSpec(level=request.level)
+    if isinstance(result, Model):
         found = list(_of_fit(result, request, others))
-    elif isinstance(result, Groups):
+    elif isinstance(result, GroupSet):
         found = list(_of_groups(result, request, others))
     else:
-        kind = "comparison" if isinstance(result, Comparison) else "learning"
+        kind = "comparison" if isinstance(result, Ranking) else "learning"
         found = [Planned("main", kind, kinds.panels_of(result, None, others)[0][0], request)]
-        if isinstance(result, Comparison) and result.recommended != "mean":
+        if isinstance(result, Ranking) and result.recommended != "mean":
             best = _of_fit(result.best, others, others)
             found += [own._replace(section=own.section.replace("main", "more")) for own in best]
     return found[:1] if brief else found
 
 
-def _of_fit(fit: Fit, request: Request, others: Request) -> Iterator[Planned]:
+def _of_fit(fit: Model, request: PlotSpec, others: PlotSpec) -> Iterator[Planned]:
     possible, natural, scene = kinds.kinds_of(fit), kinds.natural(fit), Scene(fit, others)
     if natural not in possible:
         return
     if natural != "fit":
         request = replace(request, predict=None, weights=None)
 
-    def plan(section: str, kind: str, asked: Request = others) -> Planned:
+    def plan(section: str, kind: str, asked: PlotSpec = others) -> Planned:
         return Planned(section, kind, kinds.OF_FITS[kind].panels(scene.asking(asked))[0], asked)
 
     main = plan("main", natural, request)
-    has_bands = isinstance(fit, LeastSquares) and fit.df_resid and not fit.design.levels
+    has_bands = isinstance(fit, OlsModel) and fit.df_resid and not fit.design.levels
     # A prediction band needs each new row's weight, which it has only if that is the predictor.
-    bands = "bands" if fit.account.weights in (None, *fit.design.predictors) else "mean_band"
+    bands = "bands" if fit.provenance.weights in (None, *fit.design.predictors) else "mean_band"
     yield main._replace(kind=bands) if natural == "fit" and has_bands else main
     slopes = len(coefficients.chosen_terms(fit, (), MOST_ADDED)[0])
     if natural == "fit" and fit.has_rows and fit.test is not None:
         yield plan("more", "actual")
     if natural != "coefficients" and slopes > 1:
-        standard = isinstance(fit, LeastSquares) and fit.design.intercept and fit.r2 > 0
+        standard = isinstance(fit, OlsModel) and fit.design.intercept and fit.r2 > 0
         yield plan("more", "coefficients", replace(others, standardized=bool(standard)))
     for kind in ("cv", "path", "variance", "steps"):
         # The path of a given penalty would be a further fit, and perhaps a long one.
@@ -90,7 +90,7 @@ def _of_fit(fit: Fit, request: Request, others: Request) -> Iterator[Planned]:
                 yield plan("checks", kind)
 
 
-def _of_groups(result: Groups, request: Request, others: Request) -> Iterator[Planned]:
+def _of_groups(result: GroupSet, request: PlotSpec, others: PlotSpec) -> Iterator[Planned]:
     if not fitted_groups(result, 1):
         return
     if groups.share_axes(result):

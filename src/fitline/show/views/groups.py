@@ -3,23 +3,25 @@
 import numpy as np
 import polars as pl
 
-from fitline.kinds.ols.model import LeastSquares
+from fitline.kinds.ols.model import OlsModel
 from fitline.messages import Message, say
-from fitline.models.groups import Groups
+from fitline.models.groups import GroupSet
 from fitline.show import sections
 from fitline.show.document import Document, Heading, Points
 
 
-def summary(groups: Groups) -> Document:
+def summary(groups: GroupSet) -> Document:
     count, statistics = len(groups.by), groups.statistics()
-    title = say("groups.title", kind=groups.account.call.function, count=len(groups), by=groups.by)
+    title = say(
+        "groups.title", kind=groups.provenance.call.function, count=len(groups), by=groups.by
+    )
     marks = {mark: say(f"groups.{mark}_mark") for mark in statistics["status"].unique()}
-    points = sections.row_account(groups.account, int(groups.sizes.sum()))
-    options = groups.account.call.options
+    points = sections.row_account(groups.provenance, int(groups.sizes.sum()))
+    options = groups.provenance.call.options
     if "test" in options:
         points.append(say("groups.held_out", size=options["test"]))
     own = groups.outcomes(np.flatnonzero(~groups.is_quick).tolist())
-    choice = next((fit.covariance.choice for fit in own if isinstance(fit, LeastSquares)), None)
+    choice = next((fit.covariance.spec for fit in own if isinstance(fit, OlsModel)), None)
     if choice is not None and choice.kind != "classical":
         clustered = say("nested.clustered", names=choice.cluster)
         points.append(

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fitline.kinds.pcr.model import PrincipalComponents
-from fitline.kinds.penalized.model import Penalized
-from fitline.kinds.select.model import Selected
+from fitline.kinds.pcr.model import PcrModel
+from fitline.kinds.penalized.model import PenalizedModel
+from fitline.kinds.select.model import SelectedModel
 from fitline.messages import Message, say
 from fitline.messages.numbers import number, share
-from fitline.models.regularized import Remedy
+from fitline.models.regularized import RegularizedModel
 from fitline.show import sections
 from fitline.show.document import Document, Heading, Pairs, Paragraph
 from fitline.show.sections import MOST_ROWS
@@ -17,7 +17,7 @@ from fitline.show.sections import MOST_ROWS
 MOST_NAMES = 20
 
 
-def penalized(fit: Penalized) -> Document:
+def penalized(fit: PenalizedModel) -> Document:
     pairs = [(say("remedies.alpha"), number(fit.alpha))]
     if fit.penalty == "elastic_net":
         pairs.append((say("remedies.l1_ratio"), number(fit.l1_ratio)))
@@ -29,7 +29,7 @@ def penalized(fit: Penalized) -> Document:
     return _summary(fit, say(f"remedies.model_{fit.penalty}"), pairs, notes, [])
 
 
-def components(fit: PrincipalComponents) -> Document:
+def components(fit: PcrModel) -> Document:
     kept, count = fit.components, len(fit.explained)
     pairs = [
         (say("remedies.components"), f"{kept:,} / {count:,}"),
@@ -48,7 +48,7 @@ def components(fit: PrincipalComponents) -> Document:
     return _summary(fit, say("remedies.model_pcr"), pairs, notes, detail)
 
 
-def selected(fit: Selected) -> Document:
+def selected(fit: SelectedModel) -> Document:
     pairs = [
         (say("remedies.terms_kept"), f"{len(fit.selected):,} / {fit.offered:,}"),
         (say("summary.sigma"), number(fit.sigma)),
@@ -89,7 +89,11 @@ def _start(terms: list[str], offered: int) -> str:
 
 
 def _summary(
-    fit: Remedy, title: str, pairs: list[tuple[str, str]], notes: list[str], detail: Document
+    fit: RegularizedModel,
+    title: str,
+    pairs: list[tuple[str, str]],
+    notes: list[str],
+    detail: Document,
 ) -> Document:
     centring = "" if fit.design.intercept else "_uncentred"
     pairs = [*pairs, (say(f"remedies.train_r2{centring}"), share(fit.r2))]
@@ -108,7 +112,7 @@ def _summary(
     ]
 
 
-def _coefficients(fit: Remedy) -> Document:
+def _coefficients(fit: RegularizedModel) -> Document:
     coef = fit.coef
     zero = [name for name, b in coef.items() if b == 0 and fit.terms[name]]
     shown = [(name, b) for name, b in coef.items() if b != 0 or not fit.terms[name]]
@@ -122,11 +126,11 @@ def _coefficients(fit: Remedy) -> Document:
     if zero:
         names = [*zero[:MOST_NAMES], *["..."] * (len(zero) > MOST_NAMES)]
         document.append(Paragraph(say("remedies.zero", count=len(zero), names=names), "note"))
-    why = "selection" if isinstance(fit, Selected) else "shrinkage"
+    why = "selection" if isinstance(fit, SelectedModel) else "shrinkage"
     return [*document, Paragraph(say(f"remedies.no_p_after_{why}"), "note")]
 
 
-def _validation(fit: Remedy) -> Document:
+def _validation(fit: RegularizedModel) -> Document:
     tuning = fit.tuning
     if tuning is None:
         return []

@@ -29,7 +29,7 @@ REDUCED = 100
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     """What the solver must know about the columns [1 X Y] beyond their moments."""
 
     intercept: bool
@@ -41,7 +41,7 @@ class Layout:
     aliased: tuple[int, ...] = ()  # columns that give way even to later ones
 
 
-class Sample(Protocol):
+class RowSample(Protocol):
     """Cheap looks at some of the rows of a long input, which can save whole passes."""
 
     def moments(self, basis: Basis) -> Moments | None: ...
@@ -55,8 +55,8 @@ def least_squares(
     basis: Basis,
     moments: Moments,
     plain: Moments,
-    layout: Layout,
-    sample: Sample | None = None,
+    layout: ColumnLayout,
+    sample: RowSample | None = None,
 ) -> list[Solution]:
     """One solution for each response. `take` makes a pass; `moments` is the one made in `basis`."""
     attempt = _Attempt(basis, moments, plain, layout, sample)
@@ -70,7 +70,7 @@ def least_squares(
     return attempt.solutions()
 
 
-def _rehearsed(first: "_Attempt", basis: Basis, sample: Sample) -> Basis:
+def _rehearsed(first: "_Attempt", basis: Basis, sample: RowSample) -> Basis:
     """Where one round cannot even see how ill conditioned X is, run the next ones on the sample."""
     plain = first.plain
     for _ in range(3):
@@ -108,7 +108,7 @@ def rounding_errors(condition: Any, slopes: Floats, left: Floats, n: Any, pull: 
 
 
 def trusted_groups(
-    moments: Moments, layout: Layout
+    moments: Moments, layout: ColumnLayout
 ) -> tuple[Bools, Floats, Floats, Floats, Floats]:
     """Many one-response fits at once: which can be trusted, their closeness to being aliased, their
     coefficients, the diagonal of (XᵀWX)⁻¹ and the RSS. The others need `least_squares`."""
@@ -144,7 +144,7 @@ def trusted_groups(
         return trusted, closeness, coef, variances, left * sizes[:, -1] ** 2
 
 
-def _noise(plain: Moments, layout: Layout) -> Floats:
+def _noise(plain: Moments, layout: ColumnLayout) -> Floats:
     """Four times the rounding of each stored column, in norm: the yardstick of aliasing."""
     squares = plain.gram.diagonal(0, -2, -1).copy()
     squares[..., 1:] += plain.shift * (2 * plain.gram[..., 0, 1:] + plain.shift * squares[..., :1])
@@ -156,7 +156,12 @@ class _Attempt:
     """The factorisation of one pass, and the verdict on it."""
 
     def __init__(
-        self, basis: Basis, moments: Moments, plain: Moments, layout: Layout, sample: Sample | None
+        self,
+        basis: Basis,
+        moments: Moments,
+        plain: Moments,
+        layout: ColumnLayout,
+        sample: RowSample | None,
     ) -> None:
         self.sample = sample
         self.basis, self.moments, self.plain, self.layout = basis, moments, plain, layout
@@ -263,12 +268,15 @@ class _Attempt:
         varying = ((self.whole > 0) & ~self.surplus)[:dropped]
         if self.layout.aliased:
             # Only the basis records that a relation reaches to later columns.
-            settled = settled and np.isin(aliased[varying], basis.hard).all()
+            settled = settled and np.isin(aliased[varying], basis.refined).all()
         if self.layout.small:
             # An update may bring an aliased column back, and need the digits of what is left of it.
             is_reduced = self.sizes[aliased] <= REDUCED * thresholds[:dropped]
             settled = settled and is_reduced[varying].all()
-        leans = len(basis.hard) and (basis.high[aliased] * (aliased[:, None] != basis.hard)).any()
+        leans = (
+            len(basis.refined)
+            and (basis.u_high[aliased] * (aliased[:, None] != basis.refined)).any()
+        )
         self.trusted = error <= self.tolerance and settled and self.resolved.all() and not leans
 
     def better_basis(self, thorough: bool) -> Basis:
@@ -286,8 +294,8 @@ class _Attempt:
 
         most = 1.5 if thorough else 30 if 4 * self.x_error > self.tolerance else math.inf
         squares = np.einsum("ij,ij->j", self.unit_whiten, self.unit_whiten)
-        redo = (squares > most) | np.isin(self.kept, basis.hard)
-        rest = ((self.whole > 0) & ~self.surplus) | np.isin(self.rest, basis.hard)
+        redo = (squares > most) | np.isin(self.kept, basis.refined)
+        rest = ((self.whole > 0) & ~self.surplus) | np.isin(self.rest, basis.refined)
         rest[dropped:] = True
         steps = np.hstack(
             [
@@ -295,34 +303,34 @@ class _Attempt:
                 self.remainders[:, rest],
             ]
         )
-        hard = np.concatenate([self.kept[redo], self.rest[rest]])
-        hard, steps = np.sort(hard), steps[:, np.argsort(hard)]
+        refined = np.concatenate([self.kept[redo], self.rest[rest]])
+        refined, steps = np.sort(refined), steps[:, np.argsort(refined)]
         balance = np.ldexp(1.0, -np.frexp(self.norms)[1])
         high, low = self._composed(steps, balance) if depth else (basis.mix(steps), 0 * steps)
-        high[hard, np.arange(len(hard))], low[hard, np.arange(len(hard))] = 1.0, 0.0
+        high[refined, np.arange(len(refined))], low[refined, np.arange(len(refined))] = 1.0, 0.0
 
         # No column may lean on an aliased one: put that one's relation in its place.
         for place in self.rest[:dropped][self.resolved][::-1]:
-            later = np.flatnonzero((hard > place) & (high[place] != 0))
-            if place in hard:
+            later = np.flatnonzero((refined > place) & (high[place] != 0))
+            if place in refined:
                 high[:, later] -= np.outer(
-                    high[:, np.searchsorted(hard, place)], high[place, later]
+                    high[:, np.searchsorted(refined, place)], high[place, later]
                 )
             high[place, later] = low[place, later] = 0.0
-        return replace(basis, hard=hard, high=high, low=low, depth=depth, balance=balance)
+        return replace(basis, refined=refined, u_high=high, u_low=low, depth=depth, balance=balance)
 
     def _composed(self, steps: Floats, balance: Floats) -> tuple[Floats, Floats]:
         """U times `steps`, as a pair."""
         basis = self.basis
-        if not len(basis.hard):
+        if not len(basis.refined):
             return steps, 0 * steps
         easy = steps.copy()
-        easy[basis.hard] = 0.0
-        inner = np.ldexp(1.0, np.frexp(np.abs(basis.high / balance[:, None]).max(axis=0))[1])
+        easy[basis.refined] = 0.0
+        inner = np.ldexp(1.0, np.frexp(np.abs(basis.u_high / balance[:, None]).max(axis=0))[1])
         high, low = accurate.product(
-            basis.high / inner,
-            steps[basis.hard] * inner[:, None],
-            basis.low / inner if basis.depth else None,
+            basis.u_high / inner,
+            steps[basis.refined] * inner[:, None],
+            basis.u_low / inner if basis.depth else None,
         )
         high, lost = accurate.two_sum(high, easy)
         return accurate.two_sum(high, low + lost)

@@ -103,11 +103,11 @@ class Solution:
         basis = self.basis
         high = np.concatenate([[1.0], -basis.shift])
         low = np.zeros(len(high))
-        if len(basis.hard):
-            parts = [*accurate.two_product(basis.high.T, high)]
-            parts += [basis.low.T * high] if basis.depth else []
+        if len(basis.refined):
+            parts = [*accurate.two_product(basis.u_high.T, high)]
+            parts += [basis.u_low.T * high] if basis.depth else []
             for place, terms in zip(
-                basis.hard.tolist(), np.concatenate(parts, 1).tolist(), strict=True
+                basis.refined.tolist(), np.concatenate(parts, 1).tolist(), strict=True
             ):
                 high[place] = total = math.fsum(terms)
                 low[place] = math.fsum([*terms, -total])
@@ -120,8 +120,8 @@ class Solution:
         step = self.remainder.copy()
         step[-1] = 0.0
         coef = basis.mix(step)
-        if len(basis.hard) and basis.hard[-1] == len(step) - 1:
-            coef = basis.high[:, -1] + (coef + basis.low[:, -1] if basis.depth else coef)
+        if len(basis.refined) and basis.refined[-1] == len(step) - 1:
+            coef = basis.u_high[:, -1] + (coef + basis.u_low[:, -1] if basis.depth else coef)
         coef[0] = high[-1] + (low[-1] + high @ step)
         if self.rss == 0:
             shares = np.abs(coef) * self.norms
@@ -132,7 +132,7 @@ class Solution:
     def root(self) -> Floats:
         """A square root of (XᵀWX)⁻¹, scaled, with a row for the constant and each predictor."""
         root = self.basis.mix(self.whiten)[:-1]
-        root = root if len(self.basis.hard) else root.copy(order="K")
+        root = root if len(self.basis.refined) else root.copy(order="K")
         root[0] = self.constants[0] @ self.whiten
         return root
 

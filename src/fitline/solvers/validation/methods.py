@@ -44,7 +44,7 @@ class Method:
 
 
 @dataclass(frozen=True)
-class LeastSquares(Method):
+class LeastSquaresMethod(Method):
     terms: Terms
 
     def path(self, sample: Sample, candidates: Floats) -> Path:
@@ -56,7 +56,7 @@ class LeastSquares(Method):
 
 
 @dataclass(frozen=True)
-class Ridge(Method):
+class RidgeMethod(Method):
     """Minimises Σw(y - Xb)² + alpha ‖b‖²."""
 
     def candidates(self, sample: Sample) -> Floats:
@@ -78,7 +78,7 @@ class Ridge(Method):
 
 
 @dataclass(frozen=True)
-class ElasticNet(Method):
+class ElasticNetMethod(Method):
     """Minimises Σw(y - Xb)² / (2 Σw) + alpha (l1_ratio ‖b‖₁ + ½ (1 - l1_ratio) ‖b‖²)."""
 
     l1_ratio: float
@@ -87,7 +87,7 @@ class ElasticNet(Method):
 
     def candidates(self, sample: Sample) -> Floats:
         if self.l1_ratio == 0:
-            return Ridge().candidates(sample) / sample.weight
+            return RidgeMethod().candidates(sample) / sample.weight
         top, live = largest_penalty(sample, self.positive), sample.spread > 0
         if not top:
             return _STEPS.copy()
@@ -110,10 +110,10 @@ class ElasticNet(Method):
         path = lasso_path(sample, l1[:k], l2[:k], positive=self.positive, compiled=self.compiled)
         if k == len(l1):
             return path
-        smooth = Ridge().path(sample, l2[k:] * sample.weight)
+        smooth = RidgeMethod().path(sample, l2[k:] * sample.weight)
         return Path(np.vstack([path.coef, smooth.coef]), path.converged and smooth.converged)
 
-    def prepared(self, sample: Sample, fits: int) -> "ElasticNet":
+    def prepared(self, sample: Sample, fits: int) -> "ElasticNetMethod":
         # A path takes about one step for each column that enters. Small inputs never compile.
         steps = fits * min(sample.n, sample.width, 700)
         return replace(self, compiled=steps >= 1400 and sample.n * sample.width >= 500_000)
@@ -123,7 +123,7 @@ class ElasticNet(Method):
 
 
 @dataclass(frozen=True)
-class Components(Method):
+class ComponentsMethod(Method):
     """Least squares on the leading principal components."""
 
     def candidates(self, sample: Sample) -> Floats:
@@ -137,7 +137,7 @@ class Components(Method):
 
 
 @dataclass(frozen=True)
-class Selection(Method):
+class SelectionMethod(Method):
     """Least squares on chosen terms. With "cv" the candidates are numbers of slopes."""
 
     terms: Terms

@@ -1,4 +1,4 @@
-"""The account of a fit: how it was asked for, and what became of the data."""
+"""Where a fit came from: how it was asked for, and what became of the data."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,11 +10,9 @@ from fitline.messages import Message
 from fitline.sources.selection import Tally
 from fitline.tables.style import CellReading
 
-__all__ = ["Account", "Call"]
-
 
 @dataclass(frozen=True)
-class Account:
+class Provenance:
     call: Call
     tally: Tally
     weights: str | None  # the name of their column
@@ -30,8 +28,8 @@ class Account:
         """The column that new rows may carry their weights in. An array has only a made-up name."""
         return None if "weights" in self.call.untyped else self.weights
 
-    def of_response(self, design: Design, number: int) -> "Account":
-        """The account of one of the responses that were fitted together."""
+    def of_response(self, design: Design, number: int) -> "Provenance":
+        """That of one of the responses that were fitted together."""
         responses = design.formula.responses
         if len(responses) == 1:
             return self

@@ -1,11 +1,11 @@
-"""A fit's account in a model file: the call, the rows, and how the cells were read."""
+"""A fit's provenance in a model file: the call, the rows, and how the cells were read."""
 
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from fitline.fitting.account import Account
 from fitline.fitting.call import Call
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.messages import LANGUAGES
 from fitline.sources.selection import Tally
@@ -16,19 +16,19 @@ from fitline.tables.style import CellReading, Kind, Style
 _MARKS = (".", ",")
 
 
-def account_record(account: Account, design: Design) -> dict[str, Any]:
-    own = {name: getattr(account, name) for name in ("weights", "notes", "inputs", "ones")}
-    call = asdict(account.call)
+def provenance_record(provenance: Provenance, design: Design) -> dict[str, Any]:
+    own = {name: getattr(provenance, name) for name in ("weights", "notes", "inputs", "ones")}
+    call = asdict(provenance.call)
     # A folder's name may be a person's.
-    call["files"] = account.call.file_names
-    call["has_folders"] &= call["files"] == list(account.call.files)
-    reading = _reading_record(account, design)
-    return {"call": call, "tally": vars(account.tally), **own, "reading": reading}
+    call["files"] = provenance.call.file_names
+    call["has_folders"] &= call["files"] == list(provenance.call.files)
+    reading = _reading_record(provenance, design)
+    return {"call": call, "tally": vars(provenance.tally), **own, "reading": reading}
 
 
-def _reading_record(account: Account, design: Design) -> dict[str, Any]:
-    reading, by = account.reading, account.call.options.get("by", ())
-    used = [*design.predictors, *design.outcomes, *filter(None, [account.weights])]
+def _reading_record(provenance: Provenance, design: Design) -> dict[str, Any]:
+    reading, by = provenance.reading, provenance.call.options.get("by", ())
+    used = [*design.predictors, *design.outcomes, *filter(None, [provenance.weights])]
     used += map(str, by if isinstance(by, list | tuple) else [by])
     styles = {name: _style_record(reading.styles[name]) for name in used if name in reading.styles}
     options = {name: getattr(reading, name) for name in ("decimal", "dates", "missing")}
@@ -47,7 +47,7 @@ def _style_record(style: Style) -> dict[str, Any]:
     }
 
 
-def account_from(record: Record) -> Account:
+def provenance_from(record: Record) -> Provenance:
     tally, ones = record["tally"], record["ones"]
     counts = {
         name: tally[name].count() for name in ("total", "incomplete", "zero_weight", "held_out")
@@ -55,7 +55,7 @@ def account_from(record: Record) -> Account:
     missing = Counter({name: count.count() for name, count in tally["missing"].items()})
     examples = tuple(row.count() for row in tally["examples"].each())
     ones.require(not ones or len(ones.each()) == 2)
-    return Account(
+    return Provenance(
         _call_from(record["call"]),
         Tally(missing=missing, examples=examples, **counts),
         _text(record["weights"]),

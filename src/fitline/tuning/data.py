@@ -12,10 +12,10 @@ import numpy as np
 
 from fitline.arrays import EPS, Floats
 from fitline.errors import FitlineError
-from fitline.fitting.account import Account
 from fitline.fitting.line import Line
 from fitline.fitting.options import bad_option, one_of
 from fitline.fitting.problem import Problem, prepared
+from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.messages import Message, say
 from fitline.models.responses import fit_each
@@ -26,7 +26,7 @@ from fitline.solvers.penalized.lasso import Path
 from fitline.solvers.penalized.spectrum import LeaveOneOut, spectrum
 from fitline.solvers.samples import GramSample, Sample, Scaling, SparseSample
 from fitline.solvers.validation.cross_validation import Curve, Split, Tuned, explore, tune
-from fitline.solvers.validation.methods import Method, Ridge
+from fitline.solvers.validation.methods import Method, RidgeMethod
 from fitline.solvers.validation.parts import Chosen, Parts
 from fitline.threads import serial_blas
 from fitline.tuning.curve import RULES, Tuning
@@ -41,9 +41,9 @@ _UNSAID = {"standardize": True, "ordered": False}
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class TuningData:
     rows: Rows
-    account: Account
+    provenance: Provenance
     parts: Parts
     whole: Sample
     scale: Floats
@@ -74,7 +74,7 @@ class Study:
         whole = self.whole
         rss, tss = whole.rss(coef) * whole.weight, float(whole.yy[0]) * whole.weight
         sums = {"rss": rss, "tss": tss, "slack": self.slack(coef, rss)}
-        own = {"design": self.design, "account": self.account, "rows": self.rows}
+        own = {"design": self.design, "provenance": self.provenance, "rows": self.rows}
         return own | sums | {"line": self.line(coef), "n": whole.n}
 
     def slack(self, coef: Floats, rss: float) -> float:
@@ -89,7 +89,7 @@ class Study:
         """Refuse what needs a full decomposition, if the data are too large for one."""
         n, p = self.whole.n, self.whole.width
         if min(n, p) > MOST_ORDER or (isinstance(self.whole, SparseSample) and n * p > MOST_CELLS):
-            function = self.account.call.function
+            function = self.provenance.call.function
             raise FitlineError("remedies.too_dense", function=function, rows=n, columns=p)
 
     def tuned(
@@ -120,7 +120,7 @@ class Study:
         spread = np.maximum(fourths / whole.weight - (squares / whole.weight) ** 2, 0.0)
         se = np.sqrt(spread / (whole.n - 1))
         curve = Curve(alphas, squares[None], np.array([whole.weight]), se)
-        return Tuned(curve, Ridge().path(whole, alphas))
+        return Tuned(curve, RidgeMethod().path(whole, alphas))
 
 
 def _powers(left_out: LeaveOneOut, scale: Floats, block: Block) -> Floats:
@@ -132,7 +132,7 @@ def _powers(left_out: LeaveOneOut, scale: Floats, block: Block) -> Floats:
 
 
 @dataclass(frozen=True)
-class Request:
+class TuningSpec:
     """A call to one of the remedies, before its data are opened."""
 
     function: str
@@ -155,7 +155,7 @@ class Request:
         choosing: bool = True,
         ridge: float | None = 0.0,
         closed_form: bool = False,
-    ) -> "Request":
+    ) -> "TuningSpec":
         """Folds are made if there is something to choose, or if the user asks about them."""
         standardize = own.get("standardize", True)
         if not isinstance(standardize, bool | np.bool_):
@@ -164,7 +164,7 @@ class Request:
         used = folding if choosing or folding.asked else None
         return cls(function, options, given, labels, used, bool(standardize), ridge, closed_form)
 
-    def run(self, first: Any, second: Any, fit: Callable[[Study], Any]) -> Any:
+    def run(self, first: Any, second: Any, fit: Callable[[TuningData], Any]) -> Any:
         """`fit` on each response's study."""
         options = dict(self.options)
         if self.folding is not None and self.folding.kind == "ordered":
@@ -172,26 +172,30 @@ class Request:
         with prepared(self.function, first, second, options, self.own, self.labels) as problem:
             return fit_each(problem, partial(self._fit_all, fit))
 
-    def _fit_all(self, fit: Callable[[Study], Any], problem: Problem) -> list[Any]:
+    def _fit_all(self, fit: Callable[[TuningData], Any], problem: Problem) -> list[Any]:
         if not problem.rows.design.width:
             raise FitlineError("remedies.no_predictors", function=self.function)
-        with calm_blas(problem.rows):
+        with limit_blas_threads(problem.rows):
             return list(map(fit, self._studies(problem)))
 
-    def _studies(self, problem: Problem) -> list[Study]:
+    def _studies(self, problem: Problem) -> list[TuningData]:
         scaling, folding = Scaling(problem.rows.design.intercept, self.standardize), self.folding
         if folding is None or (self.closed_form and folding.kind == "loo"):
             found = gather(problem.rows, lambda rows: ONE_FOLD, scaling, self.ridge)
         else:
             found = gather(problem.rows, partial(folding.folds, problem), scaling, self.ridge)
-        rows, account = found.rows, problem.account(found.rows)
+        rows, provenance = found.rows, problem.provenance(found.rows)
         count = len(rows.design.formula.responses)
         if count == 1:
-            return [Study(rows, account, found.parts, found.whole, found.scale, scaling, folding)]
+            return [
+                TuningData(
+                    rows, provenance, found.parts, found.whole, found.scale, scaling, folding
+                )
+            ]
         return [
-            Study(
+            TuningData(
                 Rows(rows.selected, rows.design.of_response(number)),
-                account.of_response(rows.design, number),
+                provenance.of_response(rows.design, number),
                 found.parts.only(number),
                 found.whole.only(number),
                 found.scale,
@@ -202,12 +206,12 @@ class Request:
         ]
 
 
-def calm_blas(rows: Rows) -> AbstractContextManager[None]:
+def limit_blas_threads(rows: Rows) -> AbstractContextManager[None]:
     """Once woken, BLAS's threads spin for a while on the cores that ours are about to use."""
-    return calm_blas_for(rows.source.size, rows.width)
+    return limit_blas_threads_for(rows.source.size, rows.width)
 
 
-def calm_blas_for(count: int | None, width: int) -> AbstractContextManager[None]:
+def limit_blas_threads_for(count: int | None, width: int) -> AbstractContextManager[None]:
     large = (count or KERNEL_CELLS) * width >= KERNEL_CELLS
     narrow = min(width, count or width) <= _SERIAL_ORDER
     return serial_blas() if large and narrow else nullcontext()
