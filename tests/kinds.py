@@ -15,6 +15,7 @@ KINDS = {
     "elastic_net": partial(fitline.elastic_net, alpha=[0.3, 0.03]),
     "pcr": fitline.pcr,
     "select": fitline.select,
+    "huber": partial(fitline.robust, method="huber"),
     "compare": partial(fitline.compare, models=["ols", "select", "ridge"], folds=4),
 }
 each_kind = pytest.mark.parametrize("kind", KINDS)

@@ -10,6 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fitline.results.result import analysis_of
+from fitline.show.views.responses import view_of
+
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT.parent / "shared" / "reference"
 
@@ -105,3 +108,7 @@ def exact_fit(columns, y, weights=None):
     rss = gram[size][size] - sum(b * g for b, g in zip(coef, gram[size], strict=False))
     variance = rss / (len(y) - size) if len(y) > size else 0
     return coef, [variance * rows[i][size + 1 + i] for i in range(size)], rss
+
+
+def view(result):
+    return view_of(analysis_of(result))

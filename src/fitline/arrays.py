@@ -40,3 +40,8 @@ def floats_beside(values: Any, array: Any) -> Any:
     xp = namespace(array)
     values = beside(values, array) if isinstance(values, np.ndarray) else values
     return xp.astype(values, xp.float64, copy=False)
+
+
+def add_each(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Merge two tuples of sums."""
+    return tuple(x + y for x, y in zip(a, b, strict=True))

@@ -12,12 +12,10 @@ import kinds
 import numpy as np
 import pytest
 from matplotlib.text import Text
-from support import close
+from support import close, view
 
 import fitline
 from fitline.messages import speaking
-from fitline.show.members import fitted_groups, responses_of
-from fitline.show.plots.choosing import kinds_of
 from fitline.show.report import answer
 
 
@@ -68,13 +66,14 @@ def table():
 @cache
 def fitted(kind, formula):
     """The result for the formula's own response."""
-    return responses_of(KINDS[kind](formula, table()))[-1]
+    result = KINDS[kind](formula, table())
+    return list(result.values())[-1] if isinstance(result, fitline.Responses) else result
 
 
 def single(result):
     """The fit that stands for a result: its own, the recommended one, or its first group's."""
     if hasattr(result, "by"):
-        return next(iter(fitted_groups(result, 1).values()))
+        return next(iter(result.values()))
     return getattr(result, "best", result)
 
 
@@ -207,7 +206,7 @@ def test_the_coefficients_in_their_plot(kind):
 def test_the_scores_over_the_actual_values(kind):
     for formula in ("y ~ x + noise + g", "y ~ 0 + day + noise"):
         fit = single(fitted(kind, formula))
-        if "actual" not in kinds_of(fit):
+        if "actual" not in view(fit).gallery().drawable:
             assert not fit.has_rows
             continue
         heading = " ".join(text.get_text() for text in fit.plot("actual").axes[0].texts)

@@ -6,7 +6,6 @@ from support import STUDENTS, close, reference
 
 import fitline
 from fitline.formula.functions import ELEMENTWISE
-from fitline.models.predictions import weighted_chunks
 from fitline.show.report import pictures
 
 BOUNDS = ["confidence_low", "confidence_high", "prediction_low", "prediction_high"]
@@ -159,7 +158,7 @@ def library(model, row):
     """The prediction and its bounds for one row; all NaN if it is refused."""
     try:
         found = model.predictions(
-            next(weighted_chunks(model, model.open_new(row, {}), None)), 0.95, "model"
+            next(model.weighted_chunks(model.open_new(row, {}), None)), 0.95, "model"
         )
     except fitline.FitlineError:
         return [np.nan] * 5

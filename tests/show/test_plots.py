@@ -11,11 +11,10 @@ import pytest
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from scipy.special import ndtri
-from support import ELEVEN, STUDENTS, close, run
+from support import ELEVEN, STUDENTS, close, run, view
 
 import fitline
 from fitline import FitlineError
-from fitline.show.plots.choosing import kinds_of
 from fitline.sources import source
 
 
@@ -198,7 +197,11 @@ def test_a_model_without_rows_draws_what_it_can(table, tmp_path):
     fitline.ols("y ~ x", table).save(tmp_path / "model.json")
     fit = fitline.load(tmp_path / "model.json")
     [ax] = fit.plot().axes
-    assert not scattered(ax) and len(ax.lines) == 3 and kinds_of(fit) == ["fit", "coefficients"]
+    assert (
+        not scattered(ax)
+        and len(ax.lines) == 3
+        and view(fit).gallery().drawable == ["fit", "coefficients"]
+    )
     with pytest.raises(FitlineError, match=r"needs the training rows.*fit, coefficients"):
         fit.plot("residuals")
 

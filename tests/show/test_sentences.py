@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
+from support import view
 
 import fitline
 from fitline.show import text
 from fitline.show.plots.lettering import clipped, wrapped
 from fitline.show.predictions import section
-from fitline.show.report.answer import key_figures, sentences
 
 
 def said(result, level=0.95):
-    return " ".join(sentences(result, level))
+    return " ".join(view(result).answer(level))
 
 
 def test_the_f_test_follows_the_level_and_the_intercept(table):
@@ -48,7 +48,7 @@ def test_a_group_without_a_fit_is_not_counted_or_called_inestimable(table):
     table["x"][table["g"] == "east"] = 1.0
     fit = fitline.ols("y ~ poly(x, 2)", table, by="g")
     assert "for 2 of the 3 groups" in said(fit)
-    assert key_figures(fit)[1][1] == str((table["g"] != "east").sum())
+    assert view(fit).key_figures()["Rows (n)"] == str((table["g"] != "east").sum())
     row = {"x": "50", "g": "east"}
     found = fit.intervals({"x": [50], "g": ["east"]}).to_dicts()
     assert "has no fit" in section(fit, [row], found, 0.95)[1].text

@@ -2,12 +2,14 @@
 
 import io
 import os
+import re
 import sys
 from contextlib import suppress
 from typing import NoReturn
 
+from fitline.cli.refusals import refusal
 from fitline.errors import FitlineError
-from fitline.messages import Message, say
+from fitline.messages import say, speaking
 
 REFUSED, FAULT, INTERRUPTED = 2, 70, 130  # exit statuses; 70 is the usual one for a program's fault
 
@@ -36,14 +38,6 @@ def main() -> None:
         _stop(FAULT, say("common.fault", kind=type(error).__name__, reason=str(error)[:300]))
 
 
-def refusal(error: OSError) -> FitlineError:
-    """What to say when the system fails a read or a write that no other message covers."""
-    reason: str | Message = error.strerror or str(error)
-    if isinstance(error.filename, str):
-        reason = Message("common.of_file", path=error.filename, reason=reason)
-    return FitlineError("common.system_failed", reason=reason)
-
-
 def _prepare_streams() -> None:
     # A stream that the caller closed is None.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
@@ -60,12 +54,13 @@ def _run() -> None:
         word.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
         for word in sys.argv
     ]
-    # Each of these adds its commands.
-    from fitline.cli import demo, explain, ols, plot, predict, remedies  # noqa: F401
-    from fitline.cli.app import app
+    from fitline.cli.app import application
 
-    # On Windows, Click would expand "sales-*.csv" into several arguments, and "y ~ a*b" too.
-    app(prog_name="fitline", windows_expand_args=False)
+    # Help is worded before any flag is parsed.
+    typed = re.search(r"\0--lang[\0=](en|zh)", "\0".join(sys.argv))
+    with speaking(typed[1] if typed else None):
+        # On Windows, Click would expand "sales-*.csv" into several arguments, and "y ~ a*b" too.
+        application()(prog_name="fitline", windows_expand_args=False)
 
 
 def _stop(status: int, text: str | None = None) -> NoReturn:

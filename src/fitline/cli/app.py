@@ -1,138 +1,61 @@
-"""The Typer application, and options that several commands share."""
+"""The commands, each built only when it is asked for."""
 
-import inspect
-import sys
-from collections.abc import Callable
-from typing import Annotated, Any
+import difflib
+from importlib import import_module
 
-import typer
+import click
 
-import fitline
-from fitline.cli import refusal
+from fitline.cli.examples import examples
+from fitline.cli.fitting_calls import fitting_calls
+from fitline.messages import Message, say
+from fitline.version import VERSION
 
-EXAMPLES = """\b
-Examples:
-  fitline demo
-  fitline ols people.xlsx                   list the columns
-  fitline ols people.xlsx "Weight ~ Height" --predict Height=70
-  fitline ols people.xlsx "Weight ~ ." --report out.html --save model.json
-  fitline compare people.xlsx "Weight ~ ."
-  fitline predict model.json new.xlsx -o predicted.csv
-"""
-
-# Options are put together at run time, from types that are values.
-_ANNOTATED: Any = Annotated
-
-app = typer.Typer(
-    help="Linear regression that is right on any data, fast, and explains itself.",
-    epilog=EXAMPLES,
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+# Each has a module of its name here, with a function `command`.
+_OTHERS = ("predict", "explain", "plot", "demo")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"fitline {fitline.__version__}")
-        raise typer.Exit
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name.replace("_", "-") for name in (*fitting_calls(), *_OTHERS)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        calls, name = fitting_calls(), cmd_name.replace("-", "_")
+        if name in calls:
+            from fitline.cli.fitting import fitting_command
+
+            return fitting_command(name, calls[name])
+        if name not in _OTHERS:
+            return None
+        command: click.Command = import_module(f"fitline.cli.{name}").command()
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # From the catalogue alone, since building every command would load every solver.
+        areas = fitting_calls() | dict.fromkeys(_OTHERS, "help")
+        rows = [(name.replace("_", "-"), say(f"{areas[name]}.command_{name}")) for name in areas]
+        with formatter.section(say("help.commands")):
+            formatter.write_dl(rows)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0].replace("_", "-") not in names:
+            nearest = difflib.get_close_matches(args[0], names, 1)
+            hint = Message("options.nearest", name=nearest[0]) if nearest else ""
+            ctx.fail(say("help.no_command", name=args[0], hint=hint))
+        return super().resolve_command(ctx, args)
 
 
-@app.callback()
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", help="Print the version.", callback=_print_version, is_eager=True
-        ),
-    ] = False,
-) -> None:
-    pass
-
-
-def option(
-    name: str, kind: Any, text: str, *flags: str, default: Any = None, metavar: str | None = None
-) -> inspect.Parameter:
-    """A command's option. Its flag is the library's keyword, with hyphens."""
-    described = typer.Option(
-        *(flags or ["--" + name.replace("_", "-")]), help=text, metavar=metavar, show_default=False
+def application() -> click.Command:
+    group = Commands(
+        "fitline",
+        help=say("help.fitline"),
+        epilog=examples("help.examples_fitline"),
+        no_args_is_help=True,
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
-    annotation = _ANNOTATED[kind if default is not None else kind | None, described]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    with_version = click.version_option(
+        VERSION, message="fitline %(version)s", help=say("help.version")
     )
-
-
-def flag(name: str, text: str, *flags: str) -> inspect.Parameter:
-    return option(name, bool, text, *flags, default=False)
-
-
-def argument(name: str, text: str, required: bool = True) -> inspect.Parameter:
-    annotation = _ANNOTATED[
-        str if required else str | None,
-        typer.Argument(help=text, metavar=name.upper(), show_default=False),
-    ]
-    default = inspect.Parameter.empty if required else None
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-    )
-
-
-def command(
-    name: str, text: str, examples: str, *parameters: inspect.Parameter
-) -> Callable[[Callable[[dict[str, Any]], None]], None]:
-    """Add a command. It gets its arguments as one dict, and runs in the language of --lang."""
-
-    def add(run: Callable[[dict[str, Any]], None]) -> None:
-        def call(**given: Any) -> None:
-            from fitline.fitting.options import checked_language
-            from fitline.messages import speaking
-
-            with speaking(checked_language(given["lang"])):
-                try:
-                    run(given)
-                    sys.stdout.flush()
-                except BrokenPipeError:
-                    raise
-                except OSError as error:
-                    raise refusal(error) from error
-
-        listed = [*parameters, LANG]
-        call.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]
-        call.__annotations__ = {parameter.name: parameter.annotation for parameter in listed}
-        lines = "\n".join(f"  {line.strip()}" for line in examples.strip().splitlines())
-        app.command(name, help=text, epilog=f"\b\nExamples:\n{lines}")(call)
-
-    return add
-
-
-LANG = option("lang", str, "The output's language. The default is the locale's.", metavar="en|zh")
-JSON = flag("json", "Print one JSON object instead of text.")
-LEVEL = option("level", float, "The level of intervals (0.95).", default=0.95, metavar="SHARE")
-SCALE = option(
-    "scale",
-    str,
-    "For log(y) ~ ...: 'original' predicts y itself.",
-    default="model",
-    metavar="model|original",
-)
-READING = (
-    option("sheet", str, "The workbook's sheet, by name or by number from 1.", metavar="SHEET"),
-    option("header", int, "The row that holds the column names; 0 for none.", metavar="ROW"),
-    option("encoding", str, "The text file's encoding, such as gbk.", metavar="NAME"),
-    option("separator", str, "One character, or tab or space.", metavar="CHAR"),
-    option("decimal", str, "The decimal mark.", metavar=".|,"),
-    option("dates", str, "How to read 01/02/2024: day-first or month-first.", metavar="ORDER"),
-    option("missing", list[str], "A spelling of a missing value; repeat for each.", metavar="TEXT"),
-    flag("keep_totals", "Treat a row labelled Total as data."),
-)
-
-
-def reading_options(given: dict[str, Any]) -> Any:
-    return {
-        p.name: given[p.name]
-        for p in READING
-        if given[p.name] not in (None, []) and given[p.name] is not False
-    }
+    return with_version(group)

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from fitline.cli.app import reading_options
+from fitline.cli.flags import reading_options
 from fitline.errors import FitlineError
 from fitline.fitting.identifiers import identifiers
-from fitline.fitting.options import check_options, read_options
+from fitline.fitting.options import DataOptions, checked_options, read_options
 from fitline.formula.syntax import quoted
 from fitline.messages import plain, say
 from fitline.quoting import command_line
@@ -22,7 +22,7 @@ MOST_SUGGESTED = 5
 
 
 def list_columns(name: str, given: dict[str, Any]) -> None:
-    check_options(name, {"head": given["head"]})
+    checked_options(name, DataOptions, {"head": given["head"]})
     data = Files(expand(given["file"]), read_options(reading_options(given)), ())
     naming = identifiers(data, data.names, given["head"])
     columns: dict[str, dict[str, Any]] = {}

@@ -5,29 +5,31 @@ import os
 from pathlib import Path
 from typing import Any
 
+import click
+
 import fitline
 from fitline.atomic import atomic_path, check_output
-from fitline.cli.app import JSON, command, option
-from fitline.cli.fitting import Run, finish
+from fitline.cli.fitting import finish
+from fitline.cli.flags import JSON, make_command
+from fitline.cli.pictures import PICTURES
 from fitline.errors import FitlineError
+from fitline.kinds.command import Run
 from fitline.messages import say, typeset
+from fitline.results.result import analysis_of
+from fitline.show.report.paths import checked_page
+from fitline.show.text import wrap
+from fitline.show.views.responses import view_of
 
 HEIGHTS = [165, 165, 157, 170, 175, 165, 155, 170]
 WEIGHTS = [48, 57, 50, 54, 64, 61, 43, 59]
 NEW_HEIGHT = 172
 
 
-@command(
-    "demo",
-    "Fit weight to height for eight students, predict at 172 cm, and write a report.",
-    "fitline demo\nfitline demo --lang zh",
-    option("report", str, "Where to write the report (fitline-demo.html).", metavar="FILE"),
-    JSON,
-)
-def demo(given: dict[str, Any]) -> None:
-    from fitline.show.report.paths import checked_page
-    from fitline.show.text import wrap
+def command() -> click.Command:
+    return make_command("demo", "help", {}, {"report": PICTURES["report"], **JSON}, _demo)
 
+
+def _demo(given: dict[str, Any]) -> None:
     height, weight, chosen = say("cli.height"), say("cli.weight"), given.pop("report")
 
     data = {height: HEIGHTS, weight: WEIGHTS}
@@ -58,7 +60,7 @@ def _write_report(fit: Any, data: dict[str, list[int]], chosen: str | None) -> s
     from fitline.show.report.page import page
 
     with typeset():
-        content = page(fit, "report.html", {"predict": NEW_HEIGHT}, demo=data)
+        content = page(view_of(analysis_of(fit)), "report.html", {"predict": NEW_HEIGHT}, demo=data)
     name = chosen or _free_name(content)
     with atomic_path(name) as scratch:
         scratch.write_bytes(content)

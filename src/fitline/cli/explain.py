@@ -2,62 +2,51 @@
 
 from typing import Any
 
-from fitline.cli.app import option
-from fitline.cli.fitting import Run, fit_command
-from fitline.cli.ols import BY
-from fitline.cli.remedies import ALPHA, STANDARDIZE
+import click
+
+import fitline
+from fitline.cli.fitting import ARGUMENTS, all_flags, run_fit
+from fitline.cli.fitting_calls import fitting_calls
+from fitline.cli.flags import make_command
 from fitline.errors import FitlineError
+from fitline.fitting.checks import one_of
+from fitline.fitting.options import FitOptions, Option, definition, options_of
+from fitline.kinds.command import Run, flag_of
 
-# The options that each method takes, besides those of every fit.
-METHODS = {
-    "ols": (),
-    "ridge": ("alpha", "standardize"),
-    "lasso": ("alpha", "standardize"),
-    "elastic_net": ("alpha", "standardize", "l1_ratio"),
-    "pcr": ("components", "standardize"),
-    "select": (),
-}
-SETTINGS = (
-    ALPHA,
-    option("l1_ratio", float, "The elastic net's share of lasso (0.5).", metavar="SHARE"),
-    option("components", int, "How many components pcr keeps (cross-validated).", metavar="N"),
-    STANDARDIZE,
-)
+# The options of single methods that it passes on, beside those of every fit.
+SETTINGS = ("alpha", "l1_ratio", "components", "standardize")
 
 
-def _method(given: dict[str, Any]) -> str:
-    from fitline.fitting.options import one_of
+def command() -> click.Command:
+    known = {name: own for call in _calls().values() for name, own in options_of(call).items()}
+    options = {name: known[name] for name in (*SETTINGS, "by")} | definition(FitOptions)
+    flags = all_flags({"method": Option(metavar="NAME"), **options}, {})
+    return make_command("explain", "help", ARGUMENTS, flags, _explain)
 
-    method = one_of("--method", (given["method"] or "ols").replace("-", "_"), METHODS)
-    for name in (setting.name for setting in SETTINGS):
-        if given[name] not in (None, []) and name not in METHODS[method]:
-            flag = "--" + name.replace("_", "-")
-            raise FitlineError("explain.method_option", name=flag, method=method.replace("_", "-"))
-    return method
+
+def _calls() -> dict[str, Any]:
+    """The calls that fit one model, which are those that can do so by group."""
+    calls = {name: getattr(fitline, name) for name in fitting_calls()}
+    return {name: call for name, call in calls.items() if "by" in options_of(call)}
+
+
+def _explain(given: dict[str, Any]) -> None:
+    calls = _calls()
+    # A call's own methods, such as "backward" for select, can be named too.
+    methods = {
+        method: call
+        for call in calls.values()
+        for method in options_of(call).get("method", Option()).choices
+    }
+    name = one_of("--method", (given["method"] or "ols").replace("-", "_"), calls | methods)
+    call = (calls | methods)[name]
+    for setting in SETTINGS:
+        if given[setting] is not None and setting not in options_of(call):
+            method = name.replace("_", "-")
+            raise FitlineError("explain.method_option", name=flag_of(setting), method=method)
+    run_fit("explain", call, _add_working, given | {"method": None if name in calls else name})
 
 
 def _add_working(run: Run) -> None:
     working = run.result.explain()
     run.summary, run.members["routes"], run.members["working"] = working, working.routes, working
-
-
-fit_command(
-    "explain",
-    "Show the working of a fit, in the data's own numbers.",
-    """
-    fitline explain people.xlsx "Weight ~ Height" --head 20
-    fitline explain data.csv "y ~ ." --report working.html
-    fitline explain data.csv "y ~ 0 + ." --method ridge --alpha 10 --no-standardize
-    """,
-    (*SETTINGS, BY),
-    (
-        option(
-            "method",
-            str,
-            "ols (default), ridge, lasso, elastic-net, pcr or select.",
-            metavar="NAME",
-        ),
-    ),
-    _add_working,
-    _method,
-)

@@ -1,123 +1,114 @@
 """What all fitting commands do: read the arguments, call the library, and print or write."""
 
-import inspect
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import click
 
 import fitline
 from fitline.atomic import check_output
-from fitline.cli.app import (
-    JSON,
-    LEVEL,
-    READING,
-    SCALE,
-    argument,
-    command,
-    flag,
-    option,
-    reading_options,
-)
+from fitline.cli.flags import JSON, PREDICTION, READING_FLAGS, Flags, keywords, make_command
+from fitline.cli.new_values import add_predictions
 from fitline.cli.pictures import PICTURES, check_pictures, write_pictures
 from fitline.errors import FitlineError
+from fitline.fitting.options import FitOptions, Option, definition, options_of
+from fitline.formula.syntax import quoted
+from fitline.kinds.command import Run
 from fitline.messages import say
+from fitline.results.collections import Fits
+from fitline.results.result import analysis_of, summary_of
+from fitline.show.document import Heading, Paragraph
+from fitline.show.plots.request import percent
+from fitline.show.sections import frame_table
+from fitline.show.text import render
+from fitline.sources.opening import expand
+from fitline.storage.record import strict
 
-if TYPE_CHECKING:
-    from fitline.show.document import Document
-
-MODEL = (
-    argument("file", "A CSV, workbook, Parquet, Stata, SPSS or SAS file, a glob, or - for stdin."),
-    argument("formula", 'Such as "y ~ a + b". Leave it out to list the columns.', required=False),
-    option("y", str, "The response, in place of a formula.", "-y", metavar="NAME"),
-    option("x", list[str], "A predictor, with -y; repeat for each.", "-x", metavar="NAME"),
-    option("head", int, "Use only the first N rows.", metavar="N"),
-    option("weights", str, "The column of weights.", metavar="NAME"),
-    option("test", float, "Hold out a share (0.2) or a count (3) of the rows.", metavar="SIZE"),
-    flag("no_shuffle", "Hold out the last rows, not random ones."),
-    option("seed", int, "The seed of everything random (0).", metavar="N"),
-)
-OUTPUT = (
-    option(
-        "predict",
-        list[str],
-        "Predict at these values; repeat for more rows.",
-        metavar="NAME=VALUE,...",
-    ),
-    LEVEL,
-    SCALE,
-    option("save", str, "Write a model file for `fitline predict`.", metavar="FILE"),
-    *PICTURES,
-    JSON,
-)
-SCHEDULER = option(
-    "scheduler", str, "Run on the Dask cluster at this address (Parquet).", metavar="ADDRESS"
-)
+ARGUMENTS = {"file": True, "formula": False}
+NAMES = {"y": Option(metavar="NAME"), "x": Option(flag=list[str], metavar="NAME")}
+OUTPUT = {
+    "predict": Option(flag=list[str], metavar="NAME=VALUE,..."),
+    **PREDICTION,
+    "save": Option(metavar="FILE"),
+    **PICTURES,
+    **JSON,
+}
 # The options that name a file to write.
 WRITTEN = ("save", "table", "plot", "report")
 
 
-@dataclass
-class Run:
-    """One fitting command: its arguments, and what it has to print so far."""
+def fitting_command(name: str, kind: str) -> click.Command:
+    """The command for the library's call of this name, with a flag for each of its options."""
+    call, module = getattr(fitline, name), f"fitline.kinds.{kind}.command"
+    extras = import_module(module) if find_spec(module) else None
 
-    given: dict[str, Any]
-    fit: Callable[[str], Any]  # the same call with another formula
-    result: Any
-    document: "Document" = field(default_factory=list)
-    members: dict[str, Any] = field(default_factory=dict)
-    summary: str | None = None  # to print in place of the result's own
+    def add_extras(run: Run) -> None:
+        _add_intervals(run)
+        if extras is not None:
+            extras.add_extras(run)
+
+    flags = all_flags(options_of(call), {} if extras is None else extras.EXTRAS)
+    return make_command(name, kind, ARGUMENTS, flags, partial(run_fit, name, call, add_extras))
 
 
-def fit_command(
-    name: str,
-    text: str,
-    examples: str,
-    own: Sequence[inspect.Parameter] = (),
-    extras: Sequence[inspect.Parameter] = (),
-    add_extras: Callable[[Run], None] | None = None,
-    function: Callable[[dict[str, Any]], str] | None = None,
+def all_flags(options: Flags, extras: Flags) -> Flags:
+    """In the order of the help: the call's own options, then outputs, then how to read a file."""
+    shared = definition(FitOptions)
+    own = {name: option for name, option in options.items() if name not in shared}
+    rows = {n: options[n] for n in shared if n in options and n not in (*READING_FLAGS, "lang")}
+    scheduler = {"scheduler": Option(metavar="ADDRESS")}
+    return {**NAMES, **own, **rows, **OUTPUT, **extras, **READING_FLAGS, **scheduler}
+
+
+def run_fit(
+    name: str, call: Callable[..., Any], add_extras: Callable[[Run], None], given: dict[str, Any]
 ) -> None:
-    """A command for the library's call of the same name.
+    formula = formula_given(given)
+    if formula is None:
+        from fitline.cli.columns import list_columns
 
-    `own` options go to the call as keywords, if given. `extras` are for `add_extras`, which may add
-    to what is printed. `function` names another call, given the arguments.
-    """
+        list_columns(name.replace("_", "-"), given)
+        return
+    check_pictures(given)
+    check_outputs(given)
+    options = keywords(given, options_of(call))
+    with _data(given) as data:
 
-    @command(name, text, examples, *MODEL, *own, *OUTPUT, *extras, *READING, SCHEDULER)
-    def run(given: dict[str, Any]) -> None:
-        formula = typed_formula(given)
-        if formula is None:
-            from fitline.cli.columns import list_columns
+        def fit(formula: str) -> Any:
+            return call(formula, data, **options)
 
-            list_columns(name, given)
-            return
-        check_pictures(given)
-        check_outputs(given)
-        call = getattr(fitline, function(given) if function else name.replace("-", "_"))
-        keywords = _keywords(given, own)
-        with _data(given) as data:
-            run = Run(
-                given, lambda other: call(other, data, **keywords), call(formula, data, **keywords)
-            )
-            finish(run, add_extras)
-
-
-def finish(run: Run, add_extras: Callable[[Run], None] | None = None) -> None:
-    """Write the files asked for, and print the result."""
-    from fitline.cli.new_values import add_predictions
-    from fitline.show.document import Paragraph
-    from fitline.show.text import render
-    from fitline.storage.record import strict
-
-    given = run.given
-    if add_extras is not None:
+        run = Run(given, fit, fit(formula))
         add_extras(run)
-    extras, new = list(run.document), None
+        finish(run)
+
+
+def _add_intervals(run: Run) -> None:
+    """The coefficients' intervals at --level, if that is not the summary's."""
+    level, analysis = run.given["level"], analysis_of(run.result)
+    if level == PREDICTION["level"].default:
+        return
+    table = analysis.table(level)
+    if "term" not in table.columns or table["low"].null_count() == len(table):
+        return
+    shown = table.drop("se", "t", "p", "status", strict=False)
+    heading = Heading(say("cli.intervals", level=percent(level)))
+    run.document += [heading, *frame_table(shown, len(shown.columns) - 3)]
+    run.members |= {"level": level, "table": table.to_dicts()}
+    if not isinstance(run.result, Fits):
+        run.members |= {side: dict(table["term", side].rows()) for side in ("low", "high")}
+
+
+def finish(run: Run) -> None:
+    """Write the files asked for, and print the result."""
+    given, extras, new = run.given, list(run.document), None
     if given["predict"]:
-        new = add_predictions(run.result, given, run.document, run.members)
+        new = add_predictions(analysis_of(run.result), given, run.document, run.members)
     write_pictures(run.result, given, new, extras)
     if given["save"]:
         run.result.save(given["save"])
@@ -127,12 +118,10 @@ def finish(run: Run, add_extras: Callable[[Run], None] | None = None) -> None:
     elif run.summary is not None:
         print(run.summary, *filter(None, [render([*run.document, *written])]), sep="\n\n")
     else:
-        print(render([*run.result.document(), *run.document, *written]))
+        print(render([*summary_of(run.result), *run.document, *written]))
 
 
-def typed_formula(given: dict[str, Any]) -> str | None:
-    from fitline.formula.syntax import quoted
-
+def formula_given(given: dict[str, Any]) -> str | None:
     if "~" in given["file"][1:] and given["formula"] and "~" not in given["formula"]:
         raise FitlineError("cli.file_first")
     if given["formula"] is not None and (given["y"] or given["x"]):
@@ -147,23 +136,8 @@ def typed_formula(given: dict[str, Any]) -> str | None:
     return given["formula"]  # type: ignore[no-any-return]
 
 
-def _keywords(given: dict[str, Any], own: Sequence[inspect.Parameter]) -> dict[str, Any]:
-    names = ("head", "weights", "test", "seed", "lang", *(parameter.name for parameter in own))
-    keywords = {
-        name: given[name] for name in names if given[name] is not None and given[name] != []
-    }
-    keywords = {
-        name: v[0] if isinstance(v, list) and len(v) == 1 else v for name, v in keywords.items()
-    }
-    if given["test"] is not None and given["test"].is_integer():
-        keywords["test"] = int(given["test"])
-    return keywords | ({"shuffle": False} if given["no_shuffle"] else {}) | reading_options(given)  # type: ignore[no-any-return]
-
-
 def check_outputs(given: dict[str, Any]) -> None:
     """Before any work, so that a slip costs no time and no file."""
-    from fitline.sources.opening import expand
-
     paths = [given[name] for name in WRITTEN if given.get(name)]
     is_local = paths and not given.get("scheduler")
     inputs = [Path(path) for path in expand(given["file"])] if is_local else []

@@ -5,21 +5,21 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from fitline.errors import FitlineError
+from fitline.fitting.checks import checked_level
 from fitline.fitting.new_rows import label_columns
-from fitline.fitting.options import checked_level
 from fitline.formula.terms import resolve
-from fitline.models.predictions import models_of, weighted_chunks
+from fitline.models.analysis import Analysis
 from fitline.show.document import Document
 from fitline.show.predictions import section, weight_notes
 
 
 def add_predictions(
-    result: Any, given: dict[str, Any], document: Document, members: dict[str, Any]
+    result: Analysis, given: dict[str, Any], document: Document, members: dict[str, Any]
 ) -> dict[str, list[str | None]]:
     """Returns the typed rows."""
-    models, level = models_of(result), checked_level(given["level"])
+    models, level = result.by_response(), checked_level(given["level"])
     first = next(iter(models.values()))
-    by = getattr(first, "by", ())
+    by = first.by
     names = [
         *dict.fromkeys([*(n for model in models.values() for n in model.design.predictors), *by])
     ]
@@ -34,9 +34,9 @@ def add_predictions(
     members["predictions"] = []
     for response, model in models.items():
         for name in (*model.design.predictors, *by):
-            if name not in getattr(model, "unneeded", ()) and not all(name in row for row in rows):
+            if name not in model.unneeded and not all(name in row for row in rows):
                 raise FitlineError("cli.lacks_value", name=name)
-        [chunk] = weighted_chunks(model, model.open_new(columns, {}), None)
+        [chunk] = model.weighted_chunks(model.open_new(columns, {}), None)
         found = model.predictions(chunk, level, given["scale"])
         values = [{name: column[at] for name, column in found.items()} for at in range(len(rows))]
         document += section(model, rows, values, level)

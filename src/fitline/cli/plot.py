@@ -2,28 +2,25 @@
 
 from typing import Any
 
+import click
+
 import fitline
-from fitline.cli.app import READING, command, option, reading_options
-from fitline.cli.fitting import MODEL, check_outputs, typed_formula
-from fitline.cli.pictures import LABELS, label_options
+from fitline.cli.fitting import ARGUMENTS, NAMES, check_outputs, formula_given
+from fitline.cli.flags import READING_FLAGS, make_command, reading_options
+from fitline.cli.pictures import LABELS, PICTURES, label_options
 from fitline.errors import FitlineError
+from fitline.fitting.options import DataOptions, definition
 from fitline.messages import say
 
 
-@command(
-    "plot",
-    "Draw the data alone, before any fit.",
-    """
-    fitline plot people.xlsx "Weight ~ Height" -o people.png
-    fitline plot houses.csv "price ~ ." -o houses.pdf
-    """,
-    *(own for own in MODEL if own.name in ("file", "formula", "y", "x", "head")),
-    option("plot", str, "The .png, .svg or .pdf to write.", "-o", "--plot", metavar="FILE"),
-    *LABELS,
-    *READING,
-)
-def plot(given: dict[str, Any]) -> None:
-    formula = typed_formula(given)
+def command() -> click.Command:
+    flags = {**NAMES, "head": definition(DataOptions)["head"], "plot": PICTURES["plot"]}
+    flags |= {**LABELS, **READING_FLAGS}
+    return make_command("plot", "help", ARGUMENTS, flags, _plot, {"plot": ["-o", "--plot"]})
+
+
+def _plot(given: dict[str, Any]) -> None:
+    formula = formula_given(given)
     if formula is None:
         from fitline.cli.columns import list_columns
 

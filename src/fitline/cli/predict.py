@@ -7,62 +7,38 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import click
+
 import fitline
 from fitline.atomic import check_output
-from fitline.cli.app import JSON, LEVEL, READING, SCALE, argument, command, option, reading_options
+from fitline.cli.flags import JSON, PREDICTION, READING_FLAGS, make_command, reading_options
+from fitline.fitting.options import Option, read_options
 from fitline.messages import Message, say
+from fitline.models.predictions import with_predictions
+from fitline.results.result import analysis_of
+from fitline.show.document import Paragraph, Points
+from fitline.show.text import render
+from fitline.sources.files import Files
+from fitline.sources.opening import expand
+from fitline.storage.record import strict
+from fitline.tables.copied import as_frame
+from fitline.tables.writer import write_table
 
 
-@command(
-    "predict",
-    "Add a saved model's predictions and intervals to the rows of a file.",
-    """
-    fitline ols people.xlsx "Weight ~ Height" --save model.json
-    fitline predict model.json new.xlsx -o predicted.csv
-    """,
-    argument("model", "A model file written by --save."),
-    argument("file", "The new rows: a file, a glob, or - for standard input."),
-    option(
-        "output",
-        str,
-        "A .csv, .tsv, .xlsx or .parquet file. The default prints CSV.",
-        "-o",
-        "--output",
-        default="-",
-        metavar="FILE",
-    ),
-    option(
-        "weights",
-        str,
-        "For a weighted model's prediction intervals, the new rows' column of weights. "
-        "The default is the column that the model was weighted by.",
-        metavar="COLUMN",
-    ),
-    LEVEL,
-    SCALE,
-    JSON,
-    *READING,
-)
-def predict(given: dict[str, Any]) -> None:
-    from fitline.fitting.options import read_options
-    from fitline.models.predictions import models_of, with_predictions
-    from fitline.show.document import Paragraph, Points
-    from fitline.show.text import render
-    from fitline.sources.files import Files
-    from fitline.sources.opening import expand
-    from fitline.storage.record import strict
-    from fitline.tables.copied import as_frame
-    from fitline.tables.writer import write_table
+def command() -> click.Command:
+    flags = {"output": Option(metavar="FILE"), "weights": Option(metavar="COLUMN")}
+    flags |= {**PREDICTION, **JSON, **READING_FLAGS}
+    return make_command("predict", "help", {"model": True, "file": True}, flags, _predict)
 
-    output, paths = given["output"], expand(given["file"])
+
+def _predict(given: dict[str, Any]) -> None:
+    output, paths = given["output"] or "-", expand(given["file"])
     inputs = [Path(os.path.expanduser(path)) for path in (given["model"], *paths)]
     if output != "-":
         check_output(output, inputs)
-    model = fitline.load(given["model"])
+    model = analysis_of(fitline.load(given["model"]))
     wanted = [
-        name
-        for own in models_of(model).values()
-        for name in (*own.design.predictors, *getattr(own, "by", ()))
+        name for own in model.by_response().values() for name in (*own.design.predictors, *own.by)
     ]
     data = Files(paths, read_options(reading_options(given)), wanted)
     flagged = Counter[str]()

@@ -1,11 +1,13 @@
 """The one record of a fitting call, from which the call can be written out again."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+
+from fitline.fitting.spec import Spec
 
 Setting = str | int | float | bool | list[str] | list[float]
 
@@ -38,17 +40,25 @@ class Call:
 
 
 def recorded(
-    function: str, formula: str | None, data: Any, options: Mapping[str, Any], lang: str | None
+    spec: Spec[Any],
+    formula: str | None,
+    data: Any,
+    roles: Mapping[str, tuple[str, ...]],
+    arrays: Collection[str],
 ) -> Call:
-    """`options` are all that the call was given. Each is kept, or else listed as untyped."""
-    given = {name: _setting(value) for name, value in options.items() if value is not None}
-    typed = {name: setting for name, setting in given.items() if setting is not None}
-    untyped = tuple(name for name in given if name not in typed)
-    return Call(function, formula, _paths(data), typed, lang, untyped)
+    """Each option of the call is kept, or else listed as untyped.
 
-
-# Stands for an option whose value is a column of the data's length.
-ARRAY = object()
+    `roles` are the columns that options stand for, and `arrays` those that the data do not hold.
+    """
+    settings = {n: _setting(v) for n, v in spec.options.items() if n not in roles and n != "lang"}
+    if "missing" in settings:
+        settings["missing"] = _setting(spec.reading.missing)
+    for role, names in roles.items():
+        is_array = any(name in arrays for name in names)
+        settings[role] = None if is_array else names[0] if len(names) == 1 else list(names)
+    typed = {name: setting for name, setting in settings.items() if setting is not None}
+    untyped = tuple(name for name in settings if name not in typed)
+    return Call(spec.function, formula, _paths(data), typed, spec.lang, untyped)
 
 
 def _setting(value: Any) -> Setting | None:

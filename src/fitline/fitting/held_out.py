@@ -2,19 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fitting.options import bad_option
 from fitline.fitting.scores import ErrorSums
-from fitline.messages import Message
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows, SelectedRows
 from fitline.moments.seal import Predictor, Seal
@@ -22,12 +18,14 @@ from fitline.sources.chunk import Chunk, as_labels
 from fitline.sources.selection import HeldGroups, HeldRows, HoldOut
 
 
-def hold_out(selected: SelectedRows, options: Mapping[str, Any], groups: str | None) -> HoldOut:
-    """The rows to hold out. Rows of one of the `groups` are alike, so they stay on one side."""
-    seed = (options.get("seed") or 0) if options.get("shuffle") is not False else None
+def hold_out(selected: SelectedRows, test: float, seed: int | None, groups: str | None) -> HoldOut:
+    """The rows to hold out: the last ones, if there is no `seed`.
+
+    Rows of one of the `groups` are alike, so they stay on one side.
+    """
     if groups is None:
         census = selected.census()
-        return HeldRows(census, _held_count(options["test"], census.count), seed)
+        return HeldRows(census, _held_count(test, census.count), seed)
     sizes = selected.reduce(partial(_sizes_by_last_row, groups), _merge_sizes)
     if len(sizes) < 2:
         raise FitlineError("reading.groups_too_few", name=groups)
@@ -37,16 +35,13 @@ def hold_out(selected: SelectedRows, options: Mapping[str, Any], groups: str | N
             *map(sorted(order).__getitem__, np.random.default_rng(seed).permutation(len(order)))
         ]
     reached = np.cumsum([sizes[label] for label in order[:-1]])
-    count = 1 + int(np.argmin(np.abs(reached - _held_count(options["test"], sizes.total()))))
+    count = 1 + int(np.argmin(np.abs(reached - _held_count(test, sizes.total()))))
     return HeldGroups(groups, frozenset(order[:count]), len(order))
 
 
-def _held_count(test: Any, count: int) -> int:
+def _held_count(test: float, count: int) -> int:
     """A share is rounded up, so 20% of 11 rows is 3."""
-    is_share = isinstance(test, Real) and 0 < float(test) < 1
-    if not is_share and (isinstance(test, bool) or not isinstance(test, Integral) or int(test) < 1):
-        raise bad_option("test", test, Message("options.needs_test"))
-    size = max(1, math.ceil(round(float(test) * count, 6))) if is_share else int(test)
+    size = max(1, math.ceil(round(test * count, 6))) if test < 1 else int(test)
     if size >= count:
         raise FitlineError("options.test_too_large", size=size, count=count)
     return size

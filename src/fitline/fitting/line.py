@@ -1,5 +1,7 @@
 """A fitted linear function of the design's columns."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +9,13 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.frozen import read_only
 from fitline.lazy import cached_property
+from fitline.messages.numbers import number
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.rows import row_values
+
+# Terms this many times the size of y would cost a plain sum two digits.
+_CANCELLING = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +39,12 @@ class Line:
     @cached_property
     def _cancels(self) -> bool:
         terms = np.abs(self.centre) @ np.abs(self.slopes)
-        return bool(terms > 100 * max(abs(self.level), self.spread))
+        return bool(terms > _CANCELLING * max(abs(self.level), self.spread))
+
+    def digits(self, rmse: float) -> int:
+        """Enough that the equation can be used as printed, even where its terms cancel."""
+        size, scale = float(np.abs(self.centre) @ np.abs(self.slopes)), max(abs(self.level), rmse)
+        return min(15, max(6, 4 + math.ceil(math.log10(size / scale)))) if size > scale > 0 else 6
 
     def at(self, block: Block) -> Floats:
         first = block.columns.dense[0] if block.columns.dense else None
@@ -60,3 +71,14 @@ class Line:
             shift[own] = 0.0
         basis = Basis(shift)
         return row_values(block, lambda tile: tile.matrix(basis).times(coef))
+
+
+def equation(
+    response: str, constant: float | None, slopes: Mapping[str, float], digits: int
+) -> str:
+    """Without the terms that are aliased or shrunk to zero."""
+    parts = [] if constant is None else [(constant, "")]
+    parts += [(b, f" * {name}") for name, b in slopes.items() if b and not math.isnan(b)]
+    signed = (f"{'-' if b < 0 else '+'} {number(abs(b), digits)}{name}" for b, name in parts)
+    text = " ".join(signed) or "+ 0"
+    return f"{response} = {text[2:] if text[0] == '+' else '-' + text[2:]}"

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
@@ -205,3 +205,18 @@ def numbers_in(chunk: Chunk, name: str) -> Any:
     if isinstance(column, Labels) and not is_truth(column):
         return np.zeros(chunk.size)
     return Evaluator(chunk, {}).stored(Node("name", name))
+
+
+def unneeded_columns(design: Design, is_used: Bools) -> tuple[str, ...]:
+    """Numeric predictors that stand bare, and only in terms of which no column `is_used`."""
+    if is_used.all():
+        return ()
+    kept = set(design.term_of[is_used].tolist())
+    needed = {
+        name
+        for number, term in enumerate(design.formula.terms)
+        for factor in term
+        if number in kept or factor.kind != "name" or factor in design.levels
+        for name in factor.names()
+    }
+    return tuple(name for name in design.predictors if name not in needed)

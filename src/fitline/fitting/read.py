@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from fitline.errors import FitlineError
-from fitline.fitting.options import READING, Reading, check_options, in_its_language, read_options
+from fitline.fitting.options import DataOptions, public_call
+from fitline.fitting.spec import parsed
 from fitline.formula.terms import resolve
 from fitline.sources.files import Files
 from fitline.sources.opening import expand
@@ -14,32 +15,32 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-@in_its_language
+@public_call
 def read(
     path: str | os.PathLike[str],
     *,
     columns: Sequence[str] | None = None,
     text: Sequence[str] = (),
-    head: int | None = None,
-    lang: str | None = None,
-    **reading: Unpack[Reading],
+    **options: Unpack[DataOptions],
 ) -> "pl.DataFrame":
     """The table in a file, or in all the files of a glob, as a polars frame.
+
+        table = fitline.read("sales.xlsx", sheet="2024")
 
     `columns` reads only those, so that a mess in the others stops nothing. Columns in `text` stay
     text whatever they look like. docs/input-files.md has the other options.
     """
     import polars as pl
 
-    check_options("read", {**reading, "head": head}, (*READING, "head"))
+    spec = parsed("read", DataOptions, options)
     columns, text = (
         [names] if isinstance(names, str) else list(names or ()) for names in (columns, text)
     )
-    files = Files(expand(path), read_options(reading), columns)
+    files = Files(expand(path), spec.reading, columns)
     wanted, labels = (
         [resolve(name, files.names, files.hint()) for name in names] for names in (columns, text)
     )
-    frames = files.frames(list(dict.fromkeys(wanted)) or files.names, labels, head)
+    frames = files.frames(list(dict.fromkeys(wanted)) or files.names, labels, spec.head)
     if not frames:
         raise FitlineError("data.no_rows")
     for name, dtype in frames[0].schema.items():

@@ -13,7 +13,10 @@ from fitline.moments.record import Moments
 
 @dataclass(frozen=True)
 class Score(Mapping[str, float]):
-    """Weighted if the fit is. R² is measured against the mean of the scored rows themselves."""
+    """`n`, `rmse`, `mae` and `r2`, as members or by name.
+
+    Weighted if the fit is. R² is measured against the mean of the scored rows themselves.
+    """
 
     n: int
     rmse: float

@@ -1,4 +1,4 @@
-"""Wald tests of linear hypotheses, and the ANOVA tables that are made of them."""
+"""Wald tests of linear hypotheses."""
 
 import math
 import re
@@ -11,12 +11,14 @@ from scipy.linalg import null_space, solve_triangular
 
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
-from fitline.formula.design import Design
 from fitline.formula.syntax import Misplaced, Node, parse_expression, quoted, written
-from fitline.formula.terms import resolve, term_label
+from fitline.formula.terms import resolve
 from fitline.inference.covariance import Covariance
 from fitline.inference.distributions import f_p
-from fitline.solvers.exact.solution import Solution
+from fitline.inference.estimate import Estimate
+
+# A part of an aliasing relation below this share of its largest is rounding.
+_RELATION_ROUNDING = 1e-7
 
 
 class Wald(NamedTuple):
@@ -33,16 +35,7 @@ class Wald(NamedTuple):
         return self.statistic / self.df if self.df else math.nan
 
 
-def along_axes(solution: Solution, covariance: Covariance, axes: Ints) -> Wald:
-    """Whether the columns at these places among the kept ones add anything to earlier ones."""
-    values = solution.effects[axes]
-    directions = (
-        np.zeros((0, 0)) if covariance.meat is None else np.eye(len(solution.kept))[:, axes]
-    )
-    return Wald(len(axes), float(values @ values), covariance.wald(directions, values))
-
-
-def restricted(solution: Solution, covariance: Covariance, rows: Floats, gaps: Floats) -> Wald:
+def restricted(covariance: Covariance, rows: Floats, gaps: Floats) -> Wald:
     """Whether independent combinations of the coordinates, estimated at `gaps`, are zero."""
     if not len(rows):
         return Wald(0, 0.0, 0.0)
@@ -51,58 +44,19 @@ def restricted(solution: Solution, covariance: Covariance, rows: Floats, gaps: F
     return Wald(len(rows), float(values @ values), covariance.wald(directions, values))
 
 
-def without(solution: Solution, covariance: Covariance, places: Ints) -> Wald:
+def without(estimate: Estimate, places: Ints) -> Wald:
     """Whether the model can do without these columns."""
-    kept = np.intersect1d(places, solution.kept)
+    kept, aliasing = np.intersect1d(places, estimate.kept), estimate.aliasing
     combinations = np.eye(len(kept))
-    staying = ~np.isin(solution.aliased, places)
-    if staying.any() and len(kept):
+    staying = ~np.isin(estimate.aliased, places)
+    if aliasing is not None and staying.any() and len(kept):
         # An aliased column that stays takes over part of what is dropped.
-        norms = np.sqrt(solution.plain.gram.diagonal()[kept])[:, None]
-        shares = solution.relations[kept][:, staying] * norms
-        combinations = (
-            null_space((shares / np.maximum(np.abs(shares).max(axis=0), 1e-300)).T, 1e-7) * norms
-        ).T
-    rows, gaps = combinations @ solution.root[kept], combinations @ solution.scaled_coef[kept]
-    return restricted(solution, covariance, rows, gaps)
-
-
-def anova_rows(
-    design: Design, solution: Solution, covariance: Covariance, kind: int
-) -> list[dict[str, object]]:
-    """Type 1 adds each term to those before it; type 2, to all that do not contain it."""
-    terms, owners = design.formula.terms, np.append(-1, design.term_of)
-    rows: list[dict[str, object]] = []
-    unit = solution.y_unit
-    for number, term in enumerate(terms):
-        if kind == 1:
-            test = along_axes(solution, covariance, np.flatnonzero(owners[solution.kept] == number))
-        else:
-            above = [other for other, larger in enumerate(terms) if set(term) < set(larger)]
-            both, rest = (
-                np.flatnonzero(np.isin(owners, group)) for group in ([number, *above], above)
-            )
-            test = without(solution, covariance, both).less(without(solution, covariance, rest))
-        if test.df or kind == 2:
-            rows.append(
-                _row(term_label(term), test.df, test.sum_sq * unit * unit, test.f, covariance)
-            )
-    rows.append(
-        _row("Residuals", solution.df_resid, solution.rss * unit * unit, math.nan, covariance)
-    )
-    return rows
-
-
-def _row(term: str, df: int, sum_sq: float, f: float, covariance: Covariance) -> dict[str, object]:
-    mean_sq = sum_sq / df if df else math.nan
-    return {
-        "term": term,
-        "df": df,
-        "sum_sq": sum_sq,
-        "mean_sq": mean_sq,
-        "f": f,
-        "p": f_p(f, df, covariance.df),
-    }
+        norms = aliasing.norms[kept][:, None]
+        shares = aliasing.relations[kept][:, staying] * norms
+        shares /= np.maximum(np.abs(shares).max(axis=0), np.finfo(float).tiny)
+        combinations = (null_space(shares.T, _RELATION_ROUNDING) * norms).T
+    rows, gaps = combinations @ estimate.root[kept], combinations @ estimate.scaled_coef[kept]
+    return restricted(estimate.covariance, rows, gaps)
 
 
 def parse_hypothesis(text: str, terms: Mapping[str, int], width: int) -> tuple[list[str], Floats]:
@@ -153,34 +107,28 @@ def _linear(node: Node, terms: Mapping[str, int], width: int) -> Floats:
     raise Misplaced(node.at, "inference.not_linear")
 
 
-def hypothesis_row(
-    solution: Solution, covariance: Covariance, labels: list[str], forms: Floats
-) -> dict[str, object]:
+def hypothesis_row(estimate: Estimate, labels: list[str], forms: Floats) -> dict[str, object]:
     """The joint test. A single equation also has its estimate: the left side less the right."""
-    scale = (
-        np.ones(len(solution.units))
-        if solution.basis.scale is None
-        else np.append(1.0, solution.basis.scale[:-1])
-    )
-    multipliers = forms[:, :-1] * scale
-    for label, row in zip(labels, multipliers, strict=True):
-        implied = row @ solution.relations
-        size = np.abs(row) @ np.abs(solution.relations) + np.abs(row[solution.aliased])
-        if (np.abs(implied - row[solution.aliased]) > 1e-7 * size).any():
-            raise FitlineError("inference.aliased_hypothesis", text=label)
-    rows = multipliers @ solution.root
-    gaps = multipliers @ solution.scaled_coef + forms[:, -1] / solution.y_unit
+    multipliers, constants = forms[:, :-1] * estimate.column_scales, forms[:, -1]
+    if (aliasing := estimate.aliasing) is not None:
+        for label, row in zip(labels, multipliers, strict=True):
+            implied, stated = row @ aliasing.relations, row[aliasing.places]
+            size = np.abs(row) @ np.abs(aliasing.relations) + np.abs(stated)
+            if (np.abs(implied - stated) > _RELATION_ROUNDING * size).any():
+                raise FitlineError("inference.aliased_hypothesis", text=label)
+    rows = multipliers @ estimate.root
+    gaps = multipliers @ estimate.scaled_coef + constants / estimate.y_unit
     evened = multipliers / np.abs(multipliers).max(axis=1, keepdims=True)
-    if np.linalg.matrix_rank(evened[:, solution.kept]) < len(rows):
+    if np.linalg.matrix_rank(evened[:, estimate.kept]) < len(rows):
         raise FitlineError("inference.dependent_hypotheses")
-    test = restricted(solution, covariance, rows, gaps)
-    single = solution.y_unit if test.df == 1 else math.nan
+    test = restricted(estimate.covariance, rows, gaps)
+    unit = estimate.y_unit if test.df == 1 else math.nan
     return {
         "hypothesis": ", ".join(labels),
-        "estimate": float(gaps[0]) * single,
-        "se": math.sqrt(covariance.variances(rows)[0]) * single,
+        "estimate": float(gaps[0]) * unit,
+        "se": math.sqrt(estimate.covariance.variances(rows)[0]) * unit,
         "df": test.df,
-        "df_resid": covariance.df,
+        "df_resid": estimate.df,
         "f": test.f,
-        "p": f_p(test.f, test.df, covariance.df),
+        "p": f_p(test.f, test.df, estimate.df),
     }

@@ -14,10 +14,9 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
-from fitline.inference.residuals import RowStatistics
-from fitline.inference.scores import by_cluster
+from fitline.inference.score_sums import by_cluster
+from fitline.inference.scores import RowScores, Scores
 from fitline.moments.block import Block
-from fitline.solvers.exact.solution import Solution
 from fitline.sources.keyed import Key
 
 Term = tuple[Node, ...]
@@ -38,7 +37,7 @@ class Nesting:
     sums: dict[Term, Any]
 
     @classmethod
-    def of(cls, at: RowStatistics, ways: Sequence[Grouping]) -> "Nesting":
+    def of(cls, at: RowScores, ways: Sequence[Grouping]) -> "Nesting":
         block, levels = at.block, at.block.design.levels
         terms = [term for term in block.design.formula.terms if all(f in levels for f in term)]
         homes, sums = {}, {}
@@ -67,19 +66,19 @@ class Nesting:
         }
         return Nesting(homes, {term: self.sums[term] + other.sums[term] for term, _ in homes})
 
-    def rest(self, solution: Solution) -> Floats | None:
+    def rest(self, scores: Scores) -> Floats | None:
         """Orthonormal axes, in the model's coordinates, of what the nested effects do not span.
 
         They are the model with those effects absorbed. None if nothing is nested.
         """
         if not self.sums:
             return None
-        constant = np.eye(1, len(solution.whiten))[0]
-        projections = np.zeros((len(solution.kept),) * 2)
+        constant = np.eye(1, len(scores.whiten))[0]
+        projections = np.zeros((len(scores.kept),) * 2)
         for sums in self.sums.values():
             weights = sums @ constant
             used = np.flatnonzero(weights)
-            indicators = sums[used] @ solution.whiten / np.sqrt(weights[used, None])
+            indicators = sums[used] @ scores.whiten / np.sqrt(weights[used, None])
             projections += indicators.T @ indicators
         sizes, axes = np.linalg.eigh(projections)
         return np.asarray(axes[:, sizes < _OUTSIDE])

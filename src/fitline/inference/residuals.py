@@ -44,6 +44,11 @@ class RowStatistics:
         return self.residuals if self.block.weights is None else self.residuals * self.roots
 
     @cached_property
+    def factors(self) -> Floats:
+        """w e, which times a row of the design is its score."""
+        return self.weighted if self.block.weights is None else self.weighted * self.roots
+
+    @cached_property
     def leverage(self) -> Floats:
         leverage = self.matrix.quadratic(self.solution.inverse)
         return leverage if self.block.weights is None else leverage * self.block.weights
@@ -51,9 +56,9 @@ class RowStatistics:
     @cached_property
     def one_minus_leverage(self) -> Floats:
         """1 - leverage, or NaN for a row that is fitted exactly."""
-        free = 1 - self.leverage
-        free[free < FULL_LEVERAGE] = np.nan
-        return free
+        rest = 1 - self.leverage
+        rest[rest < FULL_LEVERAGE] = np.nan
+        return rest
 
     @cached_property
     def standardized(self) -> Floats:

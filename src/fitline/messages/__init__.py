@@ -1,4 +1,7 @@
-"""The message catalogue. All wording lives in `<language>/<area>.toml`, under "area.name" keys."""
+"""The message catalogue. The key "area.name" is `name` in `<language>/<area>.toml`.
+
+Each kind of fit is an area too, and keeps its wording in `kinds/<area>/<language>.toml`.
+"""
 
 import locale
 import os
@@ -10,6 +13,8 @@ from functools import cache
 from pathlib import Path
 
 LANGUAGES = ("en", "zh")
+_HERE = Path(__file__).parent
+KINDS = _HERE.parent / "kinds"
 
 _chosen: ContextVar[str | None] = ContextVar("language", default=None)
 _typeset: ContextVar[bool] = ContextVar("typeset", default=False)
@@ -91,10 +96,16 @@ def catalogue(lang: str, area: str) -> dict[str, str]:
 
 
 @cache
+def kind_names() -> tuple[str, ...]:
+    return tuple(sorted(path.parent.name for path in KINDS.glob("*/api.py")))
+
+
+@cache
 def _wording(lang: str, area: str) -> dict[str, str]:
     import tomllib
 
-    return tomllib.loads((Path(__file__).parent / lang / f"{area}.toml").read_text("utf-8"))
+    path = KINDS / area / f"{lang}.toml" if area in kind_names() else _HERE / lang / f"{area}.toml"
+    return tomllib.loads(path.read_text("utf-8"))
 
 
 @cache

@@ -1,16 +1,35 @@
-"""What a result knows from its design and its account of the rows."""
+"""What any call gives, before it is offered to a user or shown."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.fitting.checks import check_names
+from fitline.fitting.frames import frame
+from fitline.fitting.new_rows import open_new, with_weights
+from fitline.fitting.options import READING, Reading, read_options
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.frozen import freeze_fields
-from fitline.results.result import Result
+from fitline.messages import Message
+from fitline.sources.chunk import Chunk
+from fitline.sources.data import Data
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
-class Analysis(Result):
-    """A result about one formula on one set of rows."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis(ABC):
+    """The outcome of one formula on one set of rows: a model, a set of them, or a ranking."""
+
+    kind: ClassVar[str]  # its folder in `kinds`, and its name in model files
 
     design: Design
     provenance: Provenance
@@ -49,3 +68,85 @@ class Analysis(Result):
             "left_out": left_out,
             "notes": [note.text(self.lang) for note in self.provenance.notes],
         }
+
+    @abstractmethod
+    def table(self, level: float = 0.95) -> "pl.DataFrame": ...
+
+    @abstractmethod
+    def findings(self, lang: str | None = None) -> Any: ...
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def to_record(self) -> dict[str, Any]:
+        """What a model file holds."""
+
+    @abstractmethod
+    def by_response(self) -> dict[str, "Predictive"]:
+        """What predicts each response."""
+
+    @abstractmethod
+    def materialize(self) -> None:
+        """Compute now what the summary and a model file need from the rows."""
+
+    def updated(self, new: Any, y: Any, weights: Any, reading: Reading) -> "Analysis":
+        """The analysis of these rows and new ones, for a kind that can do without the old."""
+        raise FitlineError("update.kind", kind=self.provenance.call.function)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictive(Analysis):
+    """It predicts one response for new rows."""
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        """Further columns that new rows need, to choose their model."""
+        return ()
+
+    @property
+    def unneeded(self) -> Sequence[str]:
+        """Predictors that new rows may lack, because no use is made of them."""
+        return ()
+
+    @abstractmethod
+    def new_chunks(
+        self, data: Data, also: Sequence[str] = (), optional: Sequence[str] = ()
+    ) -> Iterator[Chunk]:
+        """New rows, read as the training rows were, with the further columns named."""
+
+    @abstractmethod
+    def predict_chunk(self, chunk: Chunk, scale: str) -> Floats: ...
+
+    @abstractmethod
+    def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
+        """The prediction, with its flags and any bounds: the columns of `fitline predict`."""
+
+    def why_no_prediction(self, row: Mapping[str, str]) -> Message | None:
+        """For a row of typed values, why there is no model to predict it, if there is none."""
+        return None
+
+    def by_response(self) -> dict[str, "Predictive"]:
+        return {self.response: self}
+
+    def open_new(self, new: Any, reading: Reading) -> Data:
+        check_names("predict", reading, READING)
+        inputs = (*(self.provenance.inputs or self.design.predictors), *self.by)
+        return open_new(new, inputs, read_options(reading))
+
+    def weighted_chunks(self, data: Data, weights: Any) -> Iterator[Chunk]:
+        """New rows, with their weights if they have any."""
+        return with_weights(self.new_chunks, data, self.provenance.weights, weights)
+
+    def predict(self, new: Any, scale: str, reading: Reading) -> Floats:
+        chunks = self.new_chunks(self.open_new(new, reading))
+        values = [self.predict_chunk(chunk, scale) for chunk in chunks]
+        return values[0] if len(values) == 1 else np.concatenate([np.zeros(0), *values])
+
+    def intervals(
+        self, new: Any, level: float, scale: str, weights: Any, reading: Reading
+    ) -> "pl.DataFrame":
+        import polars as pl
+
+        chunks = self.weighted_chunks(self.open_new(new, reading), weights)
+        return pl.concat([frame(self.predictions(chunk, level, scale)) for chunk in chunks])

@@ -1,180 +1,94 @@
 """`by=`: one model for each group."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
+from fitline.fitting.checks import checked_level
 from fitline.fitting.frames import frame
-from fitline.fitting.group_moments import QuickFits, survey_groups
-from fitline.fitting.new_rows import new_chunks, open_new, with_weights
-from fitline.fitting.options import READING, Reading, check_options, checked_level, read_options
-from fitline.fitting.problem import Problem
-from fitline.fitting.provenance import Provenance
-from fitline.formula.design import Design
-from fitline.formula.learn import known_kinds
+from fitline.fitting.group_labels import label_of, typed_labels
+from fitline.fitting.group_moments import QuickFits
+from fitline.fitting.new_rows import new_chunks
+from fitline.fitting.options import Reading
 from fitline.inference.distributions import t_p, t_quantile
-from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
-from fitline.models.analysis import Analysis
+from fitline.models.analysis import Predictive
+from fitline.models.fit_set import FitSet
 from fitline.models.model import Model
 from fitline.moments.block import Block
-from fitline.moments.rows import Rows
-from fitline.sources.chunk import Chunk, Labels, as_labels
-from fitline.sources.columns import to_column
+from fitline.sources.chunk import Chunk
 from fitline.sources.data import Data
 from fitline.sources.keyed import Key, group_codes
 from fitline.sources.levels import as_known
-from fitline.sources.partition import Partition, split_by
+from fitline.sources.partition import split_by
 from fitline.sources.selection import find_gaps
+from fitline.storage.design_record import design_record
+from fitline.storage.provenance_record import provenance_record
 from fitline.storage.record import strict_members
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from fitline.show.document import Document
 
 Outcome = Model | Message  # a group's fit, or why it has none
 
 
-def fit_groups(
-    problem: Problem, fit_all: Callable[[Problem], Sequence[Model]], plain: bool
-) -> "GroupSet":
-    by, held_out = problem.labels["by"], problem.options.get("test") is not None
-    # Each group holds out its own share.
-    rows = (replace(problem, options={}) if held_out else problem).rows
-    # Centres and polynomial bases belong to each group, so the groups cannot share those columns.
-    keys, sizes, quick = survey_groups(rows, by, plain and not held_out and not rows.design.bases)
-    partition = Partition(rows.source, by, keys, sizes)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GroupSet(FitSet[Model], Predictive):
+    """A model for each group. Its design has the levels of all the groups."""
 
-    def fit_one(group: int, upcoming: Sequence[int]) -> Outcome:
-        source, formula = partition.own_source(group, upcoming), rows.design.formula
-        labels = tuple(zip(by, keys[group], strict=True))
-        own = problem.learned(formula, source, group=() if source else labels)
-        key = keys[group] if len(by) > 1 else keys[group][0]
-        # These groups are fitted only when they are asked for, which may be after a change.
-        is_late = quick is not None and quick.trusted[group]
-        try:
-            [fit] = fit_all(replace(own, call=own.call.member(key)))
-        except FitlineError as error:
-            if is_late:
-                raise FitlineError("data.changed") from error
-            return error.message
-        if quick is not None and is_late:
-            fit.seal.check(sizes[group], quick.sigma[group] ** 2 * quick.df_resid[group])
-        if source is None or rows.source.is_at_hand or held_out or rows.source.data.once:
-            return fit
-        # Let go of the gathered rows; the source can give them again.
-        return replace(fit, rows=Rows(rows.selected.choosing(group=labels), fit.design))
+    kind = "groups"
 
-    kinds = known_kinds(rows.source)
-    as_text = tuple(kinds.get(name) is Labels and not rows.source.data.paths for name in by)
-    groups = GroupSet(
-        rows.design, problem.provenance(rows), by, as_text, keys, sizes, {}, quick, fit_one
-    )
-    groups.outcomes(np.flatnonzero(~groups.is_quick).tolist())
-    return groups
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class GroupSet(Analysis, Mapping[Any, Any]):
-    """Each group's own fit, by its label or, for several `by` columns, its tuple of labels."""
-
-    design: Design  # with the levels of all groups
-    provenance: Provenance
-    by: tuple[str, ...]
     as_text: tuple[bool, ...]  # whether each column stays text even if it looks like numbers
-    labels: list[Key]
     sizes: Ints
-    _outcomes: dict[int, Outcome]
-    quick: QuickFits | None = None
-    _fit_one: Callable[[int, Sequence[int]], Outcome] | None = None
+    quick: QuickFits | None = None  # least squares for all groups at once, where it is trusted
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        return self.key_names
 
     @property
     def is_quick(self) -> Any:
         return np.zeros(len(self), bool) if self.quick is None else self.quick.trusted
 
-    def outcomes(self, groups: Sequence[int]) -> list[Outcome]:
-        for group in groups:
-            if group not in self._outcomes and self._fit_one is not None:
-                self._outcomes[group] = self._fit_one(
-                    group, groups if len(groups) > 1 else range(len(self))
-                )
-        return [self._outcomes[group] for group in groups]
-
-    def materialize(self) -> None:
-        for outcome in self.outcomes(range(len(self))):
-            if isinstance(outcome, Model):
-                outcome.materialize()
-
-    # The mapping
+    # Keys
 
     @cached_property
-    def values_of(self) -> list[list[Any]]:
+    def key_columns(self) -> list[list[Any]]:
         """Each `by` column's labels, as numbers where they are."""
         return [
-            list(labels) if text else _typed(labels)
-            for labels, text in zip(zip(*self.labels, strict=True), self.as_text, strict=True)
+            list(labels) if text else typed_labels(labels)
+            for labels, text in zip(zip(*self.keys, strict=True), self.as_text, strict=True)
         ]
-
-    @cached_property
-    def _places(self) -> dict[Key, int]:
-        return {key: group for group, key in enumerate(self.labels)}
 
     @cached_property
     def _levels(self) -> list[dict[str, None]]:
         """Each `by` column's labels."""
-        return [dict.fromkeys(labels) for labels in zip(*self.labels, strict=True)]
+        return [dict.fromkeys(labels) for labels in zip(*self.keys, strict=True)]
 
     def _places_of(self, keys: Sequence[Key]) -> list[int]:
         """Each key's group, or -1."""
         columns = map(as_known, zip(*keys, strict=True), self._levels)
-        return [self._places.get(key, -1) for key in zip(*columns, strict=True)]
+        return [self.places.get(key, -1) for key in zip(*columns, strict=True)]
 
-    def _place(self, group: object) -> int:
-        parts = group if isinstance(group, tuple) else (group,)
-        return self._places_of([tuple(map(_label, parts))])[0] if len(parts) == len(self.by) else -1
-
-    def __getitem__(self, group: Any) -> Any:
-        if (place := self._place(group)) < 0:
-            raise KeyError(group)
-        [outcome] = self.outcomes([place])
-        if isinstance(outcome, Message):
-            raise FitlineError("groups.failed", group=self.labels[place], why=outcome)
-        return outcome
-
-    def __contains__(self, group: object) -> bool:
-        return self._place(group) >= 0
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.values_of[0]) if len(self.by) == 1 else zip(*self.values_of, strict=True)
-
-    def __len__(self) -> int:
-        return len(self.labels)
+    def place_of(self, key: Any) -> int:
+        parts = key if isinstance(key, tuple) else (key,)
+        return (
+            self._places_of([tuple(map(label_of, parts))])[0] if len(parts) == len(self.by) else -1
+        )
 
     # Tables
 
-    def _own(self) -> list[tuple[int, Outcome]]:
+    def fitted_alone(self) -> list[tuple[int, Outcome]]:
         """The groups that were fitted one by one."""
         groups = np.flatnonzero(~self.is_quick).tolist()
         return list(zip(groups, self.outcomes(groups), strict=True))
-
-    def _labelled(self, parts: list["pl.DataFrame"]) -> "pl.DataFrame":
-        """Frames that have a column of group numbers, as one frame with the labels first."""
-        import polars as pl
-
-        from fitline.tables.copied import distinct
-
-        table = pl.concat(parts, how="diagonal_relaxed")
-        table = table.sort("#", maintain_order=True) if len(parts) > 1 else table
-        names = distinct([*table.columns, *self.by])[table.width :]
-        labels = pl.DataFrame(dict(zip(names, self.values_of, strict=True)))[table["#"]]
-        return labels.hstack(table.drop("#"))
 
     def table(self, level: float = 0.95) -> "pl.DataFrame":
         """Every group's coefficients, with the group's labels first and its `status` last."""
@@ -183,7 +97,9 @@ class GroupSet(Analysis, Mapping[Any, Any]):
         parts, level = [], checked_level(level)
         if self.quick is not None:
             groups, first = np.flatnonzero(self.quick.trusted), int(not self.design.intercept)
-            terms = [*[(self.provenance.ones or ["Intercept"])[0]][first:], *self.design.names]
+            terms = list(self.design.names)
+            if self.design.intercept:
+                terms.insert(0, self.provenance.ones[0] if self.provenance.ones else "Intercept")
             estimate, se = (
                 a[groups, first:].ravel() for a in (self.quick.estimates, self.quick.errors)
             )
@@ -200,14 +116,14 @@ class GroupSet(Analysis, Mapping[Any, Any]):
             }
             columns |= {"p": t_p(t, df), "low": estimate - half, "high": estimate + half}
             parts.append(frame(columns).with_columns(status=pl.lit("ok")))
-        for group, outcome in self._own():
+        for group, outcome in self.fitted_alone():
             own = (
                 outcome.table(level)
                 if isinstance(outcome, Model)
                 else frame({"term": [None], **dict.fromkeys(_NUMBERS, (math.nan,))})
             )
             parts.append(own.with_columns(pl.lit(group).alias("#"), status=pl.lit(status(outcome))))
-        return self._labelled(parts)
+        return self.labelled(parts)
 
     def statistics(self) -> "pl.DataFrame":
         """For each group: `n`, `df_resid`, `r2`, `sigma`, any `test_rmse`, and `status`."""
@@ -220,36 +136,16 @@ class GroupSet(Analysis, Mapping[Any, Any]):
                 name: getattr(self.quick, name)[groups] for name in names
             }
             parts.append(frame(columns).with_columns(status=pl.lit("ok")))
-        own = [
-            {"#": group, "n": getattr(outcome, "n", int(self.sizes[group]))}
-            | {name: getattr(outcome, name, None) for name in names}
-            | (
-                {"test_rmse": outcome.test.rmse}
-                if isinstance(outcome, Model) and outcome.test
-                else {}
-            )
-            | {"status": status(outcome)}
-            for group, outcome in self._own()
-        ]
-        return self._labelled(parts + ([frame(own)] if own else []))
-
-    def findings(self, lang: str | None = None) -> dict[Any, list[Finding]]:
-        outcomes = zip(self, self.outcomes(range(len(self))), strict=True)
-        return {
-            group: outcome.findings(lang)
-            for group, outcome in outcomes
-            if isinstance(outcome, Model)
-        }
+        own = []
+        for group, outcome in self.fitted_alone():
+            row: dict[str, Any] = {"#": group, "n": int(self.sizes[group]), **dict.fromkeys(names)}
+            if isinstance(outcome, Model):
+                row |= {"n": outcome.n, **outcome.statistics()}
+                row |= {"test_rmse": outcome.test.rmse} if outcome.test else {}
+            own.append(row | {"status": status(outcome)})
+        return self.labelled(parts + ([frame(own)] if own else []))
 
     # New rows
-
-    def open_new(self, new: Any, reading: Reading) -> Data:
-        check_options("predict", reading, READING)
-        return open_new(
-            new,
-            (*(self.provenance.inputs or self.design.predictors), *self.by),
-            read_options(reading),
-        )
 
     def new_chunks(
         self, data: Data, also: Sequence[str] = (), optional: Sequence[str] = ()
@@ -277,31 +173,23 @@ class GroupSet(Analysis, Mapping[Any, Any]):
             if isinstance(outcome, Model):
                 yield outcome, rows
 
-    def predict(self, new: Any, *, scale: str = "model", **reading: Unpack[Reading]) -> Floats:
+    def predict_chunk(self, chunk: Chunk, scale: str) -> Floats:
         """Each row's value from its own group's fit; NaN if that group has none."""
-        found = [np.zeros(0)]
-        for chunk in self.new_chunks(self.open_new(new, reading)):
-            groups, values = self.groups_of(chunk), np.full(chunk.size, np.nan)
-            if self.quick is not None and scale == "model":
-                rows = np.flatnonzero((groups >= 0) & self.quick.trusted[groups])
-                part, own = chunk.take(rows), groups[rows]
-                find_gaps(part, self.design.predictors)
-                x = Block(self.design, part, self.design.columns(part, responses=False)).array()[
-                    :, :-1
-                ]
-                means = self.quick.means[own]
-                values[rows] = means[:, -1] + np.einsum(
-                    "ij,ij->i", x - means[:, :-1], self.quick.estimates[own, 1:]
-                )
-                groups[rows] = -1
-            for fit, places in self._fitted_parts(chunk, groups):
-                values[places] = fit.predict_chunk(chunk.take(places), scale)
-            found.append(values)
-        return np.concatenate(found)
+        groups, values = self.groups_of(chunk), np.full(chunk.size, np.nan)
+        if self.quick is not None and scale == "model":
+            rows = np.flatnonzero((groups >= 0) & self.quick.trusted[groups])
+            part, own = chunk.take(rows), groups[rows]
+            find_gaps(part, self.design.predictors)
+            x = Block.of(self.design, part, responses=False).array()[:, :-1]
+            means, slopes = self.quick.means[own], self.quick.estimates[own, 1:]
+            values[rows] = means[:, -1] + np.einsum("ij,ij->i", x - means[:, :-1], slopes)
+            groups[rows] = -1
+        for fit, places in self._fitted_parts(chunk, groups):
+            values[places] = fit.predict_chunk(chunk.take(places), scale)
+        return values
 
     def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
-        outcomes = (outcome for group in range(len(self)) for outcome in self.outcomes([group]))
-        model = next((outcome for outcome in outcomes if isinstance(outcome, Model)), None)
+        model = next(iter(self.members(1).values()), None)
         if model is None:
             raise FitlineError("groups.none_fitted", why=self.outcomes([0])[0])
         columns = {
@@ -316,40 +204,37 @@ class GroupSet(Analysis, Mapping[Any, Any]):
                     columns[name][rows] = values
         return columns
 
-    def intervals(
-        self,
-        new: Any,
-        level: float = 0.95,
-        *,
-        scale: str = "model",
-        weights: Any = None,
-        **reading: Unpack[Reading],
-    ) -> "pl.DataFrame":
-        import polars as pl
+    def why_no_prediction(self, row: Mapping[str, str]) -> Message | None:
+        place = self.place_of(tuple(row[name] for name in self.by))
+        if place < 0 or not isinstance(why := self.outcomes([place])[0], Message):
+            return None
+        return Message("groups.failed", group=self.keys[place], why=why)
 
-        chunks = with_weights(
-            self.new_chunks, self.open_new(new, reading), self.provenance.weights, weights
-        )
-        return pl.concat([frame(self.predictions(chunk, level, scale)) for chunk in chunks])
-
-    def update(self, *data: Any, **options: Any) -> "GroupSet":
+    def updated(self, new: Any, y: Any, weights: Any, reading: Reading) -> NoReturn:
         raise FitlineError("update.groups")
 
-    # Ways out
+    # JSON and model files
 
-    def document(self) -> "Document":
-        from fitline.show.views.groups import summary
-
-        return summary(self)
+    def to_record(self) -> dict[str, Any]:
+        outcomes = zip(self.keys, self.sizes, self.outcomes(range(len(self))), strict=True)
+        return {
+            "kind": self.kind,
+            "design": design_record(self.design),
+            "account": provenance_record(self.provenance, self.design),
+            "by": self.by,
+            "as_text": self.as_text,
+            "groups": [
+                {"labels": key, "size": size, "fit": None, "failure": outcome}
+                if isinstance(outcome, Message)
+                else {"labels": key, "size": size, "fit": outcome.to_record(), "failure": None}
+                for key, size, outcome in outcomes
+            ],
+        }
 
     def to_dict(self) -> dict[str, Any]:
         tables = {"statistics": self.statistics().to_dicts(), "table": self.table().to_dicts()}
         members = {"by": self.by, "options": self.provenance.call.options, **tables}
         return strict_members(self.described() | members)
-
-    def __getstate__(self) -> dict[str, Any]:
-        self.materialize()
-        return self.__dict__ | {"_fit_one": None}
 
 
 _NUMBERS = ("estimate", "se", "t", "p", "low", "high")
@@ -358,35 +243,6 @@ _NUMBERS = ("estimate", "se", "t", "p", "low", "high")
 def status(outcome: Outcome) -> str:
     if not isinstance(outcome, Model):
         return "failed"
-    if getattr(outcome, "df_resid", 1) <= 0:
+    if outcome.statistics().get("df_resid", 1) <= 0:
         return "too_small"
     return "singular" if np.isnan(outcome.estimates[1:]).any() else "ok"
-
-
-def _label(value: object) -> str:
-    """The label that a value has in a column: text as it is, a number or a date by its value."""
-    if isinstance(value, str):
-        return value
-    try:
-        codes, levels, _ = as_labels(
-            to_column(value if isinstance(value, np.generic) else [value], "by")
-        )
-    except FitlineError:
-        return str(value)
-    return levels[codes[0]] if len(codes) == 1 and codes[0] >= 0 else str(value)
-
-
-def _typed(labels: Sequence[str]) -> list[Any]:
-    if set(labels) <= {"True", "False"}:
-        return [label == "True" for label in labels]
-    for kind in (int, float):
-        try:
-            values = list(map(kind, labels))
-        except ValueError:
-            continue
-        # Codes such as 007 stay as they were written.
-        same = all(
-            str(v).removesuffix(".0") == label for v, label in zip(values, labels, strict=True)
-        )
-        return values if same and max(map(abs, values)) < 2**63 else list(labels)
-    return list(labels)

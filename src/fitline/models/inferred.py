@@ -1,41 +1,131 @@
-"""Least squares predictions for new rows, with their intervals and flags."""
+"""A model whose coefficients have a covariance: its tests, and the bounds of its predictions."""
 
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats
-from fitline.fitting.new_rows import weights_of
-from fitline.fitting.options import checked_level
-from fitline.formula.design import Design
-from fitline.inference.distributions import t_quantile
+from fitline.arrays import Floats
+from fitline.fitting.checks import checked_level
+from fitline.fitting.frames import frame
+from fitline.fitting.new_rows import unneeded_columns, weights_of
+from fitline.inference import hypotheses
+from fitline.inference.distributions import t_p, t_quantile
+from fitline.inference.estimate import Estimate
 from fitline.inference.prediction import estimable, mean_variances
+from fitline.lazy import cached_property
+from fitline.models.model import Model
 from fitline.moments.block import Block
-from fitline.solvers.exact.solution import Solution
 from fitline.sources.chunk import Chunk
 from fitline.sources.selection import find_gaps
+from fitline.storage.record import strict_members
 
 if TYPE_CHECKING:
-    from fitline.kinds.ols.model import OlsModel
+    import polars as pl
 
 
-def bounded_predictions(fit: "OlsModel", chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
-    solution, name = fit.solution, fit.provenance.weights
-    block, values = fit.new_block(chunk), fit.predict_chunk(chunk, "model")
-    variance = mean_variances(solution, fit.covariance, block)
-    weights = np.ones(chunk.size) if name is None else _new_weights(chunk, name)
-    with np.errstate(over="ignore"):
-        spreads = {"confidence": variance, "prediction": variance + solution.variance / weights}
-    reach = t_quantile(checked_level(level), fit.covariance.df) * solution.y_unit
+@dataclass(frozen=True, eq=False, repr=False)
+class InferredModel(Model):
+    """A subclass gives `estimate`, from which all of this follows."""
 
-    columns: dict[str, Any] = {"prediction": fit.rescaled(values, scale, mean=True)}
-    for kind, spread in spreads.items():
-        half = reach * np.sqrt(spread)
-        columns[f"{kind}_low"] = fit.rescaled(values - half, scale, kind == "confidence")
-        columns[f"{kind}_high"] = fit.rescaled(values + half, scale, kind == "confidence")
-    columns["se"] = np.where(np.isnan(values), np.nan, np.sqrt(variance) * solution.y_unit)
-    columns |= {"outside": fit.outside(chunk), "estimable": estimable_rows(solution, block, chunk)}
-    return columns | ({} if name is None else {"weight": weights}) | fit.scale_column(chunk, scale)
+    @property
+    @abstractmethod
+    def estimate(self) -> Estimate: ...
+
+    @cached_property
+    def t_values(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.estimates / self.estimate.std_errors
+
+    @property
+    def se(self) -> dict[str, float]:
+        return self.by_term(self.estimate.std_errors)
+
+    @property
+    def t(self) -> dict[str, float]:
+        return self.by_term(self.t_values)
+
+    @property
+    def p(self) -> dict[str, float]:
+        return self.by_term(t_p(self.t_values, self.estimate.df))
+
+    @property
+    def rank(self) -> int:
+        return len(self.estimate.kept)
+
+    @property
+    def df_resid(self) -> int:
+        return self.n - self.rank
+
+    @property
+    def aliases(self) -> dict[str, dict[str, float]]:
+        """For each aliased term, the combination of other terms that equals it."""
+        aliasing, scales = self.estimate.aliasing, self.estimate.column_scales
+        if aliasing is None:
+            return {}
+        found = {}
+        for place, relation in zip(aliasing.places, aliasing.relations.T, strict=True):
+            named = self.by_term(relation * scales / scales[place])
+            found[self.design.names[place - 1]] = {name: b for name, b in named.items() if b}
+        return found
+
+    def bounds(self, level: float = 0.95) -> tuple[dict[str, float], dict[str, float]]:
+        half = t_quantile(checked_level(level), self.estimate.df) * self.estimate.std_errors
+        return self.by_term(self.estimates - half), self.by_term(self.estimates + half)
+
+    def table(self, level: float = 0.95) -> "pl.DataFrame":
+        low, high = self.bounds(level)
+        named = {"estimate": self.coef, "se": self.se, "t": self.t, "p": self.p}
+        named |= {"low": low, "high": high}
+        columns = {name: list(values.values()) for name, values in named.items()}
+        return frame({"term": list(self.terms)} | columns)
+
+    def hypothesis(self, text: str | Sequence[str]) -> "pl.DataFrame":
+        text = text if isinstance(text, str) else ", ".join(text)
+        labels, forms = hypotheses.parse_hypothesis(text, self.terms, self.design.width + 1)
+        return frame([hypotheses.hypothesis_row(self.estimate, labels, forms)])
+
+    def to_dict(self) -> dict[str, Any]:
+        covariance, (low, high) = self.estimate.covariance, self.bounds()
+        own = {name: getattr(self, name) for name in ("se", "t", "p", "aliases", "df_resid")}
+        errors = asdict(covariance.spec) | {"df": covariance.df, "clusters": covariance.clusters}
+        return super().to_dict() | strict_members(
+            own | {"low": low, "high": high, "errors": errors}
+        )
+
+    # New rows
+
+    @cached_property
+    def unneeded(self) -> Sequence[str]:
+        return unneeded_columns(self.design, ~np.isnan(self.estimates[1:]))
+
+    def _estimable_values(self, block: Block, given: Chunk) -> Floats:
+        values = self.predictor(block)
+        if np.isnan(self.estimates[1:]).any():
+            values[~estimable(self.estimate, block, given)] = np.nan
+        return values
+
+    def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
+        estimate, name = self.estimate, self.provenance.weights
+        block, values = self.new_block(chunk), self.predict_chunk(chunk, "model")
+        variance = mean_variances(estimate, block)
+        weights = np.ones(chunk.size) if name is None else _new_weights(chunk, name)
+        with np.errstate(over="ignore"):
+            variances = {"confidence": variance, "prediction": variance + estimate.noise / weights}
+        reach = t_quantile(checked_level(level), estimate.df) * estimate.y_unit
+
+        columns: dict[str, Any] = {"prediction": self.rescaled(values, scale, mean=True)}
+        for kind, own in variances.items():
+            half = reach * np.sqrt(own)
+            columns[f"{kind}_low"] = self.rescaled(values - half, scale, kind == "confidence")
+            columns[f"{kind}_high"] = self.rescaled(values + half, scale, kind == "confidence")
+        columns["se"] = np.where(np.isnan(values), np.nan, np.sqrt(variance) * estimate.y_unit)
+        columns |= {"outside": self.outside(chunk), "estimable": estimable(estimate, block, chunk)}
+        if name is not None:
+            columns["weight"] = weights
+        return columns | self.scale_column(chunk, scale)
 
 
 def _new_weights(chunk: Chunk, name: str) -> Floats:
@@ -45,26 +135,3 @@ def _new_weights(chunk: Chunk, name: str) -> Floats:
     weights = weights_of(chunk, name)
     find_gaps(chunk, (name,))
     return np.where(weights > 0, weights, np.nan)
-
-
-def estimable_rows(solution: Solution, block: Block, given: Chunk) -> Bools:
-    """Only the relations of aliased columns that the user gave values for can be broken."""
-    design = block.design
-    terms = (design.formula.terms[owner] for owner in design.term_of[solution.aliased - 1])
-    stated = [all(name in given for factor in term for name in factor.names()) for term in terms]
-    return estimable(solution, block, np.array(stated, bool))
-
-
-def unneeded_columns(design: Design, solution: Solution) -> list[str]:
-    """Numeric predictors that stand only in aliased terms."""
-    if not len(solution.aliased):
-        return []
-    kept = {int(design.term_of[at - 1]) for at in solution.kept if at}
-    needed = {
-        name
-        for number, term in enumerate(design.formula.terms)
-        for factor in term
-        for name in factor.names()
-        if number in kept or factor.kind != "name" or factor in design.levels
-    }
-    return [name for name in design.predictors if name not in needed]

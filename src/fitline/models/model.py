@@ -1,60 +1,62 @@
-"""What every fit of one response can do: give its equation, predict, and be scored."""
+"""A model of one response: its equation, its predictions, and its errors on any rows."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
+from fitline.fitting.checks import checked_language, one_of
 from fitline.fitting.frames import frame
 from fitline.fitting.held_out import compared_rows, errors_on, held_out_rows
-from fitline.fitting.line import Line
+from fitline.fitting.line import Line, equation
 from fitline.fitting.missing_codes import missing_codes
-from fitline.fitting.new_rows import new_chunks, numbers_in, open_new, weights_of, with_weights
-from fitline.fitting.options import READING, Reading, check_options, one_of, read_options
+from fitline.fitting.new_rows import new_chunks, numbers_in
+from fitline.fitting.options import Reading
 from fitline.fitting.provenance import Provenance
 from fitline.fitting.row_values import fitted_and_residuals
-from fitline.fitting.scores import NO_ERRORS, ErrorSums, Score
+from fitline.fitting.scores import ErrorSums, Score
 from fitline.fitting.survey import LOGS, Survey, survey
 from fitline.formula.design import Design
-from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import written
 from fitline.frozen import FrozenDict, read_only
+from fitline.inference.estimate import Estimate
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
-from fitline.messages.numbers import number
-from fitline.models.analysis import Analysis
+from fitline.messages import Message
+from fitline.models.analysis import Predictive
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
 from fitline.moments.seal import Predictor, Seal
-from fitline.sources.chunk import Chunk, Column, length, on_host, rows_of
+from fitline.solvers.exact.solution import Solution
+from fitline.sources.chunk import Chunk
 from fitline.sources.data import Data
 from fitline.sources.selection import find_gaps
+from fitline.storage.design_record import design_record
+from fitline.storage.provenance_record import provenance_record
 from fitline.storage.record import Record, strict_members
-from fitline.tables.style import joined_spellings
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from fitline.show.document import Document
 
 SCALES = ("model", "original")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Analysis):
-    """A subclass gives `line`, `n`, `rss`, `document`, and its part of a model file.
+class Model(Predictive):
+    """A subclass gives `line`, `n`, `rss`, and its own part of a model file.
 
     What needs the rows again is computed when first asked for, and then kept.
     """
 
-    kind: ClassVar[str]
+    # The reason that users are given, unless there is an `estimate`.
+    why_no_intervals: ClassVar[str] = "predict.no_errors"
 
-    design: Design
-    provenance: Provenance
     rows: Rows | None = field(kw_only=True)  # None for a loaded model
 
     if TYPE_CHECKING:
@@ -97,35 +99,68 @@ class Model(Analysis):
 
     @property
     def equation(self) -> str:
-        """The fitted equation as text, without the terms that are aliased or shrunk to zero."""
-        slopes = [
-            (b, f" * {name}") for name, b in self.coef.items() if self.terms[name] and b and b == b
-        ]
-        parts = [(float(self.estimates[0]), "")] * self.design.intercept + slopes or [(0.0, "")]
-        digits = self._equation_digits()
-        text = " ".join(
-            f"{'-' if b < 0 else '+'} {number(abs(b), digits)}{name}" for b, name in parts
-        )
-        return f"{self.response} = {text[2:] if text[0] == '+' else '-' + text[2:]}"
+        slopes = {name: b for name, b in self.coef.items() if self.terms[name]}
+        constant = float(self.estimates[0]) if self.design.intercept else None
+        digits = self.line.digits(math.sqrt(self.rss / self.n))
+        return equation(self.response, constant, slopes, digits)
 
-    def _equation_digits(self) -> int:
-        """Enough that the equation can be used as printed, even where its terms cancel."""
-        size = float(np.abs(self.line.centre) @ np.abs(self.line.slopes))
-        scale = max(abs(self.line.level), math.sqrt(self.rss / self.n))
-        return min(15, max(6, 4 + math.ceil(math.log10(size / scale)))) if size > scale > 0 else 6
+    # What only some kinds have
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The coefficients with their covariance, if they have a valid one."""
+        return None
+
+    @property
+    def projection(self) -> Solution | None:
+        """The least squares solution, if the fitted values are one's and so have leverages."""
+        return None
+
+    @property
+    def se(self) -> dict[str, float]:
+        return dict.fromkeys(self.terms, math.nan)
+
+    @property
+    def t(self) -> dict[str, float]:
+        return self.se
+
+    @property
+    def p(self) -> dict[str, float]:
+        return self.se
+
+    @property
+    def aliases(self) -> dict[str, dict[str, float]]:
+        return {}
+
+    @property
+    def standardized(self) -> dict[str, float]:
+        return {}
+
+    def bounds(self, level: float = 0.95) -> tuple[dict[str, float], dict[str, float]]:
+        return self.se, self.se
+
+    def statistics(self) -> dict[str, Any]:
+        """Those of `df_resid`, `r2` and `sigma` that this kind defines."""
+        return {}
+
+    def no_intervals(self) -> FitlineError:
+        why = Message(self.why_no_intervals)
+        return FitlineError("predict.no_intervals", kind=self.provenance.call.function, why=why)
 
     def table(self, level: float = 0.95) -> "pl.DataFrame":
-        """One row for each term. Inference that is not valid for this kind of fit is null."""
         import polars as pl
 
         table = pl.DataFrame({"term": list(self.coef), "estimate": list(self.coef.values())})
-        return table.with_columns(
-            pl.lit(None, pl.Float64).alias(n) for n in ("se", "t", "p", "low", "high")
-        )
+        undefined = ("se", "t", "p", "low", "high")
+        return table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in undefined)
+
+    def concerns(self) -> list[Finding]:
+        """This kind's own findings, worst first."""
+        return []
 
     def findings(self, lang: str | None = None) -> list[Finding]:
-        """What the user should know about this fit, worst first."""
-        return []
+        spoken = checked_language(lang) or self.lang
+        return [replace(found, lang=spoken) for found in (*self.missing_codes, *self.concerns())]
 
     # The training rows
 
@@ -140,6 +175,11 @@ class Model(Analysis):
     @property
     def seal(self) -> Seal:
         return Seal(self.predictor, self.n, self.rss)
+
+    @property
+    def residual_scale(self) -> float:
+        """What plots divide weighted residuals by, where there are no leverages."""
+        return math.sqrt(self.rss / self.n)
 
     @property
     def has_rows(self) -> bool:
@@ -206,93 +246,22 @@ class Model(Analysis):
         return frame(compared_rows(self.held_rows(), self.predictor))
 
     def materialize(self) -> None:
-        """Compute now what the summary and a model file need from the rows."""
         _ = self.ranges, self.smearing, self.train, self.test, self.findings()
 
     # New rows
 
-    def predict(self, new: Any, *, scale: str = "model", **reading: Unpack[Reading]) -> Floats:
-        """One value for each row of `new`; NaN where a predictor is missing.
-
-        For `log(y) ~ ...`, `scale="original"` gives the mean of y itself, by smearing.
-        """
-        values = [
-            self.predict_chunk(chunk, scale)
-            for chunk in self.new_chunks(self.open_new(new, reading))
-        ]
-        return values[0] if len(values) == 1 else np.concatenate([np.zeros(0), *values])
-
     def intervals(
-        self,
-        new: Any,
-        level: float = 0.95,
-        *,
-        scale: str = "model",
-        weights: Any = None,
-        **reading: Unpack[Reading],
+        self, new: Any, level: float, scale: str, weights: Any, reading: Reading
     ) -> "pl.DataFrame":
-        raise FitlineError("predict.no_intervals", kind=self.provenance.call.function)
-
-    def update(
-        self, new: Any, y: Any = None, *, weights: Any = None, **reading: Unpack[Reading]
-    ) -> "Model":
-        raise FitlineError("update.kind", kind=self.provenance.call.function)
+        if self.estimate is None:
+            raise self.no_intervals()
+        return super().intervals(new, level, scale, weights, reading)
 
     def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
-        """The columns that `fitline predict` adds to new rows."""
         return {
             "prediction": self.predict_chunk(chunk, scale),
             "outside": self.outside(chunk),
         } | self.scale_column(chunk, scale)
-
-    def score(
-        self, new: Any, y: Any = None, *, weights: Any = None, **reading: Unpack[Reading]
-    ) -> Score:
-        """RMSE, MAE and R² on other rows: a table that has the response, or `(X, y)`.
-
-        A weighted fit needs their weights: in the column that it had, or as `weights`, which is a
-        column's name, an array, or 1 for an unweighted score.
-        """
-        data, response = self.open_new(new, reading), self.design.formula.responses[0]
-        if y is not None and response.kind != "name":
-            raise FitlineError("update.needs_table", response=self.response)
-        outcomes = self.design.outcomes if y is None else ()
-        actual = None if y is None else self._response_beside(data, y, reading)
-        name = self.provenance.weights or (None if weights is None else "(weights)")
-
-        def chunks(data: Data, also: list[str], optional: list[str]) -> Iterator[Chunk]:
-            return self.new_chunks(data, [*outcomes, *also], optional)
-
-        total, size = NO_ERRORS, 0
-        for chunk in with_weights(chunks, data, name, weights):
-            if name is not None and name not in chunk:
-                raise FitlineError("reading.needs_weights")
-            size += chunk.size
-            if actual is not None:
-                if length(actual) < size:
-                    continue
-                own = rows_of(actual, slice(size - chunk.size, size))
-                chunk = replace(chunk, columns=chunk.columns | {response.value: own})
-            find_gaps(chunk, self.design.outcomes)
-            values = Evaluator(chunk, self.design.bases).numbers(response)
-            given = None if name is None else weights_of(chunk, name)
-            total = total.merge(ErrorSums.of(values, self.predict_chunk(chunk, "model"), given))
-        if actual is not None and length(actual) != size:
-            raise FitlineError("data.length_differs", name="y", other=length(actual), size=size)
-        return total.score()
-
-    def _response_beside(self, data: Data, y: Any, reading: Reading) -> Column:
-        missing = joined_spellings(self.provenance.reading.missing, read_options(reading).missing)
-        found = data.responses_beside(y, replace(read_options(reading), missing=missing))
-        if self.response not in found and len(found) > 1:
-            raise FitlineError("data.not_a_column", name="y", shape=f"(n, {len(found)})")
-        return on_host(found.get(self.response, next(iter(found.values()))))
-
-    def open_new(self, new: Any, reading: Reading) -> Data:
-        check_options("predict", reading, READING)
-        return open_new(
-            new, self.provenance.inputs or self.design.predictors, read_options(reading)
-        )
 
     def new_chunks(
         self, data: Data, also: Sequence[str] = (), optional: Sequence[str] = ()
@@ -300,18 +269,13 @@ class Model(Analysis):
         names = (*self.design.predictors, *also)
         return new_chunks(data, self.design, self.provenance, names, (*self.unneeded, *optional))
 
-    @property
-    def unneeded(self) -> Sequence[str]:
-        """Predictors that new rows may lack, because the model makes no use of them."""
-        return ()
-
     def new_block(self, chunk: Chunk) -> Block:
         if self.unneeded:
             absent = {name: np.zeros(chunk.size) for name in self.unneeded if name not in chunk}
             chunk = replace(chunk, columns=chunk.columns | absent)
         if not self.design.plain:
             find_gaps(chunk, self.design.predictors)
-        return Block(self.design, chunk, self.design.columns(chunk, responses=False))
+        return Block.of(self.design, chunk, responses=False)
 
     def predict_chunk(self, chunk: Chunk, scale: str) -> Floats:
         block = self.new_block(chunk)
@@ -366,12 +330,7 @@ class Model(Analysis):
                 flags |= (values < low) | (values > high)
         return flags
 
-    # Ways out
-
-    def outline(self) -> "Document":
-        from fitline.show.sections import outline
-
-        return outline(self)
+    # JSON and model files
 
     def to_dict(self) -> dict[str, Any]:
         members = self.described() | {
@@ -386,12 +345,28 @@ class Model(Analysis):
         return strict_members(members)
 
     def to_record(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "equation": self.equation,
+            "coef": self.coef,
+            "design": design_record(self.design),
+            "account": provenance_record(self.provenance, self.design),
+            "ranges": self.ranges,
+            "smearing": self.smearing,
+            "missing_codes": [found.message for found in self.missing_codes],
+            "train": self.train,
+            "test": self.test,
+            "fit": self.own_record(),
+        }
+
+    @abstractmethod
+    def own_record(self) -> dict[str, Any]:
         """This kind's own part of a model file."""
-        raise NotImplementedError
 
     @classmethod
-    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> "Model":
-        raise NotImplementedError
+    @abstractmethod
+    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> Self:
+        """The model that gave `own_record`, with no rows."""
 
     def remember(self, **members: Any) -> None:
         """Give members that are computed on demand the values that a model file holds."""

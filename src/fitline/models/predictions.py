@@ -2,16 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from fitline.fitting.checks import checked_level
 from fitline.fitting.frames import frame
-from fitline.fitting.new_rows import replayed_styles, with_weights
-from fitline.fitting.options import checked_level
-from fitline.models.groups import GroupSet
-from fitline.models.model import Model
-from fitline.models.responses import ResponseSet
-from fitline.sources.chunk import Chunk
-from fitline.sources.data import Data
+from fitline.fitting.new_rows import replayed_styles
+from fitline.models.analysis import Analysis, Predictive
 from fitline.sources.files import Files
 from fitline.tables.copied import Copied
 
@@ -19,24 +15,16 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def models_of(result: Any) -> dict[str, Any]:
-    """What predicts each response of a result."""
-    if isinstance(result, ResponseSet):
-        return {name: model for own in result.values() for name, model in models_of(own).items()}
-    model = result if isinstance(result, Model | GroupSet) else result.best
-    return {model.response: model}
-
-
-def weighted_chunks(model: Model | GroupSet, data: Data, weights: Any) -> Iterator[Chunk]:
-    """New rows, with their weights if they have any. `weights` is as for `intervals`."""
-    return with_weights(model.new_chunks, data, model.provenance.weights, weights)
-
-
 def with_predictions(
-    result: Any, data: Files, level: float, scale: str, weights: str | None, flagged: Counter[str]
+    result: Analysis,
+    data: Files,
+    level: float,
+    scale: str,
+    weights: str | None,
+    flagged: Counter[str],
 ) -> Iterator[list[Copied]]:
     """All the input's columns, then the new ones. `flagged` counts rows as they pass."""
-    models, level = models_of(result), checked_level(level)
+    models, level = result.by_response(), checked_level(level)
     streams = {
         name: _Queue(_predicted(model, data.again(), level, scale, weights))
         for name, model in models.items()
@@ -62,9 +50,9 @@ def with_predictions(
 
 
 def _predicted(
-    model: Any, data: Files, level: float, scale: str, weights: str | None
+    model: Predictive, data: Files, level: float, scale: str, weights: str | None
 ) -> Iterator["pl.DataFrame"]:
-    for chunk in weighted_chunks(model, data, weights):
+    for chunk in model.weighted_chunks(data, weights):
         yield frame(model.predictions(chunk, level, scale)).fill_nan(None)
 
 

@@ -21,6 +21,20 @@ class Block:
     weights: Any = None
     first: int = 0  # for a cut, where it starts in the block that it was cut from
 
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        chunk: Chunk,
+        weights: str | None = None,
+        *,
+        responses: bool = True,
+        strict: bool = True,
+    ) -> "Block":
+        """Unless `strict`, what the design cannot compute is NaN and not an error."""
+        columns = design.columns(chunk, responses=responses, strict=strict)
+        return cls(design, chunk, columns, None if weights is None else chunk[weights])
+
     @property
     def size(self) -> int:
         return self.chunk.size

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,9 @@ from fitline.sources.source import Source
 from fitline.threads import in_threads, serial_blas
 
 Result = TypeVar("Result")
+# A change to each block between the design and the moments: reweighting, demeaning or filtering.
+# It may travel to a cluster's workers, so it must pickle and must hold no rows.
+BlockStep: TypeAlias = Callable[[Block], Block]
 
 CHUNK_CELLS = 4 << 20  # bounds the copies that screening and derived columns make
 UNCOPIED_CELLS = 128 << 20
@@ -110,6 +113,7 @@ class Rows:
     design: Design
     seal: Seal | None = None
     strict: bool = True  # False gives NaN for what the design cannot compute, not an error
+    steps: tuple[BlockStep, ...] = ()
 
     @property
     def source(self) -> Source:
@@ -125,6 +129,10 @@ class Rows:
         """It depends on the input alone, since the kernel and BLAS round differently."""
         data = self.source.data
         return not data.paths or data.bytes >= COMPILED_BYTES
+
+    def through(self, step: BlockStep) -> "Rows":
+        """The working rows of an estimator. A fit keeps the user's own, which have no steps."""
+        return replace(self, steps=(*self.steps, step))
 
     def screened(self) -> "Rows":
         return replace(self, selected=self.selected.choosing(screened=True))
@@ -202,15 +210,20 @@ class Rows:
             self.seal.check(*sums)
 
     def _maker(self) -> Callable[[Chunk], Block]:
-        return partial(make_block, self.design, self.selected.selection.weights, strict=self.strict)
+        weights = self.selected.selection.weights
+        return partial(_block_of, self.design, weights, self.strict, self.steps)
 
 
-def make_block(design: Design, weights: str | None, chunk: Chunk, strict: bool = True) -> Block:
-    if not design.plain:
+def _block_of(
+    design: Design, weights: str | None, strict: bool, steps: tuple[BlockStep, ...], chunk: Chunk
+) -> Block:
+    if steps or not design.plain:
         chunk = chunk.on_host()
     design.check_dates(chunk)
-    columns = design.columns(chunk, strict=strict)
-    return Block(design, chunk, columns, None if weights is None else chunk[weights])
+    block = Block.of(design, chunk, weights, strict=strict)
+    for step in steps:
+        block = step(block)
+    return block
 
 
 def _with_sums(seal: Seal, work: Callable[[Block], Any], block: Block) -> tuple[Any, Floats]:

@@ -1,106 +1,142 @@
-"""What every result can be turned into. `show` is imported late, so fitting never loads it."""
+"""What every result offers. A public class holds an analysis, and shows only the manual's names."""
 
+import difflib
 import os
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from fitline.errors import FitlineError
-from fitline.fitting.options import checked_language
-from fitline.messages import say, speaking, typeset
+from fitline.fitting.checks import checked_language
+from fitline.fitting.options import with_options_listed
+from fitline.messages import Message, say, speaking, typeset
+from fitline.models.analysis import Analysis
+from fitline.show import html, text
+from fitline.show.document import Document, Paragraph
+from fitline.show.plots.request import PlotOptions, PlotSpec, ReportOptions, plot_named
+from fitline.show.printing import Printed, printable
+from fitline.show.views.responses import view_of
+from fitline.storage.model_file import write_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fitline.show.document import Document
     from fitline.show.working import Working
 
-
-class Printed(str):
-    """A string that a prompt or a notebook shows as it is, without quotes and escapes."""
-
-    __slots__ = ()
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
-def printable(text: str) -> str:
-    """A console in GBK or cp1252 cannot print every column name; spell out what it lacks."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+# What other libraries call things, and what to use here.
+_OURS = {
+    **dict.fromkeys(("params", "coef_", "coefficients", "coefs"), "coef"),
+    **dict.fromkeys(("bse", "std_errors", "stderr"), "se"),
+    **dict.fromkeys(("conf_int", "confint"), "table"),
+    **dict.fromkeys(("cov_params", "vcov"), "cov"),
+    **dict.fromkeys(("intercept_", "intercept"), "coef"),
+    **dict.fromkeys(("f_test", "t_test", "wald_test"), "hypothesis"),
+    "resid": "residuals",
+    "fittedvalues": "fitted",
+    "tvalues": "t",
+    "pvalues": "p",
+    "rsquared": "r2",
+    "rsquared_adj": "adj_r2",
+    "fvalue": "f",
+    "f_pvalue": "f_p",
+    "llf": "loglik",
+    "nobs": "n",
+    "ssr": "rss",
+    "alpha_": "alpha",
+    "get_prediction": "intervals",
+    "get_influence": "influence",
+}
 
 
 class Shown:
-    """A result that lays itself out as a document, which text and HTML then render alike."""
+    """It lays itself out as a document, which text and HTML then render alike."""
 
-    @property
-    def lang(self) -> str | None:
-        """The language that the result was asked for in."""
-        return None
+    _lang: str | None
 
-    def document(self) -> "Document":
-        """The summary's content, in the language being spoken."""
+    def _document(self) -> Document:
         raise NotImplementedError
 
-    def summary(self, lang: str | None = None) -> str:
-        """The summary as text, 80 columns wide."""
-        from fitline.show.text import render
+    def _displayed(self) -> Document:
+        return self._document()
 
-        with speaking(checked_language(lang) or self.lang):
-            return Printed(render(self.document()))
+    def summary(self, lang: str | None = None) -> str:
+        """The summary as text, 80 columns wide, in "en" or "zh". `print` gives the same."""
+        with speaking(checked_language(lang) or self._lang):
+            return Printed(text.render(self._document()))
 
     def __str__(self) -> str:
-        from fitline.show.text import render
-
-        with speaking(self.lang):
-            return printable(render(self._displayed()))
+        with speaking(self._lang):
+            return printable(text.render(self._displayed()))
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        from fitline.show.html import for_notebook
+        with speaking(self._lang), typeset():
+            return html.for_notebook(self._displayed())
 
-        with speaking(self.lang), typeset():
-            return for_notebook(self._displayed())
+    # Hidden from type checkers, which would otherwise accept any name.
+    if not TYPE_CHECKING:
 
-    def outline(self) -> "Document":
-        """What can be said without the rows."""
-        return self.document()
+        def __getattr__(self, name):
+            raise _no_member(self, name)
 
-    def _displayed(self) -> "Document":
-        """Merely showing a result must not fail because its data have changed since."""
-        from fitline.show.document import Paragraph
+        def __setattr__(self, name, value):
+            raise AttributeError(say("common.immutable", kind=type(self).__name__))
 
-        try:
-            return self.document()
-        except FitlineError as error:
-            if error.message.key != "data.changed":
-                raise
-            return [*self.outline(), Paragraph(say("reading.not_checked"), "note")]
+
+def _no_member(shown: Shown, name: str) -> AttributeError:
+    if name.startswith("_"):
+        return AttributeError(name)
+    kind, members = type(shown), [own for own in dir(type(shown)) if not own.startswith("_")]
+    ours = _OURS.get(name, "")
+    if ours not in members:
+        # A collection has a table of what each of its fits has by itself.
+        is_tabled = name in ("coef", "se", "t", "p") or ours in ("coef", "se", "t", "p")
+        nearest = ["table"] if is_tabled else difflib.get_close_matches(name, members, 1, 0.7)
+        ours = next((own for own in nearest if own in members), "")
+    is_call = callable(getattr(kind, ours, None))
+    hint = Message("common.ours", name=f".{ours}()" if is_call else f".{ours}") if ours else ""
+    return AttributeError(say("common.no_member", kind=kind.__name__, name=name, hint=hint))
 
 
 class Result(Shown):
-    """A fit, or several."""
+    """What a fitting call gives. Print it, or use `plot`, `report`, `explain` or `save`."""
 
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        """The files that were read, which must not be written over."""
-        return ()
+    _analysis: Analysis
+
+    def __init__(self, _analysis: Any) -> None:
+        """Results come from fitting calls, and from `fitline.load`."""
+        vars(self).update(_analysis=_analysis, _lang=_analysis.lang)
+
+    def _document(self) -> Document:
+        return view_of(self._analysis).document()
+
+    def _displayed(self) -> Document:
+        """Merely showing a result must not fail because its data have changed since."""
+        try:
+            return self._document()
+        except FitlineError as error:
+            if error.message.key != "data.changed":
+                raise
+            outline = view_of(self._analysis).outline()
+            return [*outline, Paragraph(say("reading.not_checked"), "note")]
 
     def to_dict(self) -> dict[str, Any]:
         """The members as strict JSON values, with None for what is undefined."""
-        raise NotImplementedError
+        return self._analysis.to_dict()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file, which `fitline.load` opens. It holds no rows."""
-        from fitline.storage.model_file import save
+        """Write a model file, which `fitline.load` opens. It holds no rows and no code."""
+        write_model(self._analysis.to_record(), path, self._analysis.paths)
 
-        save(self, path)
-
-    def plot(self, kind: str | None = None, *, lang: str | None = None, **options: Any) -> "Figure":
+    @with_options_listed
+    def plot(
+        self, kind: str | None = None, *, lang: str | None = None, **options: Unpack[PlotOptions]
+    ) -> "Figure":
         """The natural picture of this result, or one of a named kind, as a Matplotlib figure.
+
+            fit.plot()
+            fit.plot("diagnostics", path="checks.png")
 
         kind: "fit", "data", "actual", "coefficients", "added", "diagnostics", "residuals", "qq",
             "scale_location", "leverage", "path", "cv", "variance", "steps", "comparison" or
@@ -108,33 +144,67 @@ class Result(Shown):
         path: also write it as .png, .svg or .pdf. `plot("out.png")` is short for this.
         ax: draw on these axes, one for each panel, instead of on a new figure.
         title, xlabel, ylabel, xlim, ylim, size: words, limits, and the figure's size in inches.
-        predict: for "fit", new rows to mark, in any form that `predict` takes.
+        predict, weights: for "fit", new rows to mark, in any form that `intervals` takes.
         level, bands: the level of the bands and intervals; `bands=False` leaves them out.
         terms, standardized: for "coefficients" and "added".
         """
-        from fitline.show.plots.choosing import plot
+        from fitline.show.plots.gallery import figure_with
 
-        with speaking(checked_language(lang) or self.lang), typeset():
-            return plot(self, kind, options)
+        if kind is not None and "." in str(kind) and options.get("path") is None:
+            kind, options["path"] = None, kind
+        with speaking(checked_language(lang) or self._lang), typeset():
+            request, name = PlotSpec.of(options), None if kind is None else plot_named(kind)
+            panels = view_of(self._analysis).panels(name, request)
+            return figure_with(panels, request, self._analysis.paths)
 
+    @with_options_listed
     def report(
-        self, path: str | os.PathLike[str], *, lang: str | None = None, **options: Any
+        self,
+        path: str | os.PathLike[str],
+        *,
+        lang: str | None = None,
+        **options: Unpack[ReportOptions],
     ) -> Path:
         """Write one self-contained HTML page, and return its path.
 
+            fit.report("report.html", title="Weight and height")
+
         title: the page's heading.
-        predict: new rows to mark on the plot. The calculator starts at the first.
+        predict, weights: new rows to mark on the plot. The calculator starts at the first.
         level: of the bands and of the calculator's intervals.
         xlabel, ylabel, xlim, ylim: for the main plot.
         """
         from fitline.show.report.page import write
 
-        with speaking(checked_language(lang) or self.lang), typeset():
-            return write(self, path, options)
+        with speaking(checked_language(lang) or self._lang), typeset():
+            return write(view_of(self._analysis), path, options)
 
     def explain(self, lang: str | None = None) -> "Working":
         """The worked solution in the data's own numbers: text, which a notebook typesets."""
         from fitline.show.working import Working
 
-        with speaking(checked_language(lang) or self.lang):
-            return Working.of(self)
+        with speaking(checked_language(lang) or self._lang):
+            return Working.of(view_of(self._analysis))
+
+
+class ResponseResult(Result):
+    """A result about one response."""
+
+    @property
+    def formula(self) -> str:
+        """The formula, with `.` and any other shorthand written out."""
+        return self._analysis.formula
+
+    @property
+    def response(self) -> str:
+        """The left side of the formula."""
+        return self._analysis.response
+
+
+def analysis_of(result: Result) -> Any:
+    """What is behind a public result, for the code that builds on it."""
+    return result._analysis
+
+
+def summary_of(shown: Shown) -> Document:
+    return shown._document()

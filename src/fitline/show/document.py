@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 class Heading(NamedTuple):
     text: str
     level: int = 2  # 1 opens a result
+    id: str = ""  # "data" or "findings", for the sections that a report sets apart
 
 
 class Paragraph(NamedTuple):

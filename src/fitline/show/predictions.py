@@ -4,16 +4,18 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fitline.errors import FitlineError
 from fitline.messages import say
 from fitline.messages.numbers import number
-from fitline.models.groups import GroupSet
+from fitline.models.analysis import Predictive
 from fitline.show.document import Document, Heading, Paragraph
 from fitline.show.plots.request import percent
 
 
 def section(
-    model: Any, rows: Sequence[Mapping[str, str]], values: Sequence[Mapping[str, Any]], level: float
+    model: Predictive,
+    rows: Sequence[Mapping[str, str]],
+    values: Sequence[Mapping[str, Any]],
+    level: float,
 ) -> Document:
     document: Document = [Heading(say("predict.heading"))]
     for row, found in zip(rows, values, strict=True):
@@ -38,13 +40,13 @@ def section(
     return document
 
 
-def weight_notes(model: Any, found: Mapping[str, Any]) -> list[str]:
+def weight_notes(model: Predictive, found: Mapping[str, Any]) -> list[str]:
     """How to give a weight, if that is all that a row lacks for its prediction interval."""
     lacks = math.isnan(found.get("weight", 1.0)) and not math.isnan(found["confidence_low"])
     return [say("predict.no_weight", name=model.provenance.weights)] if lacks else []
 
 
-def _intervals(model: Any, found: Mapping[str, Any], level: float, digits: int) -> list[str]:
+def _intervals(model: Predictive, found: Mapping[str, Any], level: float, digits: int) -> list[str]:
     lines = []
     for kind in ("confidence", "prediction"):
         if not math.isnan(found.get(f"{kind}_low", math.nan)):
@@ -55,13 +57,9 @@ def _intervals(model: Any, found: Mapping[str, Any], level: float, digits: int) 
     return lines + weight_notes(model, found)
 
 
-def _why_none(model: Any, row: Mapping[str, str], found: Mapping[str, Any], at: list[str]) -> str:
-    if isinstance(model, GroupSet):
-        labels = tuple(row[name] for name in model.by)
-        if labels not in model:
-            return say("predict.no_value", at=at)  # a label that was never seen is an error
-        try:
-            model[labels]
-        except FitlineError as error:
-            return say("predict.no_group_fit", at=at, why=error.message)
+def _why_none(
+    model: Predictive, row: Mapping[str, str], found: Mapping[str, Any], at: list[str]
+) -> str:
+    if (why := model.why_no_prediction(row)) is not None:
+        return say("predict.no_group_fit", at=at, why=why)
     return say("predict.no_value" if found.get("estimable", True) else "predict.inestimable", at=at)

@@ -1,7 +1,7 @@
 """The parts of a summary that every kind of fit shares."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fitline.fitting.provenance import Provenance
@@ -107,7 +107,7 @@ def data_account(fit: Model, more: Sequence[str] = ()) -> Document:
         points.append(say("summary.dates", names=sorted(design.dates)))
     if design.formula.responses[0].kind != "name":
         points.append(say("summary.scale", response=fit.response))
-    return [Heading(say("summary.data")), Points([*points, *more])]
+    return [Heading(say("summary.data"), id="data"), Points([*points, *more])]
 
 
 def row_account(provenance: Provenance, n: int) -> list[str]:
@@ -144,6 +144,26 @@ def findings(fit: Model, when_none: str = "") -> Document:
     if not found and not when_none:
         return []
     return [
-        Heading(say("summary.findings")),
+        Heading(say("summary.findings"), id="findings"),
         Points(found, numbered=True) if found else Paragraph(when_none),
     ]
+
+
+def note_of(sentences: Iterable[str]) -> Paragraph:
+    return Paragraph(" ".join(sentences).replace("。 ", "。"), "note")
+
+
+def set_apart(document: Document) -> tuple[Document, Document]:
+    """A summary's tables, and its account of the data, without its opening and its findings."""
+    tables: Document = []
+    data: Document = []
+    into: Document = []
+    for element in document:
+        if isinstance(element, Heading) and element.level == 2:
+            into = {"data": data, "findings": []}.get(element.id, tables)
+        into.append(element)
+    return tables, data[1:]
+
+
+def title_with(title: str, formula: str) -> Heading:
+    return Heading(say("summary.title", title=title, formula=shortened(formula, 150)), 1)

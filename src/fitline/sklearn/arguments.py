@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import process_routing
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fitting.options import bad_option
+from fitline.fitting.checks import bad_option
 from fitline.messages import Message
 
 

@@ -14,11 +14,11 @@ from fitline.errors import FitlineError
 from fitline.fitting.call import Call
 from fitline.fitting.problem import Problem
 from fitline.fitting.solving import MAX_COLUMNS
-from fitline.inference.covariance import CovarianceSpec
-from fitline.kinds.ols.api import fit_all
+from fitline.kinds.ols.estimator import fit_all
 from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.models.responses import ResponseSet
+from fitline.results.collections import offered
 from fitline.sklearn.batches import with_batch, worth_keeping
 from fitline.sklearn.training import Training, is_sparse, warn_unless
 from fitline.sklearn.units import Penalties, Units
@@ -31,6 +31,10 @@ from fitline.solvers.samples import Sample, SparseSample
 # Up to here, sparse or wide input also takes the route of `ols`, and gets its inference.
 _DENSE_CELLS = 5_000_000
 _NARROW = 200
+# A part of an aliasing relation below this share of its largest is rounding.
+_RELATION_ROUNDING = 1e-13
+# A singular value below this share of the largest has lost half its digits in cross-products.
+_BY_INVERSE = 1e-4
 _NO_PENALTY = Penalties.of(0, 0)
 
 
@@ -79,7 +83,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         if self._fits is None:
             raise AttributeError(say("remedies.no_inference"))
         fits = self._fits
-        return fits[0] if len(fits) == 1 else ResponseSet({fit.response: fit for fit in fits})
+        return offered(fits[0] if len(fits) == 1 else ResponseSet.of(fits))
 
     @property
     def singular_(self) -> Floats:
@@ -107,7 +111,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         rows = training.rows(names if len(set(names)) == len(names) else ())
         problem = Problem.of(rows, Call("ols", None, (), {}), rows.source.data.names)
         with training.blaming_gaps():
-            fits = fit_all(problem, CovarianceSpec())
+            fits = fit_all(problem)
         if fits[0].provenance.tally.incomplete:
             training.check_finite()
         return fits
@@ -182,7 +186,7 @@ def _updated(fits: list[OlsModel], batch: Training) -> list[OlsModel]:
             known = {"ranges": fit.ranges, "log_weights": 0.0}
             fit = replace(fit, provenance=replace(fit.provenance, weights="weights"))
             fit.remember(**known)
-        updated.append(fit.update(columns, y, weights=fit.provenance.weights and batch.w))
+        updated.append(fit.updated(columns, y, fit.provenance.weights and batch.w, {}))
     return updated
 
 
@@ -195,7 +199,7 @@ def _least_norm(fit: OlsModel) -> tuple[float, Floats]:
     # Rounding in a relation would be taken for a part of it by a column of much smaller units.
     sizes = np.sqrt(solution.plain.gram.diagonal()[1:-1])
     shares = np.abs(null) * sizes[:, None]
-    null[(shares < 1e-13 * shares.max(axis=0)) & (null != 1)] = 0.0
+    null[(shares < _RELATION_ROUNDING * shares.max(axis=0)) & (null != 1)] = 0.0
     scale = np.ones(len(null)) if solution.basis.scale is None else solution.basis.scale[:-1]
     # Slopes b give the same fit if rowsᵀ b is as it was, and the least lie in the span of `rows`.
     aliased = solution.aliased - 1
@@ -227,5 +231,5 @@ def _singular_values(solution: Solution, rank: int) -> Floats:
         small = 1 / np.linalg.svd(solution.root[1:] * scale[:, None], compute_uv=False)[::-1].clip(
             1e-300
         )
-        values = np.where(small < 1e-4 * values[0], small, values)
+        values = np.where(small < _BY_INVERSE * values[0], small, values)
     return np.asarray(values[: plain.n])

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, check_cv
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.fitting.options import bad_option
+from fitline.fitting.checks import bad_option
 from fitline.messages import Message
 from fitline.sklearn.arguments import checked_alphas, routed_params
 from fitline.sklearn.batches import with_batch, worth_keeping

@@ -1,6 +1,6 @@
-"""A least squares fit in a model file: its moments, from which all else is solved again."""
+"""A least squares solution in a model file: its moments, from which all else is solved again."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -8,23 +8,22 @@ import numpy as np
 from fitline.accurate import MAX_DEPTH
 from fitline.arrays import Floats
 from fitline.fitting.aliasing import decimal_eps
-from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.inference.covariance import KINDS, Covariance, CovarianceSpec
-from fitline.inference.diagnostics import Diagnostics
-from fitline.inference.finding import Finding
-from fitline.kinds.ols.model import OlsModel
 from fitline.moments.basis import Basis
 from fitline.moments.digits import FULL, Digits
 from fitline.moments.record import Moments
 from fitline.solvers.exact.solution import Solution
 from fitline.storage.record import Record
 
+# Past these, products of a file's numbers would overflow. No fit writes such numbers.
+_LARGEST, _LEAST_SCALE = 1e150, 1e-305
 
-def to_record(fit: OlsModel) -> dict[str, Any]:
-    solution, basis, covariance = fit.solution, fit.solution.basis, fit.covariance
+
+def solution_record(solution: Solution, covariance: Covariance) -> dict[str, Any]:
+    basis = solution.basis
     return {
-        "n": fit.n,
+        "n": int(solution.moments.n),
         "kept": solution.kept,
         "exact": solution.rss == 0,
         "eps_bits": np.round(-np.log2(solution.eps)).astype(int),
@@ -38,7 +37,6 @@ def to_record(fit: OlsModel) -> dict[str, Any]:
         "balance": basis.balance if basis.depth else None,
         "gram": _lower(solution.moments.gram),
         "plain_gram": _lower(solution.plain.gram) if len(basis.refined) else None,
-        "log_weights": fit.log_weights,
         "errors": {
             **asdict(covariance.spec),
             **{name: getattr(covariance, name) for name in ("df", "clusters", "clipped", "nested")},
@@ -46,12 +44,10 @@ def to_record(fit: OlsModel) -> dict[str, Any]:
             "middle": None if covariance.meat is None else _lower(covariance.meat),
             "blind": None if covariance.unidentified is None else _lower(covariance.unidentified),
         },
-        "diagnostics": asdict(fit.diagnostics),
-        "findings": [{"kind": found.kind, "text": found.message} for found in fit._findings],
     }
 
 
-def from_record(design: Design, provenance: Provenance, record: Record) -> OlsModel:
+def solution_from(design: Design, record: Record) -> tuple[Solution, Covariance]:
     size, n = design.width + 2, record["n"].count(1)
     basis, kept = _basis(record, size), record["kept"].places(size - 1)
     moments = Moments(n, basis.shift, _symmetric(record["gram"], size))
@@ -62,29 +58,13 @@ def from_record(design: Design, provenance: Provenance, record: Record) -> OlsMo
     )
     for gram in (moments.gram, plain.gram):
         record["gram"].require(
-            gram[0, 0] > 0 and gram.diagonal().min() >= 0 and np.abs(gram).max() < 1e150
+            gram[0, 0] > 0 and gram.diagonal().min() >= 0 and np.abs(gram).max() < _LARGEST
         )
     eps = 2.0 ** -record["eps_bits"].numbers(size)
     solution = Solution.given(basis, moments, plain, kept, record["exact"].truth(), eps)
     digits = {name: _digits(item) for name, item in record["digits"].items()}
     solution = replace(solution, digits=digits, decimal_eps=decimal_eps(design, digits))
-
-    fit = OlsModel(design, provenance, solution, _covariance(record["errors"], solution), rows=None)
-    tests = record["diagnostics"]
-    numbers: dict[str, Any] = {
-        f.name: tests[f.name].number() for f in fields(Diagnostics) if f.name != "squares"
-    }
-    squares = {name: tuple(pair.numbers(2).tolist()) for name, pair in tests["squares"].items()}
-    findings = [
-        Finding(item["kind"].text(), item["text"].message()) for item in record["findings"].each()
-    ]
-    log_weights = float(record["log_weights"].numbers())
-    fit.remember(
-        diagnostics=Diagnostics(**numbers, squares=squares),
-        _findings=findings,
-        log_weights=log_weights,
-    )
-    return fit
+    return solution, _covariance(record["errors"], solution)
 
 
 def _digits(record: Record) -> Digits:
@@ -101,7 +81,7 @@ def _digits(record: Record) -> Digits:
 def _basis(record: Record, size: int) -> Basis:
     def moderate(name: str, *shape: int) -> Floats:
         values = record[name].numbers(*shape)
-        record[name].require(np.abs(values).max(initial=0.0) < 1e150)
+        record[name].require(np.abs(values).max(initial=0.0) < _LARGEST)
         return values
 
     refined, depth = record["hard"].places(size), record["depth"].count(0, MAX_DEPTH)
@@ -113,7 +93,7 @@ def _basis(record: Record, size: int) -> Basis:
         else (high, np.ones(size))
     )
     scale = record["scale"].numbers(size - 1) if record["scale"] else None
-    record["scale"].require((scale is None or scale.min() > 1e-305) and balance.min() > 0)
+    record["scale"].require((scale is None or scale.min() > _LEAST_SCALE) and balance.min() > 0)
     return Basis(moderate("shift", size - 1), refined, high, low, depth, balance, scale)
 
 
@@ -121,19 +101,19 @@ def _covariance(record: Record, solution: Solution) -> Covariance:
     kind, rank = record["kind"].text(), len(solution.kept)
     record["kind"].require(kind in (*KINDS, "cluster"))
     lags = record["lags"].count() if record["lags"] else None
-    middle, blind = (
+    meat, unidentified = (
         _symmetric(record[name], rank) if record[name] else None for name in ("middle", "blind")
     )
     rows, clusters = (
         tuple(item.count() for item in record[name].each()) for name in ("blind_rows", "clusters")
     )
-    choice = CovarianceSpec(kind, lags, record["cluster"].texts(), record["correct"].truth())
+    spec = CovarianceSpec(kind, lags, record["cluster"].texts(), record["correct"].truth())
     return Covariance(
-        choice,
+        spec,
         record["df"].count(),
         solution.variance,
-        middle,
-        blind,
+        meat,
+        unidentified,
         rows,
         clusters,
         record["clipped"].truth(),

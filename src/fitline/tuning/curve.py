@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +20,8 @@ RULES = ("min", "1se")
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
+    """The cross-validated error of each candidate, and the one that was chosen."""
+
     setting: str  # what the candidates are: "alpha", "components" or "size"; "" if there are none
     candidates: Floats  # simplest first
     mse: Floats  # pooled over the rows
@@ -42,10 +44,12 @@ class Tuning:
 
     @property
     def rmse(self) -> float:
+        """Of the chosen candidate, on unseen rows."""
         return math.sqrt(self.mse[self.chosen])
 
     @property
     def r2(self) -> float:
+        """Of the chosen candidate, on unseen rows."""
         return 1 - float(self.mse[self.chosen]) / self.variance if self.variance else math.nan
 
     def table(self) -> "pl.DataFrame":
@@ -55,16 +59,13 @@ class Tuning:
         errors = {"mse": self.mse, "se": self.se, "rmse": np.sqrt(self.mse), "chosen": chosen}
         return frame(({self.setting: values} if self.setting else {}) | errors)
 
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"rmse": self.rmse, "r2": self.r2}
 
-    @classmethod
-    def from_record(cls, record: Record) -> "Tuning":
-        candidates = record["candidates"].numbers(-1)
-        mse, se = record["mse"].numbers(len(candidates)), [v.number() for v in record["se"].each()]
-        setting, rule, kind = (record[name].text() for name in ("setting", "rule", "kind"))
-        record.require(len(se) == len(mse) and (mse >= 0).all() and rule in RULES and kind in KINDS)
-        record.require(setting in ("alpha", "components", "size", ""))
-        chosen, folds = record["chosen"].count(0, len(mse) - 1), record["folds"].count(2)
-        variance = float(record["variance"].numbers())
-        return cls(setting, candidates, mse, np.array(se), chosen, rule, kind, folds, variance)
+def tuning_from(record: Record) -> Tuning:
+    candidates = record["candidates"].numbers(-1)
+    mse, se = record["mse"].numbers(len(candidates)), [v.number() for v in record["se"].each()]
+    setting, rule, kind = (record[name].text() for name in ("setting", "rule", "kind"))
+    record.require(len(se) == len(mse) and (mse >= 0).all() and rule in RULES and kind in KINDS)
+    record.require(setting in ("alpha", "components", "size", ""))
+    chosen, folds = record["chosen"].count(0, len(mse) - 1), record["folds"].count(2)
+    variance = float(record["variance"].numbers())
+    return Tuning(setting, candidates, mse, np.array(se), chosen, rule, kind, folds, variance)

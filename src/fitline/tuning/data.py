@@ -1,8 +1,7 @@
-"""A study: one response's data, gathered once, on which any remedy can be tuned and fitted."""
+"""One response's data, gathered once, on which any regularised model can be tuned and fitted."""
 
 import operator
 import warnings
-from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -13,12 +12,9 @@ import numpy as np
 from fitline.arrays import EPS, Floats
 from fitline.errors import FitlineError
 from fitline.fitting.line import Line
-from fitline.fitting.options import bad_option, one_of
-from fitline.fitting.problem import Problem, prepared
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
-from fitline.messages import Message, say
-from fitline.models.responses import fit_each
+from fitline.messages import say
 from fitline.moments.block import Block
 from fitline.moments.passes import KERNEL_CELLS
 from fitline.moments.rows import Rows
@@ -29,15 +25,14 @@ from fitline.solvers.validation.cross_validation import Curve, Split, Tuned, exp
 from fitline.solvers.validation.methods import Method, RidgeMethod
 from fitline.solvers.validation.parts import Chosen, Parts
 from fitline.threads import serial_blas
-from fitline.tuning.curve import RULES, Tuning
+from fitline.tuning.curve import Tuning
 from fitline.tuning.folding import Folding
-from fitline.tuning.gathering import MOST_CELLS, ONE_FOLD, gather, row_weights
+from fitline.tuning.gathering import MOST_CELLS, row_weights
 
 # Decomposing a dense square of this order takes about ten seconds, and each fold needs one.
 MOST_ORDER = 5000
 # Up to this order, one decomposition gains little from BLAS's threads.
 _SERIAL_ORDER = 800
-_UNSAID = {"standardize": True, "ordered": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +65,7 @@ class TuningData:
         return Line(whole.centre[:-1] / self.scale, float(level), slopes * self.scale)
 
     def members(self, coef: Floats) -> dict[str, Any]:
-        """What every remedy's fit is made from."""
+        """The fields that every `RegularizedModel` has."""
         whole = self.whole
         rss, tss = whole.rss(coef) * whole.weight, float(whole.yy[0]) * whole.weight
         sums = {"rss": rss, "tss": tss, "slack": self.slack(coef, rss)}
@@ -131,81 +126,6 @@ def _powers(left_out: LeaveOneOut, scale: Floats, block: Block) -> Floats:
     return np.array([weights @ squares, weights @ (squares * squares)])
 
 
-@dataclass(frozen=True)
-class TuningSpec:
-    """A call to one of the remedies, before its data are opened."""
-
-    function: str
-    options: Mapping[str, Any]  # those that every fit shares
-    own: Mapping[str, Any]  # the function's own, as given
-    labels: Mapping[str, Any]  # `groups` and `by`
-    folding: Folding | None
-    standardize: bool
-    ridge: float | None  # see `gather`
-    closed_form: bool  # leaving one out needs no folds
-
-    @classmethod
-    def of(
-        cls,
-        function: str,
-        options: Mapping[str, Any],
-        own: Mapping[str, Any],
-        labels: Mapping[str, Any],
-        folding: Folding,
-        choosing: bool = True,
-        ridge: float | None = 0.0,
-        closed_form: bool = False,
-    ) -> "TuningSpec":
-        """Folds are made if there is something to choose, or if the user asks about them."""
-        standardize = own.get("standardize", True)
-        if not isinstance(standardize, bool | np.bool_):
-            raise bad_option("standardize", standardize, Message("options.needs_truth"))
-        given = {k: v for k, v in own.items() if v is not _UNSAID.get(k)}
-        used = folding if choosing or folding.asked else None
-        return cls(function, options, given, labels, used, bool(standardize), ridge, closed_form)
-
-    def run(self, first: Any, second: Any, fit: Callable[[TuningData], Any]) -> Any:
-        """`fit` on each response's study."""
-        options = dict(self.options)
-        if self.folding is not None and self.folding.kind == "ordered":
-            options["shuffle"] = False  # a test must come after all the rows that train
-        with prepared(self.function, first, second, options, self.own, self.labels) as problem:
-            return fit_each(problem, partial(self._fit_all, fit))
-
-    def _fit_all(self, fit: Callable[[TuningData], Any], problem: Problem) -> list[Any]:
-        if not problem.rows.design.width:
-            raise FitlineError("remedies.no_predictors", function=self.function)
-        with limit_blas_threads(problem.rows):
-            return list(map(fit, self._studies(problem)))
-
-    def _studies(self, problem: Problem) -> list[TuningData]:
-        scaling, folding = Scaling(problem.rows.design.intercept, self.standardize), self.folding
-        if folding is None or (self.closed_form and folding.kind == "loo"):
-            found = gather(problem.rows, lambda rows: ONE_FOLD, scaling, self.ridge)
-        else:
-            found = gather(problem.rows, partial(folding.folds, problem), scaling, self.ridge)
-        rows, provenance = found.rows, problem.provenance(found.rows)
-        count = len(rows.design.formula.responses)
-        if count == 1:
-            return [
-                TuningData(
-                    rows, provenance, found.parts, found.whole, found.scale, scaling, folding
-                )
-            ]
-        return [
-            TuningData(
-                Rows(rows.selected, rows.design.of_response(number)),
-                provenance.of_response(rows.design, number),
-                found.parts.only(number),
-                found.whole.only(number),
-                found.scale,
-                scaling,
-                folding,
-            )
-            for number in range(count)
-        ]
-
-
 def limit_blas_threads(rows: Rows) -> AbstractContextManager[None]:
     """Once woken, BLAS's threads spin for a while on the cores that ours are about to use."""
     return limit_blas_threads_for(rows.source.size, rows.width)
@@ -215,12 +135,6 @@ def limit_blas_threads_for(count: int | None, width: int) -> AbstractContextMana
     large = (count or KERNEL_CELLS) * width >= KERNEL_CELLS
     narrow = min(width, count or width) <= _SERIAL_ORDER
     return serial_blas() if large and narrow else nullcontext()
-
-
-def checked_rule(rule: Any, choosing: bool, setting: str) -> str:
-    if rule is not None and not choosing:
-        raise FitlineError("options.conflict", first="rule", second=setting)
-    return "min" if rule is None else one_of("rule", rule, RULES)
 
 
 def warn_unless(converged: bool) -> bool:

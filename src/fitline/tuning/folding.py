@@ -1,17 +1,15 @@
 """How a call's rows are cut into folds for cross-validation."""
 
-from collections.abc import Mapping
+import sys
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
 
 from fitline.errors import FitlineError
-from fitline.fitting.options import bad_option
 from fitline.fitting.problem import Problem
-from fitline.messages import Message
+from fitline.fitting.spec import Spec
 from fitline.moments.folds import Folds, grouped_folds, ordered_folds, shuffled_folds
 from fitline.moments.rows import Rows
 from fitline.solvers.validation.cross_validation import Splitter, each_in_turn, in_time_order
+from fitline.tuning.options import FoldOptions
 
 FOLDS = 10
 MOST_FOLDS = 2000
@@ -27,25 +25,20 @@ class Folding:
     most: int = MOST_FOLDS
 
     @classmethod
-    def of(cls, folds: Any, groups: Any, ordered: Any, options: Mapping[str, Any]) -> "Folding":
-        if ordered not in (None, True, False):
-            raise bad_option("ordered", ordered, Message("options.needs_truth"))
-        if isinstance(folds, str) and folds.isdecimal():
-            folds = int(folds)  # as the command line gives it
-        loo = isinstance(folds, str) and folds.lower() == "loo"
-        if not loo and folds is not None and not (isinstance(folds, Integral) and int(folds) >= 2):
-            raise bad_option("folds", folds, Message("remedies.needs_folds"))
-        if ordered and (groups is not None or options.get("shuffle")):
-            other = "shuffle=True" if groups is None else "groups"
+    def of(cls, spec: Spec[FoldOptions], most: int = MOST_FOLDS) -> "Folding":
+        folds, is_ordered = spec.options.get("folds"), bool(spec.options.get("ordered"))
+        is_grouped = "groups" in spec.columns
+        if is_ordered and (is_grouped or (spec.shuffle and "shuffle" in spec.options)):
+            other = "groups" if is_grouped else "shuffle=True"
             raise FitlineError("options.conflict", first="ordered", second=other)
-        if ordered or groups is not None:
-            kind = "ordered" if ordered else "grouped"
+        if is_ordered or is_grouped:
+            kind = "ordered" if is_ordered else "grouped"
+        elif folds == "loo":
+            kind = "loo"
         else:
-            kind = (
-                "loo" if loo else "consecutive" if options.get("shuffle") is False else "shuffled"
-            )
-        asked = folds is not None or groups is not None or bool(ordered)
-        return cls(kind, 2**62 if loo else int(folds or FOLDS), options.get("seed") or 0, asked)
+            kind = "shuffled" if spec.shuffle else "consecutive"
+        count = sys.maxsize if folds == "loo" else int(folds or FOLDS)
+        return cls(kind, count, spec.seed, folds is not None or is_grouped or is_ordered, most)
 
     @property
     def splitter(self) -> Splitter:

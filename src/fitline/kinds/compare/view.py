@@ -1,23 +1,101 @@
-"""The summaries of a comparison of models and of a learning curve."""
+"""How a comparison of models is shown."""
 
-from fitline.kinds.compare.model import Ranking
-from fitline.kinds.learning.model import LearningErrors
-from fitline.messages import Message, say
+from typing import TYPE_CHECKING, Any
+
+from fitline.kinds.compare.model import Entry, Ranking
+from fitline.kinds.compare.titles import model_title, short_title
+from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.show import sections
 from fitline.show.document import Document, Heading, Paragraph, Points, Table
-from fitline.show.views.regularized import note_of
+from fitline.show.plots.request import PlotSpec, refuse_unused
+from fitline.show.report import answer
+from fitline.show.views.fit import FitView, fit_view
+from fitline.show.views.view import ChapterView, Worked
+
+if TYPE_CHECKING:
+    from fitline.show.plots.gallery import Panels
+    from fitline.show.report.calculator import Offer
+    from fitline.show.report.pictures import Planned
 
 
-def model_title(name: str) -> Message:
-    return Message(f"remedies.model_{name}")
+class ComparisonView(ChapterView[Ranking]):
+    """What is not about the ranking is about the recommended model."""
+
+    @property
+    def _best(self) -> FitView[Any]:
+        return fit_view(self.analysis.best)
+
+    @property
+    def _entry(self) -> Entry:
+        return next(own for own in self.analysis.entries if own.model == self.analysis.recommended)
+
+    def method(self) -> str:
+        return say("remedies.comparison")
+
+    def document(self) -> Document:
+        return _summary(self.analysis)
+
+    def answer(self, level: float) -> list[str]:
+        ranking, unseen = self.analysis, answer.unseen(self._entry.rmse, self._entry.r2)
+        effects = answer.effects(ranking.best, level)
+        return [_verdict(ranking), unseen, *effects, *answer.weighting(ranking)]
+
+    def key_figures(self) -> dict[str, str]:
+        return {
+            say("plots.cv_rmse"): number(self._entry.rmse, 4),
+            say("report.cv_r2"): share(self._entry.r2),
+            say("remedies.predictors"): f"{self._entry.predictors:,}",
+            say("summary.n"): f"{self.analysis.n:,}",
+        }
+
+    def findings(self) -> tuple[list[str], str]:
+        # The recommended model's own findings count too, unless the comparison has said the same.
+        by_kind = {finding.kind: finding for finding in self.analysis.findings()}
+        by_kind |= {
+            own.kind: own for own in self.analysis.best.findings() if own.kind not in by_kind
+        }
+        found = [finding.message.text() for finding in by_kind.values()]
+        return found, "" if found else self._best.all_clear()
+
+    def tables_and_data(self) -> tuple[Document, Document]:
+        (tables, _), (own, data) = super().tables_and_data(), self._best.tables_and_data()
+        return [*tables, Heading(say("report.recommended")), *own[1:]], data
+
+    def panels(self, name: str | None, request: PlotSpec) -> "Panels":
+        from fitline.kinds.compare.plots import comparison_panels
+
+        if name not in (None, "comparison"):
+            return self._best.panels(name, request)
+        refuse_unused("comparison", request, self.plot_options(name))
+        return comparison_panels(self.analysis, request), 1
+
+    def plot_options(self, name: str | None) -> set[str]:
+        return {"level"} if name in (None, "comparison") else self._best.plot_options(name)
+
+    def pictures(self, request: PlotSpec) -> "list[Planned]":
+        from fitline.show.report.pictures import Planned
+
+        others = PlotSpec(level=request.level)
+        [panel], _ = self.panels(None, others)
+        plans = [] if self.analysis.recommended == "mean" else self._best.pictures(others)
+        more = [own._replace(section="more") if own.section == "main" else own for own in plans]
+        return [Planned("main", "report.caption_comparison", panel, request), *more]
+
+    def calculator(self, request: PlotSpec, room: int) -> "Offer":
+        return self._best.calculator(request, room)
+
+    def equation(self) -> str:
+        return self._best.equation()
+
+    def working(self) -> Document:
+        return self._best.working()
+
+    def worked(self) -> Worked:
+        return self._best.worked()
 
 
-def short_title(name: str) -> str:
-    return say("remedies.short_pcr" if name == "pcr" else f"remedies.model_{name}")
-
-
-def verdict(result: Ranking) -> str:
+def _verdict(result: Ranking) -> str:
     best, own = result.entries[0].model, result.recommended
     key = "remedies.recommend_best" if own == best else "remedies.recommend_simpler"
     if result.steadied:
@@ -25,7 +103,7 @@ def verdict(result: Ranking) -> str:
     return say(key, model=model_title(own), best=model_title(best))
 
 
-def comparison(result: Ranking) -> Document:
+def _summary(result: Ranking) -> Document:
     held_out = bool(result.provenance.tally.held_out)
     rows = [
         [
@@ -42,46 +120,21 @@ def comparison(result: Ranking) -> Document:
     headers += [say("remedies.predictors"), *([say("remedies.test_rmse")] if held_out else [])]
     how = say(f"remedies.folds_{result.fold_kind}", count=result.folds), say("remedies.nested")
     found = [finding.message.text() for finding in result.findings()]
-    findings: Document = [Heading(say("summary.findings")), Points(found, numbered=True)]
+    findings: Document = [
+        Heading(say("summary.findings"), id="findings"),
+        Points(found, numbered=True),
+    ]
     return [
-        _title("remedies.comparison", result.formula),
-        Paragraph(verdict(result)),
+        sections.title_with(say("remedies.comparison"), result.formula),
+        Paragraph(_verdict(result)),
         Paragraph(
             say("summary.equation", equation=sections.shortened(result.best.equation, 700)),
             "equation",
         ),
         Heading(say("remedies.validation")),
         Table(headers, rows),
-        note_of(how),
-        Heading(say("summary.data")),
+        sections.note_of(how),
+        Heading(say("summary.data"), id="data"),
         Points(sections.row_account(result.provenance, result.n)),
         *(findings if found else []),
     ]
-
-
-def learning_verdict(curve: LearningErrors) -> str:
-    errors = {"test": curve.test_rmse[-1], "train": curve.train_rmse[-1], "limit": curve.limit}
-    key = "remedies.more_helps" if curve.more_data_helps else "remedies.more_does_not_help"
-    if curve.more_data_helps and curve.train_rmse[-1] < 0.2 * curve.test_rmse[-1]:
-        key = "remedies.more_is_needed"  # so wide a gap says nothing of where the two will meet
-    return say(key, **{name: number(float(value), 3) for name, value in errors.items()})
-
-
-def learning(curve: LearningErrors) -> Document:
-    columns = zip(curve.sizes, curve.train_rmse, curve.test_rmse, curve.se, strict=True)
-    rows = [[f"{n:,.0f}", number(a, 5), number(b, 5), number(se, 2)] for n, a, b, se in columns]
-    headers = [say(f"remedies.{name}") for name in ("training_rows", "train_rmse", "test_rmse")]
-    return [
-        _title("remedies.learning_curve", curve.formula),
-        Paragraph(learning_verdict(curve)),
-        Heading(model_title(curve.model).text()),
-        Table([*headers, say("columns.se")], rows, labels=0),
-        Heading(say("summary.data")),
-        Points(sections.row_account(curve.provenance, curve.n)),
-    ]
-
-
-def _title(key: str, formula: str) -> Heading:
-    return Heading(
-        say("summary.title", title=say(key), formula=sections.shortened(formula, 150)), 1
-    )

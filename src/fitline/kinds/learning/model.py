@@ -1,67 +1,42 @@
-"""`fitline.learning_curve`: would more rows help?"""
+"""The training and the test error as a model is given more rows."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NoReturn, Unpack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.fitting.checks import checked_level
 from fitline.fitting.frames import frame
-from fitline.fitting.options import Options, checked_level, in_its_language
-from fitline.fitting.provenance import Provenance
-from fitline.formula.design import Design
 from fitline.inference.distributions import t_quantile
+from fitline.inference.finding import Finding
 from fitline.kinds.compare.candidates import CandidateModel
-from fitline.kinds.compare.model import MOST_NESTED_FOLDS, model_name, rmse_and_se
+from fitline.kinds.compare.model import rmse_and_se
 from fitline.models.analysis import Analysis
 from fitline.solvers.validation.cross_validation import Split
 from fitline.solvers.validation.parts import MomentParts
 from fitline.storage.record import strict
-from fitline.tuning.data import TuningData, TuningSpec
-from fitline.tuning.folding import Folding
+from fitline.tuning.data import TuningData
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from fitline.show.document import Document
 
 MOST_SIZES = 12
 # More rows are said to help if they could take this share off the error.
 WORTHWHILE = 0.03
-
-
-@in_its_language
-def learning_curve(
-    formula: Any,
-    data: Any = None,
-    *,
-    model: str = "ols",
-    folds: int | str | None = None,
-    groups: Any = None,
-    ordered: bool = False,
-    **options: Unpack[Options],
-) -> Any:
-    """The training and the test error of a model as it is given more of the folds.
-
-    model: "ols", "ridge", "lasso", "elastic_net", "pcr" or "select", tuned afresh at each size.
-
-    The other options are those of `lasso`, but for `test` and `by`. Returns a `LearningErrors`.
-    """
-    if options.get("test") is not None:
-        raise FitlineError("options.unknown", function="learning_curve", name="test", hint="")
-    name = model_name("model", model)
-    folding = replace(Folding.of(folds, groups, ordered, options), most=MOST_NESTED_FOLDS)
-    own = {"model": name, "folds": folds, "ordered": ordered}
-    request = TuningSpec.of("learning_curve", options, own, {"groups": groups}, folding)
-    return request.run(formula, data, lambda study: LearningErrors.of(study, name))
+# As shares of y's spread: the least error that cross-products can tell from none,
+_EXACT_BY_MOMENTS = 1e-6
+# and an error that is only rounding, and so has nothing left to lose.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningErrors(Analysis):
-    design: Design
-    provenance: Provenance
+    kind = "learning"
+
     n: int
     model: str
     sizes: Floats  # the mean number of training rows at each point
@@ -72,18 +47,18 @@ class LearningErrors(Analysis):
     spread: float  # the response's standard deviation
 
     @classmethod
-    def of(cls, study: TuningData, name: str) -> "LearningErrors":
-        contender, count = CandidateModel.of(name, study), len(study.folds)
-        least = 1 if len(contender.candidates) == 1 else 2
-        ordered = study.folding is not None and study.folding.kind == "ordered"
+    def of(cls, data: TuningData, name: str) -> "LearningErrors":
+        candidate, count = CandidateModel.of(name, data), len(data.folds)
+        least = 1 if len(candidate.candidates) == 1 else 2
+        ordered = data.folding is not None and data.folding.kind == "ordered"
         # Every size is tested on the same folds; in time order, that leaves only the last few.
-        tests = study.folds[count - max(1, count // 3) :] if ordered else study.folds
+        tests = data.folds[count - max(1, count // 3) :] if ordered else data.folds
         most = tests[0] if ordered else count - 1
         if most <= least:
             raise FitlineError("remedies.too_few_folds", count=count, least=least + 2)
         if name == "ols":
             # Too few rows to leave a residual give wild errors, which would hide the rest.
-            needed = (study.whole.width + 2) * count / study.whole.n
+            needed = (data.whole.width + 2) * count / data.whole.n
             least = math.ceil(needed) if needed <= most - 2 else least
         points = []
         for size in np.unique(np.linspace(least, most, MOST_SIZES).round().astype(int)).tolist():
@@ -91,15 +66,15 @@ class LearningErrors(Analysis):
                 (tuple(sorted((test - back) % count for back in range(1, size + 1))), test)
                 for test in tests
             ]
-            found = contender.nested(outer, training=True)
+            found = candidate.nested(outer, training=True)
             assert found.train is not None
-            rows = np.mean([study.parts.sizes[list(train)].sum() for train, _ in outer])
+            rows = np.mean([data.parts.sizes[list(train)].sum() for train, _ in outer])
             points.append((rows, math.sqrt(found.train.mse[0]), *rmse_and_se(found.test)))
         sizes, train, test, se = np.array(points).T
-        spread = math.sqrt(study.whole.yy[0])
-        if isinstance(study.parts, MomentParts):
-            train[train < 1e-6 * spread] = 0.0  # all that cross-products can tell of an exact fit
-        about = study.design, study.provenance, study.whole.n
+        spread = math.sqrt(data.whole.yy[0])
+        if isinstance(data.parts, MomentParts):
+            train[train < _EXACT_BY_MOMENTS * spread] = 0.0
+        about = data.design, data.provenance, data.whole.n
         return cls(*about, name, sizes, train, test, se, len(tests), spread)
 
     @property
@@ -114,8 +89,7 @@ class LearningErrors(Analysis):
 
     @property
     def more_data_helps(self) -> bool:
-        # Errors that are only rounding have nothing left to lose.
-        rounding = 1e-12 * self.spread
+        rounding = _ROUNDING * self.spread
         return bool(self.limit < (1 - WORTHWHILE) * self.test_rmse[-1] - rounding)
 
     def table(self, level: float | None = None) -> "pl.DataFrame":
@@ -133,18 +107,17 @@ class LearningErrors(Analysis):
         errors = {"train_rmse": self.train_rmse, "test_rmse": self.test_rmse, "se": self.se}
         return {"rows": self.sizes} | errors
 
-    @property
-    def best(self) -> NoReturn:
-        """What would predict and be saved."""
+    def findings(self, lang: str | None = None) -> list[Finding]:
+        return []
+
+    def by_response(self) -> NoReturn:
+        raise FitlineError("remedies.not_a_model")
+
+    def to_record(self) -> NoReturn:
         raise FitlineError("remedies.not_a_model")
 
     def materialize(self) -> None:
         """Nothing here needs the rows again."""
-
-    def document(self) -> "Document":
-        from fitline.kinds.compare.view import learning
-
-        return learning(self)
 
     def to_dict(self) -> dict[str, Any]:
         names = ("formula", "n", "model", "limit", "more_data_helps")

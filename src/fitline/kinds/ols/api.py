@@ -1,39 +1,161 @@
-"""`fitline.ols`: least squares with inference."""
+"""`fitline.ols`, its result, and `fitline.anova`."""
 
-from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from fitline.errors import FitlineError
-from fitline.fitting.options import Options, bad_option, in_its_language, one_of, whole_number
-from fitline.fitting.problem import Problem, prepared
-from fitline.fitting.solving import solve
-from fitline.inference.covariance import KINDS, CovarianceSpec, covariance
-from fitline.inference.residuals import fitted_values
+from fitline.fitting.error_options import ErrorOptions, covariance_spec, with_clusters
+from fitline.fitting.options import ColumnsLike, public_call
+from fitline.fitting.problem import prepared
+from fitline.fitting.spec import parsed
+from fitline.inference.box_cox import BoxCox
+from fitline.inference.diagnostics import Diagnostics
+from fitline.kinds.ols.estimator import fit_all
 from fitline.kinds.ols.model import OlsModel
-from fitline.messages import Message
-from fitline.models.responses import fit_each
-from fitline.moments.rows import Rows
-from fitline.moments.seal import Seal
-from fitline.solvers.exact.solution import Solution
+from fitline.kinds.ols.nested import nested_tests
+from fitline.kinds.ols.view import OlsView
+from fitline.models.each import fit_each
+from fitline.registry import Kind
+from fitline.results.collections import Groups, offered
+from fitline.results.fit import InferredFit
+from fitline.results.result import Result, analysis_of
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
-@in_its_language
+class LeastSquares(InferredFit):
+    """A least squares fit, from `fitline.ols`. It cannot be changed, and what is undefined is NaN.
+
+    print(fit)                        # the summary, with what you should know about the fit
+    fit.coef, fit.se, fit.p, fit.r2   # numbers
+    fit.table()                       # coefficients with confidence intervals
+    fit.intervals({"height": 172})    # a prediction with its intervals
+    fit.plot(), fit.report("out.html")
+    """
+
+    _analysis: OlsModel
+
+    @property
+    def standardized(self) -> dict[str, float]:
+        """The slopes if y and every column had a standard deviation of 1; needs an intercept."""
+        return self._analysis.standardized
+
+    @property
+    def df_model(self) -> int:
+        """The number of slopes that were estimated."""
+        return self._analysis.df_model
+
+    @property
+    def r(self) -> float:
+        """The correlation of y with the only predictor; NaN if there are several."""
+        return self._analysis.r
+
+    @property
+    def r2(self) -> float:
+        """The share of y's variance that is explained; uncentred if there is no intercept."""
+        return self._analysis.r2
+
+    @property
+    def adj_r2(self) -> float:
+        """R², adjusted for the number of coefficients."""
+        return self._analysis.adj_r2
+
+    @property
+    def sigma(self) -> float:
+        """The standard deviation of the errors: the root of `rss` over `df_resid`."""
+        return self._analysis.sigma
+
+    @property
+    def f(self) -> float:
+        """The F statistic that all slopes are zero, with the chosen standard errors."""
+        return self._analysis.f
+
+    @property
+    def f_p(self) -> float:
+        """The p-value of `f`."""
+        return self._analysis.f_p
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood under normal errors."""
+        return self._analysis.loglik
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion. Sigma is not counted as a parameter, so R's is 2 higher."""
+        return self._analysis.aic
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, with the parameters counted as for `aic`."""
+        return self._analysis.bic
+
+    @property
+    def condition_number(self) -> float:
+        """Of the design matrix. It also grows with columns of very different sizes."""
+        return self._analysis.condition_number
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        """Normality, Durbin-Watson, Breusch-Pagan, RESET, squares and the leave-one-out error."""
+        return self._analysis.diagnostics
+
+    def anova(
+        self, other: "LeastSquares | int | None" = None, *, type: Literal[1, 2, "I", "II"] = 1
+    ) -> "pl.DataFrame":
+        """The F test of each term or, given another fit, the test between the two.
+
+        Type 1 adds each term to those before it, and type 2 to all that do not contain it.
+        """
+        if isinstance(other, Result):
+            return anova(self, other)
+        return self._analysis.anova(type if other is None else other)
+
+    def vif(self) -> "pl.DataFrame":
+        """Each term's variance inflation, generalised where `df` > 1. `per_df` is vif^(1/df)."""
+        return self._analysis.vif()
+
+    def influence(self) -> "pl.DataFrame":
+        """How much each row that was used matters to the fit.
+
+        Its columns are `row`, `fitted`, `residual`, `leverage`, `studentized`, `cooks_d`, `dffits`
+        and `standardized`.
+        """
+        return self._analysis.influence()
+
+    def box_cox(self) -> BoxCox:
+        """The power of the response that suits the model best, and the plainest one near it."""
+        return self._analysis.box_cox()
+
+
+KIND = Kind(OlsModel, OlsView, LeastSquares)
+
+
+@overload
+def ols(
+    formula: Any, data: Any = None, *, by: None = None, **options: Unpack[ErrorOptions]
+) -> LeastSquares: ...
+@overload
+def ols(
+    formula: Any, data: Any = None, *, by: ColumnsLike, **options: Unpack[ErrorOptions]
+) -> Groups[LeastSquares]: ...
+@public_call
 def ols(
     formula: Any,
     data: Any = None,
     *,
-    se: str | None = None,
-    lags: int | None = None,
-    cluster: Any = None,
-    correct: bool | None = None,
-    by: Any = None,
-    **options: Unpack[Options],
+    by: ColumnsLike | None = None,
+    **options: Unpack[ErrorOptions],
 ) -> Any:
     """Fit `(formula, data)` or `(X, y)` by least squares.
 
         fit = fitline.ols("weight ~ height", "students.xlsx")
-        fit = fitline.ols(X, y)
+        print(fit)                      # the summary, with what you should know about the fit
+        fit.coef["height"]              # a coefficient; also fit.se, fit.p and fit.r2
+        fit.table()                     # all of them, with confidence intervals
+        fit.intervals({"height": 172})  # a prediction, with its intervals
+        fit.plot()                      # the data, the line and its bands
 
     data: a path or glob, a dict of columns, a pandas, polars or Arrow table, a polars lazy frame,
         an iterable of tables, or a Dask frame.
@@ -49,61 +171,23 @@ def ols(
     lang: "en" or "zh"; the locale's by default.
     sheet, encoding, separator, decimal, dates, missing, header, keep_totals: how to read a file.
 
-    Returns a `LeastSquares`. With `by` or several responses, it returns a mapping from each group
-    or response to its own.
+    Returns a `LeastSquares`. With `by` it returns `Groups`, and with several responses
+    `Responses`: mappings from each group or response to its own.
     """
-    choice = _choice(se, lags, cluster is not None, correct)
-    own = {"se": se, "lags": lags, "correct": correct}
-    with prepared("ols", formula, data, options, own, {"cluster": cluster, "by": by}) as problem:
-        if cluster is not None:
-            if len(problem.labels["cluster"]) > 2:
-                raise FitlineError("inference.too_many_ways")
-            choice = replace(choice, cluster=problem.labels["cluster"])
-        return fit_each(
-            problem, lambda part: fit_all(part, choice), plain=choice.kind == "classical"
-        )
+    spec = parsed("ols", ErrorOptions, options, by)
+    errors = covariance_spec(spec)
+    with prepared(spec, formula, data) as problem:
+        fit = partial(fit_all, errors=with_clusters(errors, problem))
+        return offered(fit_each(problem, fit, plain=errors.kind == "classical"))
 
 
-def fit_all(problem: Problem, choice: CovarianceSpec) -> list[OlsModel]:
-    """One fit for each response, from the same passes."""
-    rows, solutions = solve(problem.rows)
-    provenance, fits = problem.provenance(rows), []
-    for number, solution in enumerate(solutions):
-        own = rows if len(solutions) == 1 else Rows(rows.selected, rows.design.of_response(number))
-        about = own.design, provenance.of_response(rows.design, number)
-        errors = covariance(
-            solution, own if own.source.is_at_hand else _sealed(own, solution), choice
-        )
-        fits.append(OlsModel(*about, solution, errors, rows=own))
-    return fits
+def anova(*fits: LeastSquares) -> "pl.DataFrame":
+    """A row for each fit, smallest first, with the F test of what it adds to the one before.
 
+        fitline.anova(fitline.ols("y ~ a", data), fitline.ols("y ~ a + b", data))
 
-def _sealed(rows: Rows, solution: Solution) -> Rows:
-    """An input that is read anew for each pass may change even while it is being fitted."""
-    rss = solution.rss * solution.y_unit * solution.y_unit
-    return replace(rows, seal=Seal(partial(fitted_values, solution), solution.moments.n, rss))
-
-
-_CLASSICAL = CovarianceSpec()
-
-
-def _choice(
-    se: str | None, lags: int | None, clustered: bool, correct: bool | None
-) -> CovarianceSpec:
-    if se is None and lags is None and correct is None and not clustered:
-        return _CLASSICAL
-    kind = (
-        "classical" if se is None else one_of("se", se, (*KINDS, "cluster") if clustered else KINDS)
-    )
-    if clustered and kind not in ("classical", "cluster"):
-        raise FitlineError("options.conflict", first="cluster", second=f"se={kind!r}")
-    if lags is not None and (kind != "hac" or clustered):
-        raise FitlineError("options.needs_other", name="lags", other="se='hac'")
-    if correct not in (None, True, False):
-        raise bad_option("correct", correct, Message("options.needs_truth"))
-    if correct is not None and kind != "hac" and not clustered:
-        raise FitlineError("options.needs_other", name="correct", other="cluster / se='hac'")
-    lags = None if lags is None else whole_number("lags", lags, 0)
-    return CovarianceSpec(
-        "cluster" if clustered else kind, lags, (), clustered if correct is None else correct
-    )
+    The fits must be nested and share their rows. Tests use the largest fit's standard errors.
+    """
+    if not fits or not all(isinstance(fit, LeastSquares) for fit in fits):
+        raise FitlineError("nested.not_least_squares")
+    return fits[0].anova() if len(fits) == 1 else nested_tests(list(map(analysis_of, fits)))

@@ -16,7 +16,7 @@ from fitline.formula.design import Design
 from fitline.formula.learn import with_more_levels
 from fitline.formula.recoding import recoding
 from fitline.formula.syntax import Node
-from fitline.kinds.ols.model import OlsModel
+from fitline.models.solved import SolvedModel
 from fitline.moments.basis import Basis
 from fitline.moments.first_pass import dense_columns, first_pass, take_moments
 from fitline.moments.record import Moments
@@ -29,7 +29,7 @@ REFINEMENTS = 4
 
 
 def with_more_rows(
-    fit: OlsModel, selected: SelectedRows, responses: tuple[Node, ...]
+    fit: SolvedModel, selected: SelectedRows, responses: tuple[Node, ...]
 ) -> tuple[Design, Rows, Solution]:
     """The design and the solution of all the rows, and the new rows in that design.
 

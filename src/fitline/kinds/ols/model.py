@@ -2,138 +2,68 @@
 
 import math
 import operator
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.fitting.checks import bad_option
 from fitline.fitting.frames import frame
-from fitline.fitting.line import Line
-from fitline.fitting.new_rows import with_weights
-from fitline.fitting.options import Reading, bad_option, checked_language, checked_level
+from fitline.fitting.options import Reading
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
-from fitline.frozen import read_only
-from fitline.inference import hypotheses
 from fitline.inference.box_cox import BoxCox, box_cox
 from fitline.inference.collinearity import condition_number, vif_columns
-from fitline.inference.covariance import Covariance
 from fitline.inference.diagnostics import Diagnostics, diagnose
-from fitline.inference.distributions import f_p, t_p, t_quantile
+from fitline.inference.distributions import f_p
 from fitline.inference.finding import Finding
 from fitline.inference.findings import Evidence, find
+from fitline.inference.least_squares import classical
 from fitline.inference.residual_sums import ResidualSums, residual_sums
-from fitline.inference.residuals import RowStatistics, fitted_values, influence_columns
+from fitline.inference.residuals import influence_columns
+from fitline.kinds.ols.anova import along_axes, anova_rows
+from fitline.kinds.ols.update import sum_of_log_weights, with_rows_added
 from fitline.lazy import cached_property
 from fitline.messages import Message
-from fitline.models.inferred import bounded_predictions, estimable_rows, unneeded_columns
-from fitline.models.model import Model
-from fitline.moments.block import Block
-from fitline.moments.rows import row_values
-from fitline.moments.seal import Predictor
+from fitline.models.solved import SolvedModel
 from fitline.solvers.exact.solution import Solution
-from fitline.sources.chunk import Chunk
 from fitline.storage.record import Record, strict_members
+from fitline.storage.solution_record import solution_from
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from fitline.show.document import Document
+
+# A sum of squares about the mean below this share of that about zero is rounding.
+_VARIES = 1e-14
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OlsModel(Model):
+class OlsModel(SolvedModel):
     kind = "ols"
 
-    solution: Solution
-    covariance: Covariance
-
-    # Coefficients
-
-    @cached_property
-    def estimates(self) -> Floats:
-        return read_only(self.solution.scaled_coef * self.solution.units)
-
-    @cached_property
-    def errors(self) -> Floats:
-        """Standard errors, in the order of `estimates`."""
-        return read_only(
-            np.sqrt(self.covariance.variances(self.solution.root)) * self.solution.units
-        )
-
-    @cached_property
-    def _t(self) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.estimates / self.errors * (1.0 if self.solution.tss else np.nan)
-
     @property
-    def se(self) -> dict[str, float]:
-        return self.by_term(self.errors)
+    def projection(self) -> Solution:
+        return self.solution
 
-    @property
-    def t(self) -> dict[str, float]:
-        return self.by_term(self._t)
-
-    @property
-    def p(self) -> dict[str, float]:
-        return self.by_term(t_p(self._t, self.covariance.df))
+    def statistics(self) -> dict[str, Any]:
+        return {"df_resid": self.df_resid, "r2": self.r2, "sigma": self.sigma}
 
     @property
     def standardized(self) -> dict[str, float]:
-        """The slopes if y and every column had a standard deviation of 1. Needs an intercept."""
         spreads = np.sqrt(np.abs(self.solution.plain.cross.diagonal()))
         usable = self.design.intercept and self.solution.tss > 0
         values = self.solution.scaled_coef[1:] * spreads[:-1] / (spreads[-1] if usable else np.nan)
         values[self.solution.aliased - 1] = np.nan
         return dict(zip(self.design.names, values.tolist(), strict=True))
 
-    def bounds(self, level: float = 0.95) -> tuple[dict[str, float], dict[str, float]]:
-        half = t_quantile(checked_level(level), self.covariance.df) * self.errors
-        return self.by_term(self.estimates - half), self.by_term(self.estimates + half)
-
-    def table(self, level: float = 0.95) -> "pl.DataFrame":
-        """`term`, `estimate`, `se`, `t`, `p`, and the interval from `low` to `high`."""
-        named = dict(
-            zip(
-                ("estimate", "se", "t", "p", "low", "high"),
-                (self.coef, self.se, self.t, self.p, *self.bounds(level)),
-                strict=True,
-            )
-        )
-        return frame(
-            {"term": list(self.terms)} | {name: list(v.values()) for name, v in named.items()}
-        )
-
-    def cov(self) -> Floats:
-        """The covariance matrix of the coefficients, in the order of `coef`."""
-        places = list(self.terms.values())
-        root = self.solution.root[places] * (self.solution.units + 0 * self.errors)[places, None]
-        middle = self.covariance.meat
-        return (
-            root @ root.T * self.covariance.variance if middle is None else root @ middle @ root.T
-        )
-
     # The fit as a whole
-
-    @property
-    def n(self) -> int:
-        return int(self.solution.moments.n)
-
-    @property
-    def rank(self) -> int:
-        return len(self.solution.kept)
 
     @property
     def df_model(self) -> int:
         return self.rank - self.design.intercept
-
-    @property
-    def df_resid(self) -> int:
-        return self.solution.df_resid
 
     @property
     def rss(self) -> float:
@@ -156,7 +86,6 @@ class OlsModel(Model):
 
     @property
     def r2(self) -> float:
-        """Uncentred if the model has no intercept."""
         return self._explained / self.solution.tss if self.solution.tss else math.nan
 
     @property
@@ -168,7 +97,6 @@ class OlsModel(Model):
 
     @property
     def r(self) -> float:
-        """The correlation of y with the only predictor; NaN if there are several."""
         slopes = self.solution.kept[self.solution.kept > 0]
         if len(slopes) != 1:
             return math.nan
@@ -176,12 +104,11 @@ class OlsModel(Model):
             return math.copysign(math.sqrt(self.r2), self.estimates[slopes[0]])
         cross, at = self.solution.plain.cross, slopes[0] - 1
         spreads = cross[at, at] * cross[-1, -1]
-        varies = spreads > 1e-14 * self.solution.plain.gram[at + 1, at + 1] * self.solution.tss
+        varies = spreads > _VARIES * self.solution.plain.gram[at + 1, at + 1] * self.solution.tss
         return float(np.clip(cross[at, -1] / math.sqrt(spreads), -1, 1)) if varies else math.nan
 
     @cached_property
     def f(self) -> float:
-        """The test that all slopes are zero, with the chosen standard errors."""
         if not self.df_model or not self.solution.tss:
             return math.nan
         if self.covariance.meat is None:
@@ -190,7 +117,7 @@ class OlsModel(Model):
                 if self.solution.variance
                 else math.inf
             )
-        return hypotheses.along_axes(
+        return along_axes(
             self.solution, self.covariance, np.arange(self.design.intercept, self.rank)
         ).f
 
@@ -213,7 +140,6 @@ class OlsModel(Model):
 
     @property
     def aic(self) -> float:
-        """Sigma is not counted as a parameter; R's value is 2 higher."""
         return 2 * self.rank - 2 * self.loglik
 
     @property
@@ -224,48 +150,18 @@ class OlsModel(Model):
     def condition_number(self) -> float:
         return condition_number(self.solution)
 
-    @property
-    def aliases(self) -> dict[str, dict[str, float]]:
-        """For each aliased term, the combination of earlier terms that equals it."""
-        scale = self.solution.basis.scale
-        units = np.ones(self.design.width + 1) if scale is None else np.append(1.0, scale[:-1])
-        return {
-            self.design.names[at - 1]: {
-                k: v for k, v in self.by_term(by * units / units[at]).items() if v
-            }
-            for at, by in zip(self.solution.aliased, self.solution.relations.T, strict=True)
-        }
-
     # Tests
 
-    def anova(self, other: "OlsModel | int | None" = None, *, type: int = 1) -> "pl.DataFrame":
-        """Type 1 or type 2 tests of the terms or, given another fit, the test between the two."""
-        if isinstance(other, Model):
-            from fitline.kinds.ols.nested import anova
-
-            return anova(self, other)
-        kind = {1: 1, 2: 2, "I": 1, "II": 2}.get(type if other is None else other)
-        if kind is None:
-            raise bad_option(
-                "type",
-                type if other is None else other,
-                Message("options.needs_choice", choices=[1, 2]),
-            )
-        return frame(hypotheses.anova_rows(self.design, self.solution, self.covariance, kind))
-
-    def hypothesis(self, text: str | Sequence[str]) -> "pl.DataFrame":
-        """The F test of "a = b", or the joint test of "a = 0, b + 2*c = 1"."""
-        text = text if isinstance(text, str) else ", ".join(text)
-        labels, forms = hypotheses.parse_hypothesis(text, self.terms, self.design.width + 1)
-        return frame([hypotheses.hypothesis_row(self.solution, self.covariance, labels, forms)])
+    def anova(self, kind: object = 1) -> "pl.DataFrame":
+        number = {"1": 1, "2": 2, "I": 1, "II": 2}.get(str(kind))
+        if number is None:
+            raise bad_option("type", kind, Message("options.needs_choice", choices=[1, 2]))
+        return frame(anova_rows(self.design, self.solution, self.estimate, number))
 
     def vif(self) -> "pl.DataFrame":
-        """Each term's variance inflation, generalised where `df` > 1. `per_df` is vif^(1/df)."""
         return frame(vif_columns(self.design, self.solution))
 
     def influence(self) -> "pl.DataFrame":
-        """For each row used: `row`, `fitted`, `residual`, `leverage`, `studentized`, `cooks_d`,
-        `dffits` and `standardized`."""
         parts = self.own_rows().scan(partial(influence_columns, self.solution), list.__iadd__)
         return frame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
@@ -277,12 +173,10 @@ class OlsModel(Model):
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        """Normality, Durbin-Watson, Breusch-Pagan, RESET, squares and the leave-one-out error."""
         sums = self.residual_sums
         return Diagnostics() if sums is None else diagnose(self.solution, sums, self.design.names)
 
     def box_cox(self) -> BoxCox:
-        """The power of the response that suits the model best, and the plainest one near it."""
         if not self.solution.variance > 0:
             raise FitlineError("inference.no_residuals")
         return box_cox(self.solution, self.own_rows())
@@ -295,114 +189,50 @@ class OlsModel(Model):
         )
         return find(evidence, self.lang)
 
-    def findings(self, lang: str | None = None) -> list[Finding]:
-        spoken = checked_language(lang) or self.lang
-        return [replace(found, lang=spoken) for found in (*self.missing_codes, *self._findings)]
+    def concerns(self) -> list[Finding]:
+        return self._findings
+
+    def updated(self, new: Any, y: Any, weights: Any, reading: Reading) -> "OlsModel":
+        more = with_rows_added(self, self.log_weights, new, y, weights, reading)
+        if more is None:
+            return self
+        model = OlsModel(
+            more.design, more.provenance, more.solution, classical(more.solution), rows=None
+        )
+        model.remember(**more.known)
+        return model
 
     def materialize(self) -> None:
         super().materialize()
         _ = self.log_weights
 
-    # Prediction
-
-    @cached_property
-    def line(self) -> Line:
-        solution = self.solution
-        scale = 1.0 if solution.basis.scale is None else solution.basis.scale[:-1]
-        level = (
-            solution.basis.shift[-1] - solution.basis.mix(solution.remainder)[0]
-        ) * solution.y_unit
-        slopes = np.nan_to_num(self.estimates[1:])
-        spread = math.sqrt(solution.tss / solution.plain.weight) * solution.y_unit
-        return Line(solution.basis.shift[:-1] / scale, float(level), slopes, spread)
-
-    @property
-    def predictor(self) -> Predictor:
-        return partial(fitted_values, self.solution) if self.solution.basis.depth else self.line.at
-
-    def _residuals(self, block: Block, predicted: Floats) -> Floats:
-        # y less its fitted value would keep only the digits in which the two differ.
-        residuals: Floats = row_values(
-            block, lambda tile: RowStatistics(self.solution, tile).residuals
-        )
-        return residuals * self.solution.y_unit
-
-    @cached_property
-    def unneeded(self) -> Sequence[str]:
-        return tuple(unneeded_columns(self.design, self.solution))
-
-    def _estimable_values(self, block: Block, given: Chunk) -> Floats:
-        values = self.predictor(block)
-        if len(self.solution.aliased):
-            values[~estimable_rows(self.solution, block, given)] = np.nan
-        return values
-
-    def predictions(self, chunk: Chunk, level: float, scale: str) -> dict[str, Any]:
-        return bounded_predictions(self, chunk, level, scale)
-
-    def intervals(
-        self,
-        new: Any,
-        level: float = 0.95,
-        *,
-        scale: str = "model",
-        weights: Any = None,
-        **reading: Unpack[Reading],
-    ) -> "pl.DataFrame":
-        """For each row of `new`, the prediction with bounds for the mean and for a new observation.
-
-        In a weighted fit a new row's weight comes from `weights`, else from its column in `new`.
-        Without one, or with zero, its prediction bounds and `weight` are NaN.
-        """
-        import polars as pl
-
-        chunks = with_weights(
-            self.new_chunks, self.open_new(new, reading), self.provenance.weights, weights
-        )
-        return pl.concat([frame(self.predictions(chunk, level, scale)) for chunk in chunks])
-
-    def update(
-        self, new: Any, y: Any = None, *, weights: Any = None, **reading: Unpack[Reading]
-    ) -> "OlsModel":
-        """The fit on this fit's rows and the new ones. The old rows are not needed."""
-        from fitline.kinds.ols.update import updated
-
-        return updated(self, new, y, weights, reading)
-
-    # Ways out
-
-    def document(self) -> "Document":
-        from fitline.kinds.ols.summary import summary
-
-        return summary(self)
+    # JSON and model files
 
     def to_dict(self) -> dict[str, Any]:
-        members = super().to_dict()
-        scalars = "df_model df_resid r r2 adj_r2 sigma f f_p loglik aic bic condition_number"
-        own = {
-            name: getattr(self, name)
-            for name in ["se", "t", "p", "standardized", "aliases", *scalars.split()]
-        }
-        own["low"], own["high"] = self.bounds()
-        own["errors"] = {
-            **asdict(self.covariance.spec),
-            "df": self.covariance.df,
-            "clusters": self.covariance.clusters,
-        }
-        own["diagnostics"] = asdict(self.diagnostics)
-        return members | strict_members(own)
+        names = "standardized df_model r r2 adj_r2 sigma f f_p loglik aic bic condition_number"
+        own = {name: getattr(self, name) for name in names.split()}
+        return super().to_dict() | strict_members(own | {"diagnostics": asdict(self.diagnostics)})
 
-    def to_record(self) -> dict[str, Any]:
-        from fitline.storage.solution_record import to_record
-
-        return to_record(self)
+    def own_record(self) -> dict[str, Any]:
+        return super().own_record() | {
+            "log_weights": self.log_weights,
+            "diagnostics": asdict(self.diagnostics),
+            "findings": [{"kind": found.kind, "text": found.message} for found in self._findings],
+        }
 
     @classmethod
-    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> "OlsModel":
-        from fitline.storage.solution_record import from_record
-
-        return from_record(design, provenance, record)
-
-
-def sum_of_log_weights(block: Block) -> float:
-    return float(np.log(block.weights, dtype=np.float64).sum())
+    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> Self:
+        model, saved = (
+            cls(design, provenance, *solution_from(design, record), rows=None),
+            record["diagnostics"],
+        )
+        names = (field.name for field in fields(Diagnostics) if field.name != "squares")
+        tests: dict[str, Any] = {name: saved[name].number() for name in names}
+        squares = {name: tuple(pair.numbers(2).tolist()) for name, pair in saved["squares"].items()}
+        findings = record["findings"].each()
+        model.remember(
+            diagnostics=Diagnostics(**tests, squares=squares),
+            _findings=[Finding(item["kind"].text(), item["text"].message()) for item in findings],
+            log_weights=float(record["log_weights"].numbers()),
+        )
+        return model

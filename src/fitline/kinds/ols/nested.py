@@ -1,6 +1,7 @@
 """Testing nested least squares fits against one another."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -18,15 +19,11 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def anova(*fits: OlsModel) -> "pl.DataFrame":
-    """A row for each fit, smallest first, with the F test of what it adds to the one before.
+# The cosine of the widest angle at which one model still lies inside another.
+_INSIDE = 1 - 1e-9
 
-    The fits must be nested and share their rows. Tests use the largest fit's standard errors.
-    """
-    if not fits or not all(isinstance(fit, OlsModel) for fit in fits):
-        raise FitlineError("nested.not_least_squares")
-    if len(fits) == 1:
-        return fits[0].anova()
+
+def nested_tests(fits: Sequence[OlsModel]) -> "pl.DataFrame":
     ordered = sorted(fits, key=lambda fit: fit.rank)
     largest = ordered[-1]
     spans = [_span(fit, largest) for fit in ordered[:-1]] + [np.eye(largest.rank)]
@@ -34,7 +31,7 @@ def anova(*fits: OlsModel) -> "pl.DataFrame":
     rows[0] |= {"df": None, "sum_sq": math.nan, "f": math.nan, "p": math.nan}
     for number, (small, large) in enumerate(pairwise(spans), 1):
         inside = large.T @ small
-        if inside.size and np.linalg.svd(inside, compute_uv=False).min() < 1 - 1e-9:
+        if inside.size and np.linalg.svd(inside, compute_uv=False).min() < _INSIDE:
             raise FitlineError(
                 "nested.not_nested",
                 first=ordered[number - 1].formula,
@@ -74,6 +71,6 @@ def _span(small: OlsModel, large: OlsModel) -> Floats:
     for _ in blocks:
         pass  # to the end, where the pass checks its rows
     span: Floats = large.solution.whiten.T @ cross @ small.solution.whiten
-    if span.size and np.linalg.svd(span, compute_uv=False).min() < 1 - 1e-9:
+    if span.size and np.linalg.svd(span, compute_uv=False).min() < _INSIDE:
         raise FitlineError("nested.not_nested", **names)
     return span

@@ -3,32 +3,51 @@
 import math
 import operator
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from fitline.errors import FitlineError
+from fitline.fitting.checks import check_names
 from fitline.fitting.missing_codes import missing_codes
 from fitline.fitting.new_rows import label_columns, replayed_styles
-from fitline.fitting.options import READING, Reading, check_options, read_options
+from fitline.fitting.options import READING, FitOptions, Reading, read_options
 from fitline.fitting.problem import Problem, prepared
 from fitline.fitting.provenance import Provenance
 from fitline.fitting.scores import Score
+from fitline.fitting.spec import parsed
 from fitline.fitting.survey import survey
 from fitline.formula.design import Design
 from fitline.formula.syntax import quoted, written
 from fitline.frozen import FrozenDict
-from fitline.inference.covariance import covariance
+from fitline.inference.residuals import fitted_values
 from fitline.kinds.ols.carrying import with_more_rows
-from fitline.kinds.ols.model import OlsModel, sum_of_log_weights
 from fitline.messages import Message
+from fitline.models.solved import SolvedModel
+from fitline.moments.block import Block
 from fitline.moments.rows import SelectedRows, chunk_rows
 from fitline.solvers.exact.least_squares import SURPLUS_COLUMNS
+from fitline.solvers.exact.solution import Solution
 from fitline.sources.data import numbered
 from fitline.sources.selection import Tally
 from fitline.tables.style import joined_spellings
 
 
-def updated(fit: OlsModel, new: Any, y: Any, weights: Any, reading: Reading) -> OlsModel:
-    check_options("update", reading, READING)
+class MoreRows(NamedTuple):
+    """What a model is made of, once it has more rows."""
+
+    design: Design
+    provenance: Provenance
+    solution: Solution
+    known: dict[str, Any]  # the members that would otherwise need all the rows
+
+
+def with_rows_added(
+    fit: SolvedModel, log_weights: float, new: Any, y: Any, weights: Any, reading: Reading
+) -> MoreRows | None:
+    """None if `new` has no rows at all."""
+    check_names("update", reading, READING)
     _check_updatable(fit, weights, y)
     old, provenance = fit.design, fit.provenance
     options = {**reading, "weights": provenance.weights if weights is None else weights}
@@ -37,15 +56,15 @@ def updated(fit: OlsModel, new: Any, y: Any, weights: Any, reading: Reading) -> 
     styles = replayed_styles(old, provenance, used)
     first, second = (_reading_formula(old), new) if y is None else (new, y)
     try:
-        with prepared("update", first, second, options, styles=styles) as problem:
-            return _with_rows(fit, problem, has_y=y is not None)
+        with prepared(parsed("update", FitOptions, options), first, second, styles) as problem:
+            return _with_rows(fit, log_weights, problem, has_y=y is not None)
     except FitlineError as error:
         if error.message.key not in ("data.no_rows", "tables.no_rows"):
             raise
-        return fit
+        return None
 
 
-def _with_rows(fit: OlsModel, problem: Problem, has_y: bool) -> OlsModel:
+def _with_rows(fit: SolvedModel, log_weights: float, problem: Problem, has_y: bool) -> MoreRows:
     old, selection = fit.design, problem.selection
     for name in (*old.predictors, *(() if has_y else old.outcomes)):
         if name not in selection.needed:
@@ -60,32 +79,36 @@ def _with_rows(fit: OlsModel, problem: Problem, has_y: bool) -> OlsModel:
         if error.message.key not in ("data.no_complete_rows", "data.no_weight"):
             raise
         # Rows that are all left out change nothing but the count of those.
-        every = SelectedRows(
-            problem.source, replace(selection, screened=True), chunk_rows(len(selection.needed))
-        )
-        same = replace(fit, provenance=_account(fit.provenance, problem, every.tally), rows=None)
-        names = ("ranges", "smearing", "train", "log_weights", "missing_codes")
-        same.remember(**{name: getattr(fit, name) for name in names})
-        return same
-    provenance = _account(fit.provenance, problem, rows.selected.tally)
-    errors = covariance(solution, None, fit.covariance.spec)
-    result = OlsModel(design, provenance, solution, errors, rows=None)
-    ranges = survey(rows, result.predictor).ranges
-    logs = rows.on_host(sum_of_log_weights, operator.add) if provenance.weights else 0.0
-    result.remember(
-        missing_codes=(*fit.missing_codes, *missing_codes(rows, ranges)),
-        ranges=FrozenDict(
+        screened = replace(selection, screened=True)
+        tally = SelectedRows(problem.source, screened, chunk_rows(len(selection.needed))).tally
+        names = ("ranges", "smearing", "train", "missing_codes")
+        known = {name: getattr(fit, name) for name in names} | {"log_weights": log_weights}
+        return MoreRows(old, _provenance(fit.provenance, problem, tally), fit.solution, known)
+
+    provenance = _provenance(fit.provenance, problem, rows.selected.tally)
+    ranges = survey(rows, partial(fitted_values, solution)).ranges
+    if provenance.weights:
+        log_weights += rows.on_host(sum_of_log_weights, operator.add)
+    rmse = math.sqrt(solution.rss / solution.plain.weight) * solution.y_unit
+    r2 = max(0.0, 1 - solution.rss / solution.tss) if solution.tss else math.nan
+    known = {
+        "missing_codes": (*fit.missing_codes, *missing_codes(rows, ranges)),
+        "ranges": FrozenDict(
             (name, (min(low, ranges[name][0]), max(high, ranges[name][1])))
             for name, (low, high) in fit.ranges.items()
         ),
-        smearing=math.nan,
-        train=Score(result.n, math.sqrt(result.rss / solution.plain.weight), math.nan, result.r2),
-        log_weights=fit.log_weights + logs,
-    )
-    return result
+        "smearing": math.nan,
+        "train": Score(int(solution.moments.n), rmse, math.nan, r2),
+        "log_weights": log_weights,
+    }
+    return MoreRows(design, provenance, solution, known)
 
 
-def _account(old: Provenance, problem: Problem, tally: Tally) -> Provenance:
+def sum_of_log_weights(block: Block) -> float:
+    return float(np.log(block.weights, dtype=np.float64).sum())
+
+
+def _provenance(old: Provenance, problem: Problem, tally: Tally) -> Provenance:
     data = problem.source.data
     kept = {name: value for name, value in old.call.options.items() if name in _KEPT}
     styles = {**old.reading.styles, **data.styles}
@@ -95,7 +118,7 @@ def _account(old: Provenance, problem: Problem, tally: Tally) -> Provenance:
         tally=old.tally.merge(replace(tally, examples=())),
         notes=old.notes if old.call.is_updated else (*old.notes, Message("update.note")),
         paths=(*old.paths, *data.paths),
-        reading=replace(old.reading, missing=problem.reading.missing, styles=styles),
+        reading=replace(old.reading, missing=problem.spec.reading.missing, styles=styles),
     )
 
 
@@ -103,7 +126,7 @@ def _account(old: Provenance, problem: Problem, tally: Tally) -> Provenance:
 _KEPT = ("weights", "intercept", "missing", "decimal", "dates")
 
 
-def _check_updatable(fit: OlsModel, weights: Any, y: Any) -> None:
+def _check_updatable(fit: SolvedModel, weights: Any, y: Any) -> None:
     if fit.design.bases:
         raise FitlineError(
             "update.learned", term=written(next(iter(fit.design.bases)), quote=False)
@@ -122,7 +145,7 @@ def _check_updatable(fit: OlsModel, weights: Any, y: Any) -> None:
         raise FitlineError("update.needs_table", response=fit.response)
 
 
-def _check_shapes(fit: OlsModel, read: Design) -> None:
+def _check_shapes(fit: SolvedModel, read: Design) -> None:
     if len(read.formula.responses) > 1:
         raise FitlineError(
             "data.not_a_column", name="y", shape=f"(n, {len(read.formula.responses)})"

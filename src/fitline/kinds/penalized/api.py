@@ -1,36 +1,111 @@
-"""`fitline.ridge`, `fitline.lasso` and `fitline.elastic_net`."""
+"""`fitline.ridge`, `fitline.lasso` and `fitline.elastic_net`, and their result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Real
-from typing import Any, TypeAlias, Unpack
+from typing import Annotated, Any, Unpack, overload
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fitting.options import Options, bad_option, in_its_language
-from fitline.kinds.penalized.model import PenalizedModel
+from fitline.fitting.checks import bad_option
+from fitline.fitting.options import ColumnsLike, Option, public_call
+from fitline.fitting.spec import Spec, parsed
+from fitline.kinds.penalized.model import L1_RATIOS, PenalizedModel, PenaltyPath
+from fitline.kinds.penalized.view import PenalizedView
 from fitline.messages import Message
-from fitline.tuning.data import TuningSpec, checked_rule
-from fitline.tuning.folding import Folding
-
-Alpha: TypeAlias = float | Sequence[float] | Floats | None
+from fitline.models.tuned import TuningSpec, folding_if_needed, rule_of
+from fitline.registry import Kind
+from fitline.results.collections import Groups, offered
+from fitline.results.fit import RegularizedFit
+from fitline.tuning.options import ScalingOptions, TuningOptions
 
 MOST_ALPHAS = 10_000
 
 
-@in_its_language
+class Penalized(RegularizedFit):
+    """A fit by ridge, the lasso or the elastic net, with its coefficients in the data's units."""
+
+    _analysis: PenalizedModel
+
+    @property
+    def alpha(self) -> float:
+        """The penalty, as scikit-learn means it."""
+        return self._analysis.alpha
+
+    @property
+    def l1_ratio(self) -> float:
+        """The lasso's share of the penalty: 0 for ridge, and 1 for the lasso."""
+        return self._analysis.l1_ratio
+
+    @property
+    def selected(self) -> list[str]:
+        """The columns whose slopes are not zero."""
+        return self._analysis.selected
+
+    @property
+    def path(self) -> PenaltyPath:
+        """The coefficients at each penalty tried or, if one was given, in a range around it."""
+        return self._analysis.path
+
+    @property
+    def optimality(self) -> float:
+        """The worst miss of the optimality conditions, as a share of the penalty."""
+        return self._analysis.optimality
+
+    @property
+    def converged(self) -> bool:
+        """False if any fit of any fold missed its optimality conditions."""
+        return self._analysis.converged
+
+
+KIND = Kind(PenalizedModel, PenalizedView, Penalized)
+
+
+def _checked_alpha(name: str, alpha: Any) -> float | list[float]:
+    try:
+        values = np.atleast_1d(alpha)
+    except ValueError:
+        values = np.empty(0)
+    usable = values.ndim == 1 and 0 < len(values) <= MOST_ALPHAS and values.dtype.kind in "iuf"
+    if not usable or not (np.isfinite(values) & (values >= 0)).all():
+        raise bad_option(name, alpha, Message("remedies.needs_alpha", most=MOST_ALPHAS))
+    plain: float | list[float] = np.asarray(alpha).tolist()
+    return plain
+
+
+def _checked_ratio(name: str, ratio: Any) -> float:
+    if isinstance(ratio, bool) or not isinstance(ratio, Real) or not 0 <= float(ratio) <= 1:
+        raise bad_option(name, ratio, Message("remedies.needs_ratio"))
+    return float(ratio)
+
+
+class PenaltyOptions(ScalingOptions, TuningOptions, total=False):
+    alpha: Annotated[
+        float | Sequence[float] | Floats | None, Option(_checked_alpha, list[float], "A")
+    ]
+
+
+class ElasticNetOptions(PenaltyOptions, total=False):
+    l1_ratio: Annotated[
+        float | None, Option(_checked_ratio, float, "SHARE", L1_RATIOS["elastic_net"])
+    ]
+
+
+@overload
+def lasso(
+    formula: Any, data: Any = None, *, by: None = None, **options: Unpack[PenaltyOptions]
+) -> Penalized: ...
+@overload
+def lasso(
+    formula: Any, data: Any = None, *, by: ColumnsLike, **options: Unpack[PenaltyOptions]
+) -> Groups[Penalized]: ...
+@public_call
 def lasso(
     formula: Any,
     data: Any = None,
     *,
-    alpha: Alpha = None,
-    standardize: bool = True,
-    rule: str | None = None,
-    folds: int | str | None = None,
-    groups: Any = None,
-    ordered: bool = False,
-    by: Any = None,
-    **options: Unpack[Options],
+    by: ColumnsLike | None = None,
+    **options: Unpack[PenaltyOptions],
 ) -> Any:
     """Minimise Σw(y - Xb)² / (2 Σw) + alpha ‖b‖₁, which sets some slopes to exactly zero.
 
@@ -53,110 +128,70 @@ def lasso(
     reading a file are those of `ols`. Returns a `Penalized`, or a mapping of them for `by` or
     several responses.
     """
-    own = {"alpha": alpha, "standardize": standardize, "rule": rule, "folds": folds}
-    return _fit(
-        "lasso",
-        formula,
-        data,
-        1.0,
-        own | {"ordered": ordered},
-        {"groups": groups, "by": by},
-        options,
-    )
+    return _fit(parsed("lasso", PenaltyOptions, options, by), formula, data)
 
 
-@in_its_language
+@overload
+def ridge(
+    formula: Any, data: Any = None, *, by: None = None, **options: Unpack[PenaltyOptions]
+) -> Penalized: ...
+@overload
+def ridge(
+    formula: Any, data: Any = None, *, by: ColumnsLike, **options: Unpack[PenaltyOptions]
+) -> Groups[Penalized]: ...
+@public_call
 def ridge(
     formula: Any,
     data: Any = None,
     *,
-    alpha: Alpha = None,
-    standardize: bool = True,
-    rule: str | None = None,
-    folds: int | str | None = None,
-    groups: Any = None,
-    ordered: bool = False,
-    by: Any = None,
-    **options: Unpack[Options],
+    by: ColumnsLike | None = None,
+    **options: Unpack[PenaltyOptions],
 ) -> Any:
     """Minimise Σw(y - Xb)² + alpha ‖b‖², which shrinks all the slopes together.
 
     The options are those of `lasso`. `folds="loo"` is exact and takes one more pass at any size;
     it keeps the predictors' scaling fixed while it leaves each row out.
     """
-    own = {"alpha": alpha, "standardize": standardize, "rule": rule, "folds": folds}
-    return _fit(
-        "ridge",
-        formula,
-        data,
-        0.0,
-        own | {"ordered": ordered},
-        {"groups": groups, "by": by},
-        options,
-    )
+    return _fit(parsed("ridge", PenaltyOptions, options, by), formula, data)
 
 
-@in_its_language
+@overload
+def elastic_net(
+    formula: Any, data: Any = None, *, by: None = None, **options: Unpack[ElasticNetOptions]
+) -> Penalized: ...
+@overload
+def elastic_net(
+    formula: Any, data: Any = None, *, by: ColumnsLike, **options: Unpack[ElasticNetOptions]
+) -> Groups[Penalized]: ...
+@public_call
 def elastic_net(
     formula: Any,
     data: Any = None,
     *,
-    alpha: Alpha = None,
-    l1_ratio: float = 0.5,
-    standardize: bool = True,
-    rule: str | None = None,
-    folds: int | str | None = None,
-    groups: Any = None,
-    ordered: bool = False,
-    by: Any = None,
-    **options: Unpack[Options],
+    by: ColumnsLike | None = None,
+    **options: Unpack[ElasticNetOptions],
 ) -> Any:
     """Minimise Σw(y - Xb)² / (2 Σw) + alpha (l1_ratio ‖b‖₁ + ½ (1 - l1_ratio) ‖b‖²).
 
     It selects as the lasso does, but keeps correlated predictors together. `l1_ratio` runs from 0
     to 1; the other options are those of `lasso`.
     """
-    if isinstance(l1_ratio, bool) or not isinstance(l1_ratio, Real) or not 0 <= l1_ratio <= 1:
-        raise bad_option("l1_ratio", l1_ratio, Message("remedies.needs_ratio"))
-    own = {"alpha": alpha, "l1_ratio": l1_ratio, "standardize": standardize, "rule": rule}
-    own |= {"folds": folds, "ordered": ordered}
-    return _fit(
-        "elastic_net", formula, data, float(l1_ratio), own, {"groups": groups, "by": by}, options
+    spec = parsed("elastic_net", ElasticNetOptions, options, by)
+    return _fit(spec, formula, data, spec.options.get("l1_ratio"))
+
+
+def _fit(spec: Spec[PenaltyOptions], first: Any, second: Any, l1_ratio: float | None = None) -> Any:
+    penalty, alpha = spec.function, spec.options.get("alpha")
+    ratio = L1_RATIOS[penalty] if l1_ratio is None else l1_ratio
+    given = None if alpha is None else np.unique(np.array(alpha, np.float64))[::-1].copy()
+    is_choosing = given is None or len(given) > 1
+    is_held = given is None or given[-1] > 0  # every candidate has some penalty
+    rule, folding = rule_of(spec, is_choosing, "alpha"), folding_if_needed(spec, is_choosing)
+    if penalty == "ridge":
+        tuned = TuningSpec(spec, folding, 0.0 if given is None else float(given[-1]), is_held)
+    else:
+        # With no penalty to hold them, the slopes are as ill conditioned as those of least squares.
+        tuned = TuningSpec(spec, folding, None if ratio and is_held else 0.0)
+    return offered(
+        tuned.run(first, second, lambda data: PenalizedModel.of(data, penalty, ratio, given, rule))
     )
-
-
-def _fit(
-    penalty: str,
-    first: Any,
-    second: Any,
-    l1_ratio: float,
-    own: Mapping[str, Any],
-    labels: Mapping[str, Any],
-    options: Mapping[str, Any],
-) -> Any:
-    given = _checked_alphas(own["alpha"])
-    choosing = given is None or len(given) > 1
-    rule = checked_rule(own["rule"], choosing, "alpha")
-    folding = Folding.of(own["folds"], labels["groups"], own["ordered"], options)
-    closed_form = penalty == "ridge" and (given is None or given[-1] > 0)
-    # Without a penalty to hold them, the slopes are as ill conditioned as those of least squares.
-    least = 0.0 if given is None else float(given[-1])
-    ridge = least if penalty == "ridge" else None if l1_ratio and (least or given is None) else 0.0
-    request = TuningSpec.of(penalty, options, own, labels, folding, choosing, ridge, closed_form)
-    return request.run(
-        first, second, lambda s: PenalizedModel.of(s, penalty, l1_ratio, given, rule)
-    )
-
-
-def _checked_alphas(alpha: Any) -> Floats | None:
-    """Largest first."""
-    if alpha is None:
-        return None
-    try:
-        values = np.atleast_1d(alpha)
-    except ValueError:
-        values = np.empty(0)
-    usable = values.ndim == 1 and 0 < len(values) <= MOST_ALPHAS and values.dtype.kind in "iuf"
-    if not usable or not (np.isfinite(values) & (values >= 0)).all():
-        raise bad_option("alpha", alpha, Message("remedies.needs_alpha", most=MOST_ALPHAS))
-    return np.unique(values.astype(np.float64))[::-1].copy()

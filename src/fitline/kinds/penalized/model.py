@@ -1,7 +1,7 @@
 """The fit of ridge, the lasso or the elastic net, and its path."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from fitline.fitting.frames import frame
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.frozen import freeze_fields
+from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.messages.numbers import number
@@ -24,9 +25,9 @@ from fitline.tuning.gathering import ONE_FOLD, gather
 if TYPE_CHECKING:
     import polars as pl
 
-    from fitline.show.document import Document
 
-PENALTIES = ("ridge", "lasso", "elastic_net")
+# Each penalty, with the lasso's share of it unless another is given.
+L1_RATIOS = {"ridge": 0.0, "lasso": 1.0, "elastic_net": 0.5}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +43,20 @@ class PenaltyPath:
     def __post_init__(self) -> None:
         freeze_fields(self)
 
-    @classmethod
-    def of(cls, study: TuningData, alphas: Floats, coef: Floats) -> "PenaltyPath":
-        intercepts, slopes = study.whole.in_units(coef)
-        slopes *= study.scale
-        unit = study.whole.unit * study.scale
-        scales = np.divide(1.0, unit, out=np.zeros(len(unit)), where=unit > 0)
-        return cls(alphas, intercepts, slopes, scales, tuple(study.design.names))
-
     def table(self) -> "pl.DataFrame":
         """A row for each penalty: `alpha`, `Intercept`, and a column for each slope."""
         columns: dict[str, Any] = {"alpha": self.alphas, "Intercept": self.intercepts}
         for name, slopes in zip(self.names, self.slopes.T, strict=True):
             columns[name + "'" * (name in columns)] = slopes
         return frame(columns)
+
+
+def _path_of(data: TuningData, alphas: Floats, coef: Floats) -> PenaltyPath:
+    intercepts, slopes = data.whole.in_units(coef)
+    slopes *= data.scale
+    unit = data.whole.unit * data.scale
+    scales = np.divide(1.0, unit, out=np.zeros(len(unit)), where=unit > 0)
+    return PenaltyPath(alphas, intercepts, slopes, scales, tuple(data.design.names))
 
 
 def method_of(penalty: str, l1_ratio: float) -> Method:
@@ -72,7 +73,7 @@ class PenalizedModel(RegularizedModel):
 
     kind = "penalized"
 
-    penalty: str  # one of PENALTIES
+    penalty: str  # a key of L1_RATIOS
     alpha: float
     l1_ratio: float
     standardize: bool
@@ -82,33 +83,33 @@ class PenalizedModel(RegularizedModel):
 
     @classmethod
     def of(
-        cls, study: TuningData, penalty: str, l1_ratio: float, given: Floats | None, rule: str
+        cls, data: TuningData, penalty: str, l1_ratio: float, given: Floats | None, rule: str
     ) -> "PenalizedModel":
-        if l1_ratio == 0 and study.folding is not None:
-            study.check_dense()
-        tuning, path = study.tuned(method_of(penalty, l1_ratio), "alpha", given, rule)
+        if l1_ratio == 0 and data.folding is not None:
+            data.check_dense()
+        tuning, path = data.tuned(method_of(penalty, l1_ratio), "alpha", given, rule)
         alphas, at = (given, 0) if tuning is None else (tuning.candidates, tuning.chosen)
         assert alphas is not None
         alpha, coef = float(alphas[at]), path.coef[at]
-        l2 = alpha / study.whole.weight if penalty == "ridge" else alpha * (1 - l1_ratio)
+        l2 = alpha / data.whole.weight if penalty == "ridge" else alpha * (1 - l1_ratio)
         at_edge = False
         if tuning is not None and given is not None and len(given) > 1:
-            # No penalty is less than none, and none does more than zero every slope.
+            # The grid cannot extend below alpha = 0, or above the fit whose slopes are all zero.
             low, high = alphas[-1] > 0, path.coef[0].any()
             at_edge = bool((tuning.best == len(given) - 1 and low) or (tuning.best == 0 and high))
         fit = cls(
-            **study.members(coef),
+            **data.members(coef),
             tuning=tuning,
             penalty=penalty,
             alpha=alpha,
             l1_ratio=l1_ratio,
-            standardize=study.scaling.standardize,
-            optimality=violation(study.whole, coef, alpha * l1_ratio, l2),
+            standardize=data.scaling.standardize,
+            optimality=violation(data.whole, coef, alpha * l1_ratio, l2),
             converged=warn_unless(path.converged),
             at_edge=at_edge,
         )
         if len(alphas) > 1:
-            fit.remember(path=PenaltyPath.of(study, alphas, path.coef))
+            fit.remember(path=_path_of(data, alphas, path.coef))
         return fit
 
     @cached_property
@@ -122,35 +123,32 @@ class PenalizedModel(RegularizedModel):
             None if self.l1_ratio * self.alpha else 0,
         )
         whole = found.whole
-        study = TuningData(
+        data = TuningData(
             found.rows, self.provenance, found.parts, whole, found.scale, scaling, None
         )
         if not self.l1_ratio:
-            study.check_dense()
+            data.check_dense()
         method = method_of(self.penalty, self.l1_ratio)
         alphas = np.union1d(method.candidates(whole), [self.alpha])[::-1]
         path = method.path(whole, alphas)
         warn_unless(path.converged)
-        return PenaltyPath.of(study, alphas, path.coef)
+        return _path_of(data, alphas, path.coef)
 
     @property
     def selected(self) -> list[str]:
         """The columns whose slopes are not zero."""
         return [self.design.names[at] for at in np.flatnonzero(self.line.slopes)]
 
-    def concerns(self) -> dict[str, Message]:
-        found = {} if self.converged else {"not_converged": Message("remedies.not_converged")}
+    def concerns(self) -> list[Finding]:
+        found = []
+        if not self.converged:
+            found.append(Finding("not_converged", Message("remedies.not_converged")))
         if self.at_edge:
-            found["grid_edge"] = Message("remedies.at_edge")
-        found |= super().concerns()
+            found.append(Finding("grid_edge", Message("remedies.at_edge")))
+        found += super().concerns()
         if not self.used and not found:
-            found["all_zero"] = Message("remedies.all_zero", alpha=number(self.alpha, 4))
+            return [Finding("all_zero", Message("remedies.all_zero", alpha=number(self.alpha, 4)))]
         return found
-
-    def document(self) -> "Document":
-        from fitline.show.views.regularized import penalized
-
-        return penalized(self)
 
     def _own(self) -> dict[str, Any]:
         names = (
@@ -167,14 +165,12 @@ class PenalizedModel(RegularizedModel):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | self._own() | {"selected": self.selected}
 
-    def to_record(self) -> dict[str, Any]:
-        return super().to_record() | self._own()
+    def own_record(self) -> dict[str, Any]:
+        return super().own_record() | self._own()
 
     @classmethod
-    def from_record(
-        cls, design: Design, provenance: Provenance, record: Record
-    ) -> "PenalizedModel":
-        record["penalty"].require(record["penalty"].text() in PENALTIES)
+    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> Self:
+        record["penalty"].require(record["penalty"].text() in L1_RATIOS)
         return cls(
             **cls.members_of(design, provenance, record),
             penalty=record["penalty"].text(),

@@ -3,25 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.fitting.frames import frame
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.formula.terms import term_label
 from fitline.frozen import read_only
+from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.models.regularized import RegularizedModel
 from fitline.storage.record import Record, strict
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from fitline.show.document import Document
 
 METHODS = ("best", "forward", "backward", "stepwise")
 CRITERIA = ("aic", "bic", "cv")
@@ -78,43 +73,34 @@ class SelectedModel(RegularizedModel):
     def adj_r2(self) -> float:
         return 1 - self.sigma**2 * (self.n - self.design.intercept) / (self.tss or math.nan)
 
+    def statistics(self) -> dict[str, Any]:
+        return {"df_resid": self.df_resid, "r2": self.r2, "sigma": self.sigma}
+
     def visited(self) -> Iterator[dict[str, Any]]:
         inside: dict[str, None] = {}
-        n, free = self.n, self.design.intercept
+        n, constant = self.n, self.design.intercept
         for place, step in enumerate(self.steps):
             inside = dict.fromkeys([*(t for t in inside if t not in step.dropped), *step.added])
             fit = n * math.log(step.rss / n) if step.rss > 0 else -math.inf
-            left, count = step.rss / (self.tss or math.nan), step.size + free
+            left, count = step.rss / (self.tss or math.nan), step.size + constant
             yield {
                 "step": step.change if place else "",
                 "terms": list(inside),
                 "size": step.size,
                 "rss": step.rss,
                 "r2": 1 - left,
-                "adj_r2": 1 - left * (n - free) / (n - count or math.nan),
+                "adj_r2": 1 - left * (n - constant) / (n - count or math.nan),
                 "aic": fit + 2 * count,
                 "bic": fit + math.log(n) * count,
                 "chosen": place == self.chosen,
             }
 
-    def models(self) -> "pl.DataFrame":
-        """Each step of the search, or the best model of each size.
-
-        `aic` and `bic` are n log(RSS / n) plus the price of the coefficients, as in R's `step`.
-        """
-        return frame(list(self.visited()))
-
-    def concerns(self) -> dict[str, Message]:
+    def concerns(self) -> list[Finding]:
         found = super().concerns()
         if self.saturated and self.criterion in ("aic", "bic"):
             words = Message("remedies.criterion_unsafe", criterion=self.criterion.upper())
-            return {"too_few_rows": words} | found
+            return [Finding("too_few_rows", words), *found]
         return found
-
-    def document(self) -> "Document":
-        from fitline.show.views.regularized import selected
-
-        return selected(self)
 
     def _own(self) -> dict[str, Any]:
         names = ("method", "criterion", "offered", "complete")
@@ -126,13 +112,13 @@ class SelectedModel(RegularizedModel):
             strict(self._own() | own | {"models": list(self.visited())})
         )
 
-    def to_record(self) -> dict[str, Any]:
+    def own_record(self) -> dict[str, Any]:
         own = {"steps": [step._asdict() for step in self.steps], "chosen": self.chosen}
         own |= {"aliased": self.aliased, "saturated": self.saturated}
-        return super().to_record() | dict(strict(self._own() | own))
+        return super().own_record() | dict(strict(self._own() | own))
 
     @classmethod
-    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> "SelectedModel":
+    def from_record(cls, design: Design, provenance: Provenance, record: Record) -> Self:
         method, criterion = record["method"].text(), record["criterion"].text()
         record.require(method in METHODS and criterion in (*CRITERIA, "size"))
         steps = tuple(

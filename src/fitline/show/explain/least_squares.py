@@ -1,14 +1,14 @@
 """The working of least squares in matrix form: normal equations, projection and likelihood."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number
-from fitline.show.document import Document, Table
+from fitline.show.document import Document, Element, Table
 from fitline.show.explain import line
 from fitline.show.explain.textbook import Textbook
 from fitline.show.explain.writing import (
@@ -30,6 +30,8 @@ from fitline.show.sections import term_name
 @dataclass(frozen=True)
 class LeastSquaresWorking:
     book: Textbook
+    opening: Sequence[Element] = ()
+    loglik: float | None = None  # the fit's own, to set beside the one worked out
 
     @property
     def routes(self) -> dict[str, dict[str, float]]:
@@ -40,7 +42,7 @@ class LeastSquaresWorking:
         aliased = [name for name in fit.terms if name not in book.names]
         aliased[MOST_TERMS:] = ["..."] * (len(aliased) > MOST_TERMS)
         return [
-            *([] if isinstance(fit, OlsModel) else [words("selected")]),
+            *self.opening,
             *([words("aliased", names=aliased)] if aliased else []),
             *(line.working(book) if book.is_line else []),
             *self._normal_equations(),
@@ -149,6 +151,6 @@ class LeastSquaresWorking:
             words("moved", name=self._names[-1]),
             Table([self._names[-1], Math("RSS"), say("summary.loglik")], rows, labels=0),
         ]
-        if isinstance(fit, OlsModel):
-            document.append(words("own_loglik", "note", loglik=f"{fit.loglik:.3f}"))
+        if self.loglik is not None:
+            document.append(words("own_loglik", "note", loglik=f"{self.loglik:.3f}"))
         return document

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.show.document import Document
@@ -155,7 +154,7 @@ def _share(value: float) -> str:
 
 def _correlation(book: Textbook) -> Document:
     (xx, xy), yy, w = book.centred[-2, -2:], book.centred[-1, -1], _weight(book)
-    if math.isnan(getattr(book.fit, "r2", math.nan)):
+    if math.isnan(book.fit.statistics()["r2"]):
         return [part("correlation"), words("constant", name=book.fit.response)]
     r, r2 = np.clip(xy / np.sqrt(xx) / np.sqrt(yy), -1, 1), 1 - book.rss / yy
     numbers = f"{figure(xy)} / sqrt({figure(xx)}*{figure(yy)})"
@@ -170,10 +169,11 @@ def _correlation(book: Textbook) -> Document:
 
 def _standard_error(book: Textbook) -> Document:
     fit = book.fit
-    if not isinstance(fit, OlsModel) or not fit.solution.variance > 0:
+    if fit.estimate is None or not fit.estimate.noise > 0:
         return []
+    df = fit.n - 2
     xx, slope = book.centred[-2, -2], book.routes["deviations"][1]
-    s = np.sqrt(book.rss / fit.df_resid)
+    s = np.sqrt(book.rss / df)
     se = s / np.sqrt(xx)
     own = {"se": number(fit.se[book.names[-1]], 7)}
     return [
@@ -181,10 +181,12 @@ def _standard_error(book: Textbook) -> Document:
         steps(
             "s",
             "sqrt(RSS / (n - 2))",
-            f"sqrt({figure(book.rss, 7)} / {fit.df_resid})",
+            f"sqrt({figure(book.rss, 7)} / {df})",
             figure(s, 7),
         ),
         steps("se(b_1)", "s / sqrt(S_xx)", f"{figure(s, 7)} / sqrt({figure(xx)})", figure(se, 7)),
         steps("t", "b_1 / se(b_1)", f"{figure(slope, 7)} / {figure(se, 7)}", figure(slope / se, 4)),
-        words("same_error" if fit.covariance.meat is None else "other_error", "note", **own),
+        words(
+            "same_error" if fit.estimate.covariance.meat is None else "other_error", "note", **own
+        ),
     ]

@@ -11,35 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fitline.arrays import Floats, Ints
-from fitline.inference.residuals import add
+from fitline.arrays import Floats, Ints, add_each
 from fitline.lazy import cached_property
 from fitline.models.model import Model
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
+from fitline.moments.rows import Rows
 from fitline.show.explain.writing import digits_kept
 from fitline.solvers.samples import triangle
 from fitline.tuning.gathering import row_weights
 
 MOST_ROWS = 20
-
-
-class First(NamedTuple):
-    """The first rows: each one's number, weight, columns and response."""
-
-    table: Floats
-
-    def merge(self, later: "First") -> "First":
-        return First(np.vstack([self.table, later.table])[:MOST_ROWS])
-
-
-class Factor(NamedTuple):
-    """R in the QR decomposition of the weighted [X y]."""
-
-    upper: Floats
-
-    def merge(self, other: "Factor") -> "Factor":
-        return Factor(triangle(np.vstack([self.upper, other.upper])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +44,22 @@ class Textbook:
     log_weights: float
 
     @classmethod
-    def of(cls, fit: Model) -> "Textbook":
-        coef, rows = fit.coef, fit.own_rows()
-        names = sorted((name for name, b in coef.items() if b == b), key=fit.terms.__getitem__)
+    def of(cls, fit: Model, rows: Rows) -> "Textbook":
+        """`rows` are those on which the coefficients are least squares."""
+        coef = fit.coef
+        names = sorted(
+            (name for name, b in coef.items() if not np.isnan(b)), key=fit.terms.__getitem__
+        )
         places = np.array([*(fit.terms[name] for name in names), fit.design.width + 1])
-        first, totals, raw, factor = rows.scan(partial(_sums, places), add)
-        upper = factor.upper[: len(names)]
+        first, totals, raw, factor = rows.scan(partial(_sums, places), _RawSums.merge)
+        upper = factor[: len(names)]
         with np.errstate(all="ignore"):
             projected = _solved(upper, upper[:, -1])
             start = _solved(upper, _solved(upper, raw[:-1, -1], "T"))
             work = partial(_residual_sums, places, totals[1:] / totals[0], projected, start)
-        centred, along, rss, squares, gradient, logs = rows.scan(work, add)
+        centred, along, rss, squares, gradient, logs = rows.scan(work, add_each)
         second = centred, projected, along, rss, squares, start, gradient, logs
-        return cls(fit, names, first.table, totals, raw, upper, *second)
+        return cls(fit, names, first, totals, raw, upper, *second)
 
     @property
     def is_line(self) -> bool:
@@ -135,15 +120,30 @@ def _columns(places: Ints, block: Block) -> Floats:
     return block.matrix(Basis(np.zeros(block.design.width + 1))).array()[:, places]
 
 
-def _sums(places: Ints, block: Block) -> tuple[Any, ...]:
+class _RawSums(NamedTuple):
+    first: Floats  # the first rows: each one's number, weight, columns and response
+    totals: Floats
+    products: Floats
+    upper: Floats  # R in the QR decomposition of the weighted [X y]
+
+    def merge(self, later: "_RawSums") -> "_RawSums":
+        return _RawSums(
+            np.vstack([self.first, later.first])[:MOST_ROWS],
+            self.totals + later.totals,
+            self.products + later.products,
+            triangle(np.vstack([self.upper, later.upper])),
+        )
+
+
+def _sums(places: Ints, block: Block) -> _RawSums:
     table, weights, few = _columns(places, block), row_weights(block), slice(MOST_ROWS)
     with np.errstate(all="ignore"):
         weighted = table * weights[:, None]
-        return (
-            First(np.column_stack([block.chunk.row_numbers[few], weights[few], table[few]])),
+        return _RawSums(
+            np.column_stack([block.chunk.row_numbers[few], weights[few], table[few]]),
             np.append(weights.sum(), weighted.sum(axis=0)),
             weighted.T @ table,
-            Factor(triangle(table * np.sqrt(weights)[:, None])),
+            triangle(table * np.sqrt(weights)[:, None]),
         )
 
 

@@ -109,3 +109,9 @@ def beside_the_fit(
 
 def by_route(names: Sequence[str], routes: Mapping[str, Floats]) -> dict[str, dict[str, float]]:
     return {name: dict(zip(names, b.tolist(), strict=True)) for name, b in routes.items()}
+
+
+def document_of(solved: Solved) -> Document:
+    # A textbook formula may overflow or divide by zero, and the working then shows that it did.
+    with np.errstate(all="ignore"):
+        return solved.document()

@@ -1,5 +1,6 @@
 """Plots of the coefficients: with their intervals, and each one's own slope."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,6 @@ from matplotlib.axes import Axes
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number, p_clause
 from fitline.models.model import Model
@@ -28,15 +28,15 @@ def chosen_terms(fit: Model, asked: Sequence[str], most: int) -> tuple[list[str]
     """Those asked for, or the clearest slopes in the formula's order; and how many there were."""
     coef = fit.coef
     for name in asked:
-        if name not in coef or coef[name] != coef[name]:
-            known = [term for term, b in coef.items() if b == b]
+        if name not in coef or math.isnan(coef[name]):
+            known = [term for term, b in coef.items() if not math.isnan(b)]
             raise FitlineError("plots.unknown_term", name=name, terms=known[:20])
     if len(asked) > MOST_NAMED:
         raise FitlineError("plots.too_many_terms", count=len(asked), limit=MOST_NAMED)
     if asked:
         return list(asked), len(asked)
-    names = [name for name, b in coef.items() if fit.terms[name] and b == b]
-    sizes = fit.t if isinstance(fit, OlsModel) and fit.df_resid else coef
+    names = [name for name, b in coef.items() if fit.terms[name] and not math.isnan(b)]
+    sizes = fit.t if fit.estimate is not None and fit.estimate.df else coef
     top = np.argsort([-abs(sizes[name]) for name in names], kind="stable")[:most]
     return [names[at] for at in sorted(top)], len(names)
 
@@ -66,15 +66,15 @@ def height_for(count: int) -> float:
 def coefficient_panels(scene: Scene) -> list[Panel]:
     fit, request = scene.fit, scene.request
     names, total = chosen_terms(fit, request.terms, MOST_BARS)
-    names, coef = names or [name for name, b in fit.coef.items() if b == b], fit.coef
+    names, coef = names or [name for name, b in fit.coef.items() if not math.isnan(b)], fit.coef
     values = np.array([coef[name] for name in names])
     low = high = np.full(len(names), np.nan)
-    if isinstance(fit, OlsModel):
+    if fit.estimate is not None:
         low, high = (np.array([side[name] for name in names]) for side in fit.bounds(request.level))
     elif "level" in request.given:
-        raise FitlineError("predict.no_intervals", kind=fit.provenance.call.function)
+        raise fit.no_intervals()
     if request.standardized:
-        standard = fit.standardized if isinstance(fit, OlsModel) else {}
+        standard = fit.standardized
         sizes = np.array([standard.get(name, np.nan) for name in names])
         if np.isnan(sizes).any():
             raise FitlineError("plots.no_standardized")
@@ -97,7 +97,6 @@ def coefficient_panels(scene: Scene) -> list[Panel]:
 
 def added_panels(scene: Scene, most: int = 12) -> list[Panel]:
     fit = scene.fit
-    assert isinstance(fit, OlsModel)
     names, coef, p = chosen_terms(fit, scene.request.terms, most)[0], fit.coef, fit.p
     if not names:
         raise FitlineError("plots.no_predictor")
@@ -112,7 +111,7 @@ def added_panels(scene: Scene, most: int = 12) -> list[Panel]:
             return []
 
         slope = say("plots.slope", slope=number(coef[name], 4))
-        line = f"{slope}    {p_clause(p[name])}" if p[name] == p[name] else slope
+        line = slope if math.isnan(p[name]) else f"{slope}    {p_clause(p[name])}"
         across, up = (say("plots.given_others", name=own) for own in (name, fit.response))
         return Panel(say("plots.added", name=name), across, up, draw, [layer], [line])
 

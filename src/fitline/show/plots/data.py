@@ -1,37 +1,43 @@
 """The data alone: the response against each predictor, before any fit."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.errors import FitlineError
-from fitline.fitting.options import READING, check_options, in_its_language
+from fitline.fitting.checks import check_names
+from fitline.fitting.options import DataOptions, public_call
 from fitline.fitting.problem import prepared
+from fitline.fitting.spec import parsed
 from fitline.messages import typeset
 from fitline.moments.rows import Rows
 from fitline.show.inputs import Input
 from fitline.show.plots import canvas, marks
 from fitline.show.plots.canvas import COLOURS, MARKERS
-from fitline.show.plots.line import Entries, against, level_names, mark_axis, view_of
+from fitline.show.plots.line import Entries, against, level_names, mark_axis, scatter_of
 from fitline.show.plots.measures import RowModel, Subject, split_inputs
 from fitline.show.plots.panel import Layer, Panel, Scene, figure_of, first_panels, limited
-from fitline.show.plots.request import GENERAL, PlotSpec
-
-_CHOOSING = (*READING, "head", "lang")
+from fitline.show.plots.request import GENERAL, FigureOptions, PlotSpec
 
 
-@in_its_language
-def plot(formula: Any, data: Any = None, **options: Any) -> Figure:
-    """Draw the data alone, with no fit: `plot("y ~ x", data)` or `plot(X, y)`.
+class DataPlotOptions(FigureOptions, DataOptions, total=False):
+    pass
+
+
+@public_call
+def plot(formula: Any, data: Any = None, **options: Unpack[DataPlotOptions]) -> Figure:
+    """Draw the data alone, with no fit, from `(formula, data)` or `(X, y)`.
+
+        fitline.plot("weight ~ height", "students.xlsx", path="students.png")
 
     It takes `head`, `lang`, the options for reading a file, and `ax`, `path`, `title`, `xlabel`,
     `ylabel`, `xlim`, `ylim` and `size` as a fit's `plot` does.
     """
-    check_options("plot", options, (*_CHOOSING, *GENERAL))
+    check_names("plot", options, DataPlotOptions.__annotations__)
     request = PlotSpec.of({name: options.get(name) for name in GENERAL})
-    choosing = {name: options[name] for name in _CHOOSING if name in options}
-    with prepared("plot", formula, data, choosing) as problem, typeset():
+    spec = parsed("plot", DataOptions, {n: v for n, v in options.items() if n not in GENERAL})
+    with prepared(spec, formula, data) as problem, typeset():
         panels = []
         for response in problem.formula.responses:
             panels += _panels(problem.of_responses((response,)).rows, request)
@@ -53,7 +59,7 @@ def _panels(rows: Rows, request: PlotSpec) -> list[Panel]:
         raise FitlineError("plots.no_predictor")
 
     def panel(x: Input | None, by: tuple[Input, ...]) -> Panel:
-        layer = Layer(subject, limited(view_of(x, by), request))
+        layer = Layer(subject, limited(scatter_of(x, by), request))
 
         def draw(ax: Axes) -> Entries:
             mark_axis(ax, design, x, by)

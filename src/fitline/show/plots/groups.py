@@ -1,5 +1,8 @@
 """Plots that set the groups of `by=` against each other."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -7,11 +10,12 @@ from matplotlib.axes import Axes
 from fitline.errors import FitlineError
 from fitline.messages import say
 from fitline.models.groups import GroupSet
+from fitline.models.model import Model
 from fitline.show.comparable import incomparable_terms
-from fitline.show.members import fitted_groups
 from fitline.show.plots import marks
 from fitline.show.plots.canvas import COLOURS
 from fitline.show.plots.coefficients import MOST_NAMED, draw_intervals, height_for
+from fitline.show.plots.gallery import Gallery, Panels, panels_of_members
 from fitline.show.plots.line import (
     Entries,
     against,
@@ -19,12 +23,12 @@ from fitline.show.plots.line import (
     draw_curve,
     has_line,
     mark_axis,
+    scatter_of,
     span,
-    view_of,
 )
 from fitline.show.plots.measures import split_inputs
-from fitline.show.plots.panel import Panel, Scene
-from fitline.show.plots.request import PlotSpec, percent
+from fitline.show.plots.panel import MOST_PANELS, Panel, Scene
+from fitline.show.plots.request import SPECIAL, PlotSpec, percent, refuse_unused
 
 MOST_GROUPS = 2_000
 
@@ -35,9 +39,34 @@ def share_axes(groups: GroupSet) -> bool:
     return has_line(design) and not split_inputs(design)["labels"] and len(groups) <= len(COLOURS)
 
 
+def group_panels(
+    groups: GroupSet, gallery_of: Callable[[Model], Gallery], name: str | None, request: PlotSpec
+) -> Panels:
+    galleries = {own: gallery_of(fit) for own, fit in groups.named(MOST_PANELS).items()}
+    if not galleries:
+        raise FitlineError("plots.no_groups")
+    if name is None:
+        name = (
+            "coefficients" if len(groups) > MOST_PANELS else next(iter(galleries.values())).natural
+        )
+    if name == "coefficients":
+        refuse_unused(name, request, ("level", "terms", "standardized"))
+        panels = coefficient_panels(groups, request)
+    elif name == "fit" and share_axes(groups):
+        refuse_unused("fit (by=)", request, ("level", "bands"))
+        panels = line_panels(groups, request)
+    else:
+        refuse_unused(f"{name} (by=)", request, set(SPECIAL) - {"predict", "weights"})
+        members = {
+            own: partial(gallery.panels, name, request) for own, gallery in galleries.items()
+        }
+        return panels_of_members(members, len(groups) if len(members) == MOST_PANELS else 0)
+    return panels, len(panels)
+
+
 def line_panels(groups: GroupSet, request: PlotSpec) -> list[Panel]:
-    [x], fits = split_inputs(groups.design)["numbers"], fitted_groups(groups, len(COLOURS))
-    layers = {name: Scene(fit, request).both(view_of(x, ()))[:1] for name, fit in fits.items()}
+    [x], fits = split_inputs(groups.design)["numbers"], groups.named(len(COLOURS))
+    layers = {name: Scene(fit, request).both(scatter_of(x, ()))[:1] for name, fit in fits.items()}
 
     ends = [end for fit in fits.values() for end in fit.ranges.get(x.name, ())]
 

@@ -11,11 +11,9 @@ from matplotlib.axes import Axes
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
-from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.models.model import Model
-from fitline.models.predictions import weighted_chunks
 from fitline.moments.block import Block
 from fitline.show.inputs import Input, bare
 from fitline.show.plots import canvas, marks, ticks
@@ -51,7 +49,7 @@ def level_names(labels: Sequence[Input]) -> list[str]:
     return [", ".join(own) for own in itertools.product(*(given.levels for given in labels))]
 
 
-def view_of(x: Input | None, labels: tuple[Input, ...]) -> Scatter:
+def scatter_of(x: Input | None, labels: tuple[Input, ...]) -> Scatter:
     if x is None:
         return Scatter(Measure("scattered", labels), ACTUAL)
     series = Measure("level", labels) if labels else None
@@ -77,11 +75,11 @@ def mark_axis(ax: Axes, design: Design, x: Input | None, labels: Sequence[Input]
 def fit_panels(scene: Scene) -> list[Panel]:
     fit, request, inputs = scene.fit, scene.request, split_inputs(scene.fit.design)
     x, labels = next(iter(inputs["numbers"]), None), inputs["labels"]
-    layers = scene.both(view_of(x, labels))
+    layers = scene.both(scatter_of(x, labels))
     wanted = None if request.predict is None else _wanted(fit, request, x, labels)
     for name in ("bands", "level"):
-        if name in request.given and request.bands and not isinstance(fit, OlsModel):
-            raise FitlineError("predict.no_intervals", kind=fit.provenance.call.function)
+        if name in request.given and request.bands and fit.estimate is None:
+            raise fit.no_intervals()
 
     def draw(ax: Axes) -> Entries:
         count = len(level_names(labels))
@@ -122,7 +120,7 @@ def _lacks_weight(
 ) -> bool:
     """Whether prediction bounds would be drawn, if their weight were known."""
     name = fit.provenance.weights
-    if name is None or not (request.bands and isinstance(fit, OlsModel) and fit.df_resid):
+    if name is None or not (request.bands and fit.estimate is not None and fit.estimate.df):
         return False
     if wanted is not None:
         return bool(np.isnan(wanted["weight"]).any())
@@ -136,9 +134,10 @@ def against(y: str, x: str, request: PlotSpec) -> str:
 
 def headline(fit: Model) -> list[str]:
     """The equation, or the formula if that is too long, and how well it fits."""
-    r2 = f"R² = {share(getattr(fit, 'r2', math.nan))}"
-    r2 = r2 if fit.design.intercept else say("plots.uncentred", r2=r2)
-    scores, text = f"{r2}{GAP}n = {fit.n:,}", with_signs(fit.equation)
+    scores, text = f"n = {fit.n:,}", with_signs(fit.equation)
+    if (value := fit.statistics().get("r2")) is not None:
+        r2 = f"R² = {share(value)}"
+        scores = (r2 if fit.design.intercept else say("plots.uncentred", r2=r2)) + GAP + scores
     if width(text) > LONGEST_EQUATION:
         text = clipped(fit.formula, LONGEST_EQUATION)
     return [f"{text}{GAP}{scores}"]
@@ -168,7 +167,7 @@ def _keep_data_in_view(ax: Axes, layers: Sequence[Layer]) -> None:
 def _predicted(fit: Model, columns: dict[str, Any], size: int, level: float) -> dict[str, Floats]:
     """The library's own predictions, with NaN wherever the formula is undefined."""
     chunk, design = Chunk(columns, size), fit.design
-    block = Block(design, chunk, design.columns(chunk, responses=False, strict=False))
+    block = Block.of(design, chunk, responses=False, strict=False)
     with np.errstate(invalid="ignore"):
         defined = np.flatnonzero(np.isfinite(block.array()).all(axis=1))
     found = {}
@@ -269,7 +268,7 @@ def _wanted(
     fit: Model, request: PlotSpec, x: Input | None, labels: tuple[Input, ...]
 ) -> dict[str, Any]:
     """The predictions that were asked for, and where each lies along the axis."""
-    chunks = list(weighted_chunks(fit, fit.open_new(request.predict, {}), request.weights))
+    chunks = list(fit.weighted_chunks(fit.open_new(request.predict, {}), request.weights))
     chunk = chunks[0] if len(chunks) == 1 else joined(chunks)
     measured = Measured(RowModel(), fit.new_block(chunk))
     along = measured.level(labels) if x is None else measured.column(x.name)

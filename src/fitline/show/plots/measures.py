@@ -12,7 +12,6 @@ from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
 from fitline.inference.residuals import RowStatistics
-from fitline.kinds.ols.model import OlsModel
 from fitline.lazy import cached_property
 from fitline.models.model import Model
 from fitline.moments.block import Block
@@ -45,7 +44,7 @@ class RowModel:
 
     predictor: Predictor | None = None
     solution: Solution | None = None
-    rmse: float = np.nan  # of the weighted residuals
+    scale: float = np.nan  # of the weighted residuals
 
 
 @dataclass
@@ -91,9 +90,9 @@ class Measured:
         return self[RESIDUAL] if weights is None else self[RESIDUAL] * np.sqrt(weights)
 
     def standardized(self) -> Floats:
-        """A fit that shrinks or selects has no leverage to allow for."""
+        """Only a projection has a leverage to allow for."""
         if self.model.solution is None:
-            return self.weighted() / self.model.rmse
+            return self.weighted() / self.model.scale
         return self._at.standardized
 
     def root_size(self) -> Floats:
@@ -153,8 +152,7 @@ class Subject:
 
     @classmethod
     def training(cls, fit: Model) -> "Subject":
-        solution = fit.solution if isinstance(fit, OlsModel) else None
-        model = RowModel(fit.predictor, solution, (fit.rss / fit.n) ** 0.5)
+        model = RowModel(fit.predictor, fit.projection, fit.residual_scale)
         return cls.of_rows(fit.own_rows(), model)
 
     @classmethod

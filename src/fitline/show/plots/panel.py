@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.errors import FitlineError
-from fitline.fitting.options import bad_option
+from fitline.fitting.checks import bad_option
 from fitline.messages import Message, say
 from fitline.models.model import Model
 from fitline.show.plots import canvas

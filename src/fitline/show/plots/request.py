@@ -2,24 +2,20 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 
 from fitline.errors import FitlineError
-from fitline.fitting.options import bad_option, check_options, checked_level, one_of
+from fitline.fitting.checks import bad_option, check_names, checked_level
+from fitline.fitting.options import Option
 from fitline.messages import Message
 
 FORMATS = ("png", "svg", "pdf")
-KINDS = (
-    *("fit", "data", "actual", "coefficients", "added"),
-    *("diagnostics", "residuals", "qq", "scale_location", "leverage"),
-    *("path", "cv", "variance", "steps", "comparison", "learning"),
-)
 _SPELLINGS = {
     "line": "fit",
     "scatter": "data",
@@ -34,11 +30,40 @@ _SPELLINGS = {
     "compare": "comparison",
     "learning_curve": "learning",
 }
-# These apply to every kind of plot. The others are refused by the kinds that cannot use them.
-GENERAL = ("ax", "path", "title", "xlabel", "ylabel", "xlim", "ylim", "size")
-SPECIAL = ("predict", "weights", "level", "bands", "terms", "standardized")
-
 Limits = tuple[float | None, float | None]
+
+
+class LabelOptions(TypedDict, total=False):
+    title: Annotated[str | None, Option(metavar="TEXT")]
+    xlabel: Annotated[str | None, Option(metavar="TEXT")]
+    ylabel: Annotated[str | None, Option(metavar="TEXT")]
+    xlim: Annotated[Sequence[Any] | None, Option(metavar="LOW,HIGH")]
+    ylim: Annotated[Sequence[Any] | None, Option(metavar="LOW,HIGH")]
+
+
+class FigureOptions(LabelOptions, total=False):
+    """These apply to every kind of plot."""
+
+    ax: Any
+    path: str | os.PathLike[str] | None
+    size: tuple[float, float] | None
+
+
+class ReportOptions(LabelOptions, total=False):
+    predict: Any
+    weights: Any
+    level: Annotated[float | None, Option(default=0.95)]
+
+
+class PlotOptions(FigureOptions, ReportOptions, total=False):
+    bands: Annotated[bool | None, Option(default=True)]
+    terms: str | Sequence[str] | None
+    standardized: Annotated[bool | None, Option(default=False)]
+
+
+GENERAL = tuple(FigureOptions.__annotations__)
+# These are refused by the kinds of plot that cannot use them.
+SPECIAL = tuple(name for name in PlotOptions.__annotations__ if name not in GENERAL)
 
 
 @dataclass(frozen=True)
@@ -61,7 +86,7 @@ class PlotSpec:
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "PlotSpec":
-        check_options("plot", options, (*GENERAL, *SPECIAL))
+        check_names("plot", options, (*GENERAL, *SPECIAL))
         given = {name: value for name, value in options.items() if value is not None}
         for name, value in given.items():
             if name in ("xlim", "ylim"):
@@ -85,9 +110,17 @@ class PlotSpec:
         return cls(**given, given=tuple(given))
 
 
-def kind_named(kind: object) -> str:
-    name = kind.lower().replace("-", "_") if isinstance(kind, str) else kind
-    return _SPELLINGS.get(str(name)) or one_of("kind", name, KINDS)
+def plot_named(kind: object) -> str:
+    if not isinstance(kind, str):
+        raise bad_option("kind", kind, Message("plots.needs_kind"))
+    name = kind.lower().replace("-", "_")
+    return _SPELLINGS.get(name, name)
+
+
+def refuse_unused(kind: str, request: PlotSpec, takes: Collection[str]) -> None:
+    for name in request.given:
+        if name in SPECIAL and name not in takes:
+            raise FitlineError("plots.option_unused", name=name, kind=kind)
 
 
 def picture_format(path: object) -> str:

@@ -8,7 +8,6 @@ from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
 from fitline.errors import FitlineError
-from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.show.plots import canvas, marks
@@ -48,9 +47,9 @@ def actual_panels(scene: Scene) -> list[Panel]:
         named = zip(scores, lines, strict=True)
         lines = [say("summary.title", title=say(name), formula=line) for name, line in named]
     else:
-        if not fit.design.intercept:
+        if not fit.design.intercept and "r2" in fit.statistics():
             # The summary's R² is then measured from zero, and a score's is not.
-            r2 = say("plots.uncentred", r2=share(getattr(fit, "r2", math.nan)))
+            r2 = say("plots.uncentred", r2=share(fit.statistics()["r2"]))
             lines = [say("plots.scores", r2=r2, rmse=number(fit.train.rmse, 4))]
         lines[0] += f"{GAP}n = {fit.n:,}"
     names = (say(f"plots.{name}", y=fit.response) for name in ("predicted_y", "actual_y"))
@@ -60,7 +59,7 @@ def actual_panels(scene: Scene) -> list[Panel]:
 def has_spread(scene: Scene) -> bool:
     """Whether there are residuals to standardise."""
     fit = scene.fit
-    return fit.solution.variance > 0 if isinstance(fit, OlsModel) else fit.rss > 0
+    return fit.residual_scale > 0 if fit.projection is None else fit.projection.variance > 0
 
 
 def _need_spread(scene: Scene, kind: str) -> None:
@@ -127,7 +126,8 @@ def qq_panels(scene: Scene) -> list[Panel]:
 
 def leverage_panels(scene: Scene) -> list[Panel]:
     fit = scene.fit
-    assert isinstance(fit, OlsModel)
+    assert fit.projection is not None
+    rank = len(fit.projection.kept)
     _need_spread(scene, "leverage")
     layer = scene.training(Scatter(LEVERAGE, STANDARDIZED, COOKS_D))
 
@@ -141,7 +141,7 @@ def leverage_panels(scene: Scene) -> list[Panel]:
         leverage = np.linspace(right / 500, min(right, 1.0), 200)
         for distance in (0.5, 1.0):
             # Where D = r² h / (k (1 - h)) takes this value.
-            size = np.sqrt(distance * fit.rank * (1 - leverage) / leverage)
+            size = np.sqrt(distance * rank * (1 - leverage) / leverage)
             for edge in (size, -size):
                 ax.add_artist(Line2D(leverage, edge, color=canvas.GREY, lw=1, linestyle=":"))
             if 0 < size[-1] < 0.92 * (top if top > -bottom else -bottom):
@@ -159,4 +159,4 @@ def leverage_panels(scene: Scene) -> list[Panel]:
 def diagnostic_panels(scene: Scene) -> list[Panel]:
     _need_spread(scene, "diagnostics")
     panels = [*residual_panels(scene), *qq_panels(scene), *scale_panels(scene)]
-    return panels + (leverage_panels(scene) if isinstance(scene.fit, OlsModel) else [])
+    return panels + ([] if scene.fit.projection is None else leverage_panels(scene))

@@ -3,21 +3,19 @@
 import json
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fitline.formula.design import Design
 from fitline.formula.evaluate import Evaluator
 from fitline.formula.syntax import Node
-from fitline.kinds.ols.model import OlsModel
 from fitline.messages import Message, plain, say
 from fitline.messages.numbers import number
+from fitline.models.analysis import Predictive
 from fitline.models.groups import GroupSet, Outcome
 from fitline.models.model import Model
-from fitline.models.predictions import weighted_chunks
 from fitline.show.inputs import Input, inputs_of
-from fitline.show.members import fitted_groups, group_name
 from fitline.show.plots.request import PlotSpec, percent
 from fitline.show.report.model_data import basis_count, covariance_count, model_data
 from fitline.sources.chunk import TRUTHS, Chunk, as_labels, date_text
@@ -63,35 +61,46 @@ def _size_of(fields: list[Field]) -> int:
     return sum(350 + sum(40 + 2 * len(own.encode()) for own in field.choices) for field in fields)
 
 
-def calculator_of(
-    model: Model | GroupSet, request: PlotSpec, room: int
-) -> tuple[Calculator | None, str]:
-    """The calculator, unless it exceeds `room` characters, and a note on what it leaves out."""
-    start = None
-    if request.predict is not None:
-        chunks = weighted_chunks(model, model.open_new(request.predict, {}), request.weights)
-        start = next(chunks).cut(0, 1)
-        model.predictions(start, request.level, "model")  # to refuse what `predict` refuses
-    fits: dict[str, Outcome] = _groups(model, start) if isinstance(model, GroupSet) else {"": model}
-    if not any(isinstance(fit, Model) for fit in fits.values()):
+Offer: TypeAlias = tuple[Calculator | None, str]  # with a note on what it leaves out
+
+
+def of_model(model: Model, request: PlotSpec, room: int) -> Offer:
+    """The calculator, unless it exceeds `room` characters."""
+    made = calculator({"": model}, model.design, request.level, _start(model, request), room)
+    return made, say("report.calculator_too_large") if made is None else ""
+
+
+def of_groups(groups: GroupSet, request: PlotSpec, room: int) -> Offer:
+    start = _start(groups, request)
+    if not groups.members(1):
         return None, ""
-    made = calculator(fits, model.design, request.level, start, room)
+    made = calculator(_groups(groups, start), groups.design, request.level, start, room)
     if made is None:
         return None, say("report.calculator_too_large")
-    if isinstance(model, GroupSet) and len(made.groups) < len(model):
-        return made, say("report.calculator_groups", count=len(made.groups), total=len(model))
+    if len(made.groups) < len(groups):
+        return made, say("report.calculator_groups", count=len(made.groups), total=len(groups))
     return made, ""
+
+
+def _start(model: Predictive, request: PlotSpec) -> Chunk | None:
+    """The row that the calculator opens at, if one was asked for."""
+    if request.predict is None:
+        return None
+    chunks = model.weighted_chunks(model.open_new(request.predict, {}), request.weights)
+    start = next(chunks).cut(0, 1)
+    model.predictions(start, request.level, "model")  # to refuse what `predict` refuses
+    return start
 
 
 def _groups(groups: GroupSet, start: Chunk | None) -> dict[str, Outcome]:
     """The group that was asked for, where the calculator opens; then those with a fit."""
-    fits = fitted_groups(groups, MOST_REREAD_GROUPS)
+    fits = groups.named(MOST_REREAD_GROUPS)
     # Each group's ranges take a pass, which is a long one if the rows must be read again.
     if all(fit.rows is None or fit.rows.source.is_at_hand for fit in fits.values()):
-        fits = fitted_groups(groups, MOST_GROUPS)
+        fits = groups.named(MOST_GROUPS)
 
     def named(places: list[int]) -> dict[str, Outcome]:
-        names = (group_name(groups, groups.labels[place]) for place in places)
+        names = map(groups.name_of, places)
         return dict(zip(names, groups.outcomes(places), strict=True))
 
     asked = {}
@@ -118,7 +127,7 @@ def calculator(
         if model is None or (room := room - len(text)) < 0:
             break
         models.append(text)
-        notes += [say(note)] if note else []
+        notes += [note] if note else []
         has_intervals |= "covariance" in model
     if not models:
         return None
@@ -133,19 +142,20 @@ def calculator(
 
 
 def _model(outcome: Outcome, levels: list[float], room: int) -> tuple[dict[str, Any] | None, str]:
-    """As much of a model as there is room for, and the key of a note on what it lacks."""
+    """As much of a model as there is room for, and a note on what it lacks."""
     if isinstance(outcome, Message):
         return {"failed": plain(outcome.text())}, ""
     if room <= _BYTES_A_COLUMN * np.count_nonzero(outcome.line.slopes):
         return None, ""
-    if not isinstance(outcome, OlsModel):
-        return model_data(outcome, [], in_basis=False), "report.no_intervals"
-    spare = room // _BYTES_EACH - basis_count(outcome)
-    if covariance_count(outcome) < spare:
+    if (estimate := outcome.estimate) is None:
+        note = say("report.no_intervals", why=Message(outcome.why_no_intervals))
+        return model_data(outcome, [], in_basis=False), note
+    spare = room // _BYTES_EACH - basis_count(estimate)
+    if covariance_count(outcome.design, estimate) < spare:
         return model_data(outcome, levels, in_basis=True), ""
-    if spare <= 0 and len(outcome.solution.aliased):
+    if spare <= 0 and estimate.aliasing is not None:
         return None, ""  # without its relations, it would answer where the data cannot
-    return model_data(outcome, [], in_basis=spare > 0), "report.intervals_too_large"
+    return model_data(outcome, [], in_basis=spare > 0), say("report.intervals_too_large")
 
 
 def _json(value: Any) -> str:
@@ -158,7 +168,7 @@ _BLANKS = {name: "{" + name + "}" for name in ("name", "level", "low", "high")}
 
 def _offered(fit: Model) -> set[str]:
     """An aliased column may be given, to be checked; one that was shrunk away is not asked for."""
-    unused = () if isinstance(fit, OlsModel) else fit.unneeded
+    unused = fit.unneeded if fit.estimate is None else ()
     return set(fit.design.predictors).difference(unused)
 
 
@@ -180,7 +190,7 @@ def _fields(
         for given in inputs_of(design)
         if given.name in offered
     ]
-    weights = fit.provenance.weights if isinstance(fit, OlsModel) else None
+    weights = None if fit.estimate is None else fit.provenance.weights
     # A column of weights that is also a predictor has its field already.
     if weights is not None and weights not in offered:
         typed = _typed(start, weights)
@@ -226,7 +236,7 @@ def _field(
     at = min(max(round(at, min(places, 0) if is_whole else places), low), high)
     at = at if typed is None else typed
     show = date_text if given.kind == "date" else _exact
-    value = "" if at != at or (name in optional and typed is None) else show(at)
+    value = "" if math.isnan(at) or (name in optional and typed is None) else show(at)
     hint = say("report.range", low=_short(low, given), high=_short(high, given)) if ends else ""
     kind = "datetime-local" if given.kind == "date" and "T" in value + hint else given.kind
     value += "T00:00" * (kind == "datetime-local" and len(value) == 10)

@@ -11,8 +11,8 @@ from fitline.messages import language, say
 from fitline.quoting import SHELLS, command_line
 from fitline.tables.options import SEPARATOR_NAMES
 
-# The settings that are switched off by a flag of their own.
-_NEGATED = ("shuffle", "standardize", "correct")
+# These are off unless their flag is given, so they have no flag that turns them off.
+_NO_NEGATION = ("ordered", "keep_totals", "intercept")
 _MOST_ITEMS = 24  # in a list of new rows
 
 
@@ -92,8 +92,8 @@ def _python(
     arguments += [f'lang="{language()}"'] * (language() != "en")
     fit = f"fitline.{call.parent or call.function}({', '.join(arguments)})"
     for at, key in enumerate(call.keys, 1):
-        is_contender = call.parent is not None and at == len(call.keys)
-        fit += f"{'.fits' * is_contender}[{_literal(key)}]"
+        is_candidate = call.parent is not None and at == len(call.keys)
+        fit += f"{'.fits' * is_candidate}[{_literal(key)}]"
     own = [
         f"{n}={_literal(value)}" for n, value in options.items() if (n, value) != ("level", 0.95)
     ]
@@ -124,9 +124,9 @@ def _words(call: Call, files: list[str], report: str, flags: Mapping[str, Any]) 
     for name, value in {**flags, **call.options}.items():
         flag = name.replace("_", "-")
         if value is False:
-            words += [f"--no-{flag}"] * (name in _NEGATED)
+            words += [] if name in _NO_NEGATION else [f"--no-{flag}"]
         elif value is True:
-            words += [f"--{flag}"] * (name not in ("shuffle", "intercept"))
+            words += [] if name == "intercept" else [f"--{flag}"]
         else:
             values = (value or [""]) if isinstance(value, list | tuple) else [value]
             values = [separators.get(own, own) for own in values] if name == "separator" else values

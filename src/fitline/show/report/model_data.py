@@ -12,33 +12,32 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.fitting.survey import LOGS
+from fitline.formula.design import Design
 from fitline.formula.syntax import written
 from fitline.inference.distributions import t_quantile
-from fitline.inference.prediction import relation_tolerance
-from fitline.kinds.ols.model import OlsModel
+from fitline.inference.estimate import Estimate
 from fitline.models.model import Model
+from fitline.moments.basis import Basis
 from fitline.show.plots.request import percent
 from fitline.show.report.formula_data import columns_data
 
 
-def basis_count(fit: OlsModel) -> int:
+def basis_count(estimate: Estimate) -> int:
     """How many numbers it takes to predict in the fit's basis, and to check the aliased terms."""
-    solution = fit.solution
-    return (fit.design.width + 2) * (
-        6 + 2 * len(solution.basis.refined) + 2 * len(solution.aliased)
+    return len(estimate.remainder) * (
+        6 + 2 * len(estimate.basis.refined) + 2 * len(estimate.aliased)
     )
 
 
-def covariance_count(fit: OlsModel) -> int:
+def covariance_count(design: Design, estimate: Estimate) -> int:
     """How many more it takes to give intervals."""
-    size = fit.design.width + 2
-    pairs = size + int((size - _next_partners(fit)).sum())
-    return pairs * (1 if fit.covariance.unidentified is None else 3)
+    size = design.width + 2
+    pairs = size + int((size - _next_partners(design, estimate.basis)).sum())
+    return pairs * (1 if estimate.covariance.unidentified is None else 3)
 
 
-def _runs(fit: OlsModel) -> list[tuple[int, int]]:
+def _runs(design: Design, basis: Basis) -> list[tuple[int, int]]:
     """Runs of places of which a row has at most one: the levels of a large categorical."""
-    design, basis = fit.design, fit.solution.basis
     runs = []
     for part in design.sparse:
         first, stop = part.first, part.first + part.width
@@ -50,10 +49,10 @@ def _runs(fit: OlsModel) -> list[tuple[int, int]]:
     return runs
 
 
-def _next_partners(fit: OlsModel) -> Ints:
+def _next_partners(design: Design, basis: Basis) -> Ints:
     """For each place, the first later one that can be in the same row."""
-    partners = np.arange(1, fit.design.width + 3)
-    for first, stop in _runs(fit):
+    partners = np.arange(1, design.width + 3)
+    for first, stop in _runs(design, basis):
         partners[first:stop] = stop
     return partners
 
@@ -70,7 +69,7 @@ def _packed(values: Floats) -> str:
 
 
 def model_data(fit: Model, levels: list[float], in_basis: bool) -> dict[str, Any]:
-    """Places run over [1 X y], as a solution's do, but for columns that a line makes no use of.
+    """Places run over [1 X y], as an estimate's do, but for columns that a line makes no use of.
 
     It has intervals at `levels`, which need `in_basis`.
     """
@@ -79,7 +78,7 @@ def model_data(fit: Model, levels: list[float], in_basis: bool) -> dict[str, Any
     model = columns_data(design, used.tolist()) | {
         "ranges": fit.ranges,
         "response": fit.response,
-        "weights": fit.provenance.weights if isinstance(fit, OlsModel) else None,
+        "weights": None if fit.estimate is None else fit.provenance.weights,
         "shift": _packed(np.append(line.centre[used], 0.0)),
         "remainder": _packed(-np.concatenate([[line.level], line.slopes[used], [0.0]])),
         "unit": 1.0,
@@ -92,56 +91,54 @@ def model_data(fit: Model, levels: list[float], in_basis: bool) -> dict[str, Any
             "less": float(response.value == "log1p"),
             "smearing": fit.smearing,
         }
-    if in_basis and isinstance(fit, OlsModel):
-        model |= _solution(fit) | _intervals(fit, levels)
+    if in_basis and fit.estimate is not None:
+        model |= _in_basis(design, fit.estimate) | _intervals(design, fit.estimate, levels)
     return model
 
 
-def _solution(fit: OlsModel) -> dict[str, Any]:
-    solution, basis = fit.solution, fit.solution.basis
-    own: dict[str, Any] = {
+def _in_basis(design: Design, estimate: Estimate) -> dict[str, Any]:
+    basis, aliasing, relations = estimate.basis, estimate.aliasing, []
+    high, low = basis.columns(basis.refined)
+    for at, owner in enumerate(design.term_of[estimate.aliased - 1]):
+        assert aliasing is not None
+        relations.append(
+            {
+                "names": [
+                    name for factor in design.formula.terms[owner] for name in factor.names()
+                ],
+                "leftover": _packed(aliasing.leftovers[:, at]),
+                "shares": _packed(aliasing.shares[:, at]),
+                "slack": aliasing.slack[at],
+            }
+        )
+    return {
         "shift": _packed(basis.shift),
         "scale": None if basis.scale is None else _packed(basis.scale),
-        "remainder": _packed(solution.remainder),
-        "unit": solution.y_unit,
+        "remainder": _packed(estimate.remainder),
+        "unit": estimate.y_unit,
         "exact": bool(basis.depth),
         "hard": [
-            {"place": place, "high": _packed(high), "low": _packed(low)}
-            for place, high, low in zip(
-                basis.refined.tolist(),
-                *(part.T for part in basis.columns(basis.refined)),
-                strict=True,
-            )
+            {"place": place, "high": _packed(high[:, at]), "low": _packed(low[:, at])}
+            for at, place in enumerate(basis.refined.tolist())
         ],
+        "relations": relations,
     }
-    terms, owners = fit.design.formula.terms, fit.design.term_of[solution.aliased - 1]
-    slack, shares = relation_tolerance(solution)
-    own["relations"] = [
-        {
-            "names": [name for factor in terms[owner] for name in factor.names()],
-            "leftover": _packed(solution.leftovers[:, at]),
-            "shares": _packed(shares[:, at]),
-            "slack": slack[at],
-        }
-        for at, owner in enumerate(owners)
-    ]
-    return own
 
 
-def _intervals(fit: OlsModel, levels: list[float]) -> dict[str, Any]:
-    solution, covariance = fit.solution, fit.covariance
-    if not levels or math.isnan(solution.variance):
+def _intervals(design: Design, estimate: Estimate, levels: list[float]) -> dict[str, Any]:
+    covariance, whiten = estimate.covariance, estimate.whiten
+    if not levels or math.isnan(covariance.variance):
         return {}
-    whiten, partners, own = solution.whiten, _next_partners(fit), {}
-    spread = solution.inverse * covariance.variance
+    partners, own = _next_partners(design, estimate.basis), {}
+    matrix = estimate.inverse * covariance.variance
     if covariance.meat is not None:
-        spread = whiten @ covariance.meat @ whiten.T
+        matrix = whiten @ covariance.meat @ whiten.T
     if covariance.unidentified is not None:
         own["blind"] = _upper(whiten @ covariance.unidentified @ whiten.T, partners)
-        own["inverse"] = _upper(solution.inverse, partners)
+        own["inverse"] = _upper(estimate.inverse, partners)
     return own | {
-        "covariance": _upper(spread, partners),
-        "runs": _runs(fit),
-        "noise": solution.variance,
+        "covariance": _upper(matrix, partners),
+        "runs": _runs(design, estimate.basis),
+        "noise": estimate.noise,
         "quantiles": {percent(level): t_quantile(level, covariance.df) for level in levels},
     }

@@ -10,33 +10,25 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-import fitline
 from fitline.atomic import atomic_path, check_output
-from fitline.errors import FitlineError
-from fitline.fitting.options import check_options
-from fitline.kinds.compare.model import Ranking
-from fitline.kinds.learning.model import LearningErrors
+from fitline.fitting.checks import check_names
 from fitline.messages import plain, say
-from fitline.models.groups import GroupSet
-from fitline.models.model import Model
-from fitline.results.result import Result
-from fitline.show import html, sections, working
-from fitline.show.document import Document, Heading, Paragraph
-from fitline.show.members import fitted_groups, responses_of
-from fitline.show.plots.request import PlotSpec
-from fitline.show.report import answer, command, pictures
-from fitline.show.report.calculator import Calculator, calculator_of
+from fitline.messages.numbers import UNDEFINED
+from fitline.show import html, sections
+from fitline.show.document import Document
+from fitline.show.plots.request import PlotSpec, ReportOptions
+from fitline.show.report import command, pictures
+from fitline.show.report.calculator import Calculator
 from fitline.show.report.fonts import font_face
 from fitline.show.report.paths import checked_page
 from fitline.show.symbols import closed_up
+from fitline.show.views.view import ChapterView, View
+from fitline.version import VERSION
 
-OPTIONS = ("title", "predict", "weights", "level", "xlabel", "ylabel", "xlim", "ylim")
 # Characters for the calculator, and for it and the pictures together. With the text and the font,
 # these keep a page under 2 MB.
 CALCULATOR_ROOM, HEAVY_ROOM = 600_000, 1_400_000
 MOST_RESPONSES, MOST_IN_FULL = 12, 3
-MOST_CHECKED_GROUPS = 12
-MOST_WORKED_COLUMNS = 40
 
 _HERE = Path(__file__).parent
 
@@ -51,7 +43,7 @@ class Chapter:
     figures: list[tuple[str, str]]
     findings: list[str]
     all_clear: str
-    pictures: list[pictures.Picture]
+    pictures: list[pictures.SvgPicture]
     calculator: Calculator | None
     calculator_note: str
     tables: Document
@@ -60,24 +52,24 @@ class Chapter:
 
 
 def write(
-    result: Result,
+    view: View[Any],
     path: str | os.PathLike[str],
     options: Mapping[str, Any],
     extras: Document | None = None,
     flags: Mapping[str, Any] | None = None,
 ) -> Path:
     """From the command line, `extras` are further tables and `flags` are what asked for them."""
-    target = check_output(checked_page(path), result.paths)
+    target = check_output(checked_page(path), view.analysis.paths)
     simple = {name: value for name, value in options.items() if isinstance(value, str | float)}
     flags = {name: v for name, v in simple.items() if name != "predict"} if flags is None else flags
-    content = page(result, os.fspath(path), options, extras, flags)
-    with atomic_path(path, result.paths) as scratch:
+    content = page(view, os.fspath(path), options, extras, flags)
+    with atomic_path(path, view.analysis.paths) as scratch:
         scratch.write_bytes(content)
     return target
 
 
 def page(
-    result: Result,
+    view: View[Any],
     name: str,
     options: Mapping[str, Any],
     extras: Document | None = None,
@@ -85,26 +77,26 @@ def page(
     demo: Mapping[str, list[int]] | None = None,
 ) -> bytes:
     """`name` is the file's. `flags` and `demo` are for the command that makes it again."""
-    check_options("report", options, OPTIONS)
+    check_names("report", options, ReportOptions.__annotations__)
     request = PlotSpec.of(options)
-    members = responses_of(result)
+    members = view.chapters()
     shown = members[:MOST_RESPONSES]
-    parts = [_part(own, request, f"r{at}", len(shown)) for at, own in enumerate(shown)]
-    first, call = members[0], members[0].provenance.call
+    parts = [_chapter(own, request, f"r{at}", len(shown)) for at, own in enumerate(shown)]
+    first, call = members[0].analysis, members[0].analysis.provenance.call
     if len(members) > 1:
         call = replace(call, keys=())
-    responses = [own.response for own in members]
+    responses = [own.analysis.response for own in members]
     text = _template().render(
         lang=html.language_tag(),
         title=request.title or closed_up(_title(responses, first.design.predictors)),
-        method=answer.method_of(first),
+        method=members[0].method(),
         formula=sections.shortened(call.formula or str(first.design.formula), 300),
         file=sections.shortened(", ".join(call.file_names)),
         parts=parts,
         left_out=len(members) - len(shown),
         extras=extras,
         recipe=command.recipe(call, name, options, flags or {}, demo),
-        version=fitline.__version__,
+        version=VERSION,
     )
     return text.replace("/* font */", font_face(text), 1).encode("utf-8", "backslashreplace")
 
@@ -141,93 +133,26 @@ def _title(responses: list[str], predictors: tuple[str, ...]) -> str:
     return say("report.title", y=names, x=predictors)
 
 
-def _part(result: Any, request: PlotSpec, prefix: str, count: int) -> Chapter:
-    fit = result.best if isinstance(result, Ranking) else result
-    tables, data = _sections(result.document())
-    if isinstance(result, Ranking):
-        own, data = _sections(fit.document())
-        tables += [Heading(say("report.recommended")), *own[1:]]
-    findings, all_clear = _findings(result)
-    plans = pictures.planned(result, _for_plot(result, request), count > MOST_IN_FULL)
-    made, note = _calculator(fit, request, CALCULATOR_ROOM // count)
-    room = HEAVY_ROOM // count - (0 if made is None else made.size)
+def _chapter(view: ChapterView[Any], request: PlotSpec, prefix: str, count: int) -> Chapter:
+    """`count` chapters share the page's room."""
+    is_full = count <= MOST_IN_FULL
+    tables, data = view.tables_and_data()
+    findings, all_clear = view.findings()
+    # The options serve the whole page, so a plot that cannot use one does not refuse it.
+    plans = view.pictures(replace(request, given=()))
+    calculator, note = view.calculator(request, CALCULATOR_ROOM // count)
+    room = HEAVY_ROOM // count - (0 if calculator is None else calculator.size)
     return Chapter(
-        result.response,
-        sections.shortened(fit.equation, 700) if isinstance(fit, Model) else "",
-        list(map(closed_up, answer.sentences(result, request.level))),
-        answer.key_figures(result),
+        view.analysis.response,
+        sections.shortened(view.equation(), 700),
+        list(map(closed_up, view.answer(request.level))),
+        [(label, value) for label, value in view.key_figures().items() if value != UNDEFINED],
         findings,
         all_clear,
-        pictures.drawn(plans, prefix, room),
-        made,
+        pictures.drawn(plans if is_full else plans[:1], prefix, room),
+        calculator,
         note,
         tables,
-        _working(fit) if isinstance(fit, Model) and count <= MOST_IN_FULL else [],
+        view.working() if is_full else [],
         data,
     )
-
-
-def _for_plot(result: Any, request: PlotSpec) -> PlotSpec:
-    """A report's options serve the whole page, so a plot that cannot use one does not refuse it."""
-    return replace(
-        request, given=(), predict=request.predict if isinstance(result, Model) else None
-    )
-
-
-def _sections(document: Document) -> tuple[Document, Document]:
-    """A summary's tables, and its account of the data. Its opening and findings go elsewhere."""
-    tables: Document = []
-    data: Document = []
-    into: Document = []
-    for block in document:
-        if isinstance(block, Heading) and block.level == 2:
-            into = {say("summary.data"): data, say("summary.findings"): []}.get(block.text, tables)
-        into.append(block)
-    return tables, data[1:]
-
-
-def _findings(result: Any) -> tuple[list[str], str]:
-    """The findings, and what to say besides."""
-    if isinstance(result, LearningErrors):
-        return [], ""
-    if isinstance(result, GroupSet):
-        fits = fitted_groups(result, MOST_CHECKED_GROUPS)
-        found = [
-            say("summary.title", title=name, formula=finding.message)
-            for name, fit in fits.items()
-            for finding in fit.findings()
-        ]
-        if len(fits) < len(result):
-            return found, say("report.groups_checked", count=len(fits), total=len(result))
-        return found, "" if found else _all_clear(next(iter(fits.values())))
-    fit = result.best if isinstance(result, Ranking) else result
-    # The recommended model's own findings count too, unless the comparison has said the same.
-    by_kind = {finding.kind: finding for finding in result.findings()}
-    by_kind |= {finding.kind: finding for finding in fit.findings() if finding.kind not in by_kind}
-    found = [finding.message.text() for finding in by_kind.values()]
-    return found, "" if found else _all_clear(fit)
-
-
-def _all_clear(result: Any) -> str:
-    tests = getattr(result, "diagnostics", None)
-    if tests is None:
-        return say("report.no_findings")
-    checked = tests.durbin_watson == tests.durbin_watson
-    return say("summary.no_findings" if checked else "report.unchecked")
-
-
-def _calculator(model: Any, request: PlotSpec, room: int) -> tuple[Calculator | None, str]:
-    if isinstance(model, LearningErrors):
-        if request.predict is not None:
-            raise FitlineError("remedies.not_a_model")
-        return None, ""
-    return calculator_of(model, request, room)
-
-
-def _working(fit: Model) -> Document:
-    if not fit.has_rows or not fit.design.width:
-        return []
-    if working.width_of(fit) > MOST_WORKED_COLUMNS:
-        return [Paragraph(say("report.working_too_wide", count=MOST_WORKED_COLUMNS), "note")]
-    has_coefficients = any(b == b for b in fit.coef.values())
-    return working.written(working.solution(fit)) if has_coefficients else []

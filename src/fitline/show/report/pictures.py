@@ -3,21 +3,18 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from html import escape
 from typing import Any, NamedTuple
 
 import matplotlib
 
-from fitline.kinds.compare.model import Ranking
-from fitline.kinds.ols.model import OlsModel
 from fitline.messages import say
 from fitline.models.groups import GroupSet
 from fitline.models.model import Model
-from fitline.show.members import fitted_groups
-from fitline.show.plots import choosing as kinds
 from fitline.show.plots import coefficients, groups, residuals
+from fitline.show.plots.gallery import Gallery
 from fitline.show.plots.panel import SMALL, Panel, Scene, figure_of, fill
 from fitline.show.plots.request import PlotSpec
 
@@ -28,100 +25,98 @@ MOST_GROUP_PANELS = 6
 
 class Planned(NamedTuple):
     section: str  # "main", "more", "added" or "checks"
-    kind: str
+    caption: str  # its key, or ""
     panel: Panel
     request: PlotSpec
 
 
-class Picture(NamedTuple):
+class SvgPicture(NamedTuple):
     section: str
     svg: str
     narrow: str  # the same again for a phone, if it is a wide one
     caption: str
 
 
-def planned(result: Any, request: PlotSpec, brief: bool) -> list[Planned]:
-    """The main plot takes the user's labels and limits. A `brief` report has only that one."""
-    others = PlotSpec(level=request.level)
-    if isinstance(result, Model):
-        found = list(_of_fit(result, request, others))
-    elif isinstance(result, GroupSet):
-        found = list(_of_groups(result, request, others))
-    else:
-        kind = "comparison" if isinstance(result, Ranking) else "learning"
-        found = [Planned("main", kind, kinds.panels_of(result, None, others)[0][0], request)]
-        if isinstance(result, Ranking) and result.recommended != "mean":
-            best = _of_fit(result.best, others, others)
-            found += [own._replace(section=own.section.replace("main", "more")) for own in best]
-    return found[:1] if brief else found
-
-
-def _of_fit(fit: Model, request: PlotSpec, others: PlotSpec) -> Iterator[Planned]:
-    possible, natural, scene = kinds.kinds_of(fit), kinds.natural(fit), Scene(fit, others)
-    if natural not in possible:
+def of_fit(gallery: Gallery, request: PlotSpec) -> Iterator[Planned]:
+    """Only the main plot takes the user's labels and limits."""
+    fit, drawable, natural = gallery.fit, gallery.drawable, gallery.natural
+    if natural not in drawable:
         return
+    others = PlotSpec(level=request.level)
+    scene = Scene(fit, others)
     if natural != "fit":
         request = replace(request, predict=None, weights=None)
 
-    def plan(section: str, kind: str, asked: PlotSpec = others) -> Planned:
-        return Planned(section, kind, kinds.OF_FITS[kind].panels(scene.asking(asked))[0], asked)
+    def plan(section: str, name: str, asked: PlotSpec = others, caption: str = "") -> Planned:
+        panel = gallery.plots[name].panels(scene.asking(asked))[0]
+        return Planned(section, caption or f"report.caption_{name}", panel, asked)
 
-    main = plan("main", natural, request)
-    has_bands = isinstance(fit, OlsModel) and fit.df_resid and not fit.design.levels
+    has_bands = fit.estimate is not None and fit.estimate.df and not fit.design.levels
     # A prediction band needs each new row's weight, which it has only if that is the predictor.
     bands = "bands" if fit.provenance.weights in (None, *fit.design.predictors) else "mean_band"
-    yield main._replace(kind=bands) if natural == "fit" and has_bands else main
+    yield plan(
+        "main",
+        natural,
+        request,
+        f"report.caption_{bands}" if natural == "fit" and has_bands else "",
+    )
     slopes = len(coefficients.chosen_terms(fit, (), MOST_ADDED)[0])
     if natural == "fit" and fit.has_rows and fit.test is not None:
         yield plan("more", "actual")
     if natural != "coefficients" and slopes > 1:
-        standard = isinstance(fit, OlsModel) and fit.design.intercept and fit.r2 > 0
-        yield plan("more", "coefficients", replace(others, standardized=bool(standard)))
-    for kind in ("cv", "path", "variance", "steps"):
-        # The path of a given penalty would be a further fit, and perhaps a long one.
-        if kind in possible and (kind != "path" or "cv" in possible):
-            yield plan("more", kind)
+        if any(abs(b) > 0 for b in fit.standardized.values()):
+            standardized = replace(others, standardized=True)
+            yield plan("more", "coefficients", standardized, "report.caption_standardized")
+        else:
+            yield plan("more", "coefficients")
+    for name in drawable:
+        if caption := gallery.plots[name].caption:
+            yield plan("more", name, others, caption)
     if fit.has_rows and residuals.has_spread(scene):
-        if "added" in possible and natural != "fit" and slopes > 1:
+        if "added" in drawable and natural != "fit" and slopes > 1:
             for panel in coefficients.added_panels(scene, MOST_ADDED):
-                yield Planned("added", "added", panel, others)
-        for kind in ("residuals", "qq", "scale_location", "leverage"):
-            if kind in possible and (kind == "qq" or fit.line.slopes.any()):
-                yield plan("checks", kind)
+                yield Planned("added", "", panel, others)
+        for name in ("residuals", "qq", "scale_location", "leverage"):
+            if name in drawable and (name == "qq" or fit.line.slopes.any()):
+                yield plan("checks", name)
 
 
-def _of_groups(result: GroupSet, request: PlotSpec, others: PlotSpec) -> Iterator[Planned]:
-    if not fitted_groups(result, 1):
+def of_groups(
+    result: GroupSet, gallery_of: Callable[[Model], Gallery], request: PlotSpec
+) -> Iterator[Planned]:
+    if not result.members(1):
         return
-    if groups.share_axes(result):
-        yield Planned("main", "groups", groups.line_panels(result, request)[0], request)
+    others, shares_axes = PlotSpec(level=request.level), groups.share_axes(result)
+    if shares_axes:
+        yield Planned(
+            "main", "report.caption_groups", groups.line_panels(result, request)[0], request
+        )
     for panel in groups.coefficient_panels(result, others)[:MOST_GROUP_PANELS]:
-        yield Planned("more", "by_group", panel, others)
-    if not groups.share_axes(result) and len(result) <= MOST_GROUP_PANELS:
-        for name, fit in fitted_groups(result, MOST_GROUP_PANELS).items():
-            if (kind := kinds.natural(fit)) != "coefficients":
-                [panel] = kinds.OF_FITS[kind].panels(Scene(fit, others))
+        yield Planned("more", "report.caption_by_group", panel, others)
+    if not shares_axes and len(result) <= MOST_GROUP_PANELS:
+        for name, fit in result.named().items():
+            if (gallery := gallery_of(fit)).natural != "coefficients":
+                [panel], _ = gallery.panels(None, others)
                 yield Planned("more", "", replace(panel, title=name), others)
 
 
-def drawn(plans: list[Planned], prefix: str, room: int) -> list[Picture]:
+def drawn(plans: list[Planned], prefix: str, room: int) -> list[SvgPicture]:
     """As many as fit in `room` characters. The added-variable plots are the first to go."""
     fill([plan.panel for plan in plans])
-    made: dict[int, Picture] = {}
+    made: dict[int, SvgPicture] = {}
     for at in sorted(range(len(plans)), key=lambda at: plans[at].section == "added"):
         plan = plans[at]
         sizes = {"main": [WIDE, NARROW], "more": [MEDIUM]}.get(plan.section, [SMALL])
         own = [_svg(plan, size, f"{prefix}p{at}s{i}") for i, size in enumerate(sizes) if room > 0]
         if own and len(own[0]) < room:
             narrow = "".join(own[1:]) if sum(map(len, own)) < room else ""
-            made[at] = Picture(plan.section, own[0], narrow, _caption(plan))
+            made[at] = SvgPicture(plan.section, own[0], narrow, _caption(plan))
         room -= sum(map(len, own))
     return [made[at] for at in sorted(made)]
 
 
 def _caption(plan: Planned) -> str:
-    kind = "standardized" if plan.request.standardized else plan.kind
-    words = [say(f"report.caption_{kind}")] if kind and kind != "added" else []
+    words = [say(plan.caption)] if plan.caption else []
     if plan.section == "main" and any(layer.cloud.density for layer in plan.panel.layers):
         words.append(say("report.caption_density"))
     return " ".join(words)

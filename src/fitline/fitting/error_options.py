@@ -1,0 +1,50 @@
+"""The options that choose standard errors."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from fitline.errors import FitlineError
+from fitline.fitting.options import ColumnsLike, FitOptions, Option, at_least
+from fitline.fitting.problem import Problem
+from fitline.fitting.spec import Spec
+from fitline.inference.covariance import CLASSICAL, CovarianceSpec
+
+
+class ClusterOptions(FitOptions, total=False):
+    cluster: Annotated[ColumnsLike | None, Option(flag=list[str], metavar="NAME", is_column=True)]
+
+
+class ErrorOptions(ClusterOptions, total=False):
+    se: Annotated[
+        Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster"] | None,
+        Option(metavar="KIND"),
+    ]
+    lags: Annotated[int | None, Option(at_least(0), int, "N")]
+    correct: bool | None
+
+
+def covariance_spec(spec: Spec[ErrorOptions]) -> CovarianceSpec:
+    """All but the clusters' columns, which `with_clusters` adds once the data are open."""
+    if not spec.options:
+        return CLASSICAL
+    kind, lags = spec.options.get("se") or "classical", spec.options.get("lags")
+    correct, is_clustered = spec.options.get("correct"), "cluster" in spec.columns
+    if is_clustered and kind not in ("classical", "cluster"):
+        raise FitlineError("options.conflict", first="cluster", second=f"se={kind!r}")
+    if kind == "cluster" and not is_clustered:
+        raise FitlineError("options.needs_other", name="se='cluster'", other="cluster")
+    if lags is not None and kind != "hac":
+        raise FitlineError("options.needs_other", name="lags", other="se='hac'")
+    if correct is not None and kind != "hac" and not is_clustered:
+        raise FitlineError("options.needs_other", name="correct", other="cluster / se='hac'")
+    if is_clustered:
+        return CovarianceSpec("cluster", correct=correct is not False)
+    return CovarianceSpec(kind, lags, correct=bool(correct))
+
+
+def with_clusters(errors: CovarianceSpec, problem: Problem) -> CovarianceSpec:
+    if "cluster" not in problem.labels:
+        return errors
+    if len(problem.labels["cluster"]) > 2:
+        raise FitlineError("inference.too_many_ways")
+    return replace(errors, cluster=problem.labels["cluster"])

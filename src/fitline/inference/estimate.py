@@ -1,0 +1,97 @@
+"""An estimate: coefficients, their covariance, its degrees of freedom, and what is aliased.
+
+Tests, intervals and predictions need nothing else, whatever estimator it came from.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.frozen import read_only
+from fitline.inference.covariance import CLASSICAL, Covariance
+from fitline.lazy import cached_property
+from fitline.moments.basis import Basis
+
+
+@dataclass(frozen=True, eq=False)
+class Aliasing:
+    """The columns that others explain, each with the relation that held on the training rows."""
+
+    places: Ints
+    relations: Floats  # a column for each: its scaled regression on [1 X]
+    leftovers: Floats  # a column for each: the combination of Z that was zero
+    # A new row may miss a relation by `slack`, plus `shares` of each of its values.
+    slack: Floats
+    shares: Floats
+    norms: Floats  # of the columns of [1 X y], which weigh the parts of a relation
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Places run over [1 X y], and Z is those columns in `basis`.
+
+    The covariance is held for coordinates in which it is well conditioned, however collinear X is.
+    A row z has the coordinates z `whiten`, and each coefficient those of its row of `root`.
+    """
+
+    basis: Basis
+    kept: Ints  # the places that have a coefficient
+    scaled_coef: Floats  # zero at any other
+    units: Floats  # from scaled coefficients to the user's; NaN at any other
+    whiten: Floats
+    root: Floats
+    remainder: Floats  # Z `remainder` is the scaled residual
+    covariance: Covariance
+    noise: float  # the scaled variance of a new observation of weight 1
+    aliasing: Aliasing | None = None
+
+    @classmethod
+    def of_covariance(
+        cls, coef: Floats, matrix: Floats, df: int, noise: float, intercept: bool = True
+    ) -> "Estimate":
+        """From the constant, if any, and the slopes, with their covariance in the user's units."""
+        size = len(coef) + (not intercept)
+        kept = np.arange(size - len(coef), size)
+        scaled, units = np.zeros(size), np.full(size, np.nan)
+        scaled[kept], units[kept] = coef, 1.0
+        whiten = np.zeros((size + 1, len(kept)))
+        whiten[kept] = np.linalg.cholesky(matrix)
+        covariance = Covariance(CLASSICAL, df, 1.0)
+        basis, remainder = Basis(np.zeros(size)), np.append(-scaled, 1.0)
+        return cls(basis, kept, scaled, units, whiten, whiten[:-1], remainder, covariance, noise)
+
+    @property
+    def df(self) -> int:
+        return self.covariance.df
+
+    @property
+    def y_unit(self) -> float:
+        """What one unit of the scaled response is worth."""
+        return 1.0 if self.basis.scale is None else float(1 / self.basis.scale[-1])
+
+    @property
+    def column_scales(self) -> Floats:
+        """What each column of [1 X] was multiplied by."""
+        scale = self.basis.scale
+        return np.ones(len(self.units)) if scale is None else np.append(1.0, scale[:-1])
+
+    @property
+    def aliased(self) -> Ints:
+        return np.zeros(0, int) if self.aliasing is None else self.aliasing.places
+
+    @cached_property
+    def inverse(self) -> Floats:
+        """z `inverse` zᵀ is the squared length of a row's coordinates."""
+        return self.whiten @ self.whiten.T
+
+    @cached_property
+    def std_errors(self) -> Floats:
+        return read_only(np.sqrt(self.covariance.variances(self.root)) * self.units)
+
+    def matrix(self, places: Sequence[int]) -> Floats:
+        """The covariance of these coefficients; NaN for one that has no standard error."""
+        units = np.where(np.isnan(self.std_errors), np.nan, self.units)
+        root, meat = (self.root * units[:, None])[list(places)], self.covariance.meat
+        return root @ root.T * self.covariance.variance if meat is None else root @ meat @ root.T

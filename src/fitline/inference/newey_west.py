@@ -1,0 +1,95 @@
+"""Newey-West errors, from one pass that carries the last scores of each block to the next."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.inference.covariance import Covariance
+from fitline.inference.score_sums import bartlett_products
+from fitline.inference.scores import Scores
+from fitline.moments.basis import Basis
+from fitline.moments.block import Block
+from fitline.moments.matrix import Matrix
+from fitline.moments.rows import Rows
+
+MAX_LAGS = 5_000
+_BARTLETT_CONSTANT = 1.1447  # in Newey and West's rule for the lag
+
+
+class LaggedSums(NamedTuple):
+    """A series' products with its own lags, summed with weights `kernel`, and its two ends."""
+
+    kernel: Floats  # for lag 0, 1, ...; with several columns, several weightings at once
+    sums: Floats
+    head: Floats
+    tail: Floats
+
+    def merge(self, later: "LaggedSums") -> "LaggedSums":
+        lags = len(self.kernel) - 1
+        gaps = np.arange(len(self.tail), 0, -1)[:, None] + np.arange(len(later.head))
+        weights = np.vstack([self.kernel, 0 * self.kernel])[gaps]
+        across = np.stack([self.tail.T @ w @ later.head for w in weights.transpose(2, 0, 1)])
+        head, tail = np.vstack([self.head, later.head]), np.vstack([self.tail, later.tail])
+        sums = self.sums + later.sums + across + across.transpose(0, 2, 1)
+        return LaggedSums(self.kernel, sums, head[:lags], tail[max(0, len(tail) - lags) :])
+
+
+def _bartlett(scores: Scores, lags: int, block: Block) -> LaggedSums:
+    at = scores.at(block)
+    own = replace(at.matrix, values=at.matrix.values * at.factors[:, None])
+    head, tail = (
+        _dense(own, rows) for rows in (slice(lags), slice(max(0, block.size - lags), None))
+    )
+    kernel = (1 - np.arange(lags + 1) / (lags + 1))[:, None]
+    return LaggedSums(kernel, bartlett_products(own, lags)[None], head, tail)
+
+
+def _dense(matrix: Matrix, rows: slice) -> Floats:
+    index = None if matrix.index is None else matrix.index[rows]
+    return replace(matrix, values=matrix.values[rows], index=index).array()
+
+
+def _pilot_sums(scores: Scores, lags: int, block: Block) -> LaggedSums:
+    at = scores.at(block)
+    slopes = np.zeros(len(scores.whiten))
+    slopes[scores.kept[scores.kept > 0]] = 1.0
+    summed = block.matrix(Basis(np.zeros(len(slopes) - 1))).times(slopes) if slopes.any() else 1.0
+    series = summed * at.factors
+    series = series / math.sqrt(scores.variance)
+    kernel = np.column_stack([np.ones(lags + 1), np.arange(lags + 1.0)])
+    products = np.array(
+        [series[j:] @ series[: max(0, len(series) - j)] * (2 - (j == 0)) for j in range(lags + 1)]
+    )
+    column = series[:, None]
+    return LaggedSums(
+        kernel,
+        (products @ kernel)[:, None, None],
+        column[:lags],
+        column[max(0, len(column) - lags) :],
+    )
+
+
+def newey_west(scores: Scores, rows: Rows, classical: Covariance) -> Covariance:
+    n, spec = scores.n, classical.spec
+    lags = spec.lags
+    if lags is None:
+        # The rule of Newey and West (1994), as in R's sandwich.
+        pilot = rows.scan(
+            partial(_pilot_sums, scores, int(4 * (n / 100) ** (2 / 9))), LaggedSums.merge
+        )
+        plain, weighted = pilot.sums.ravel()
+        lags = (
+            int(min(_BARTLETT_CONSTANT * (n * (weighted / plain) ** 2) ** (1 / 3), n - 1, MAX_LAGS))
+            if plain
+            else 0
+        )
+    if lags >= n or lags > MAX_LAGS:
+        raise FitlineError("inference.too_many_lags", lags=lags, most=min(n - 1, MAX_LAGS))
+    lagged = rows.scan(partial(_bartlett, scores, lags), LaggedSums.merge, least=16 * lags)
+    meat = scores.sandwich(lagged.sums[0]) * (n / scores.df_resid if spec.correct else 1.0)
+    return replace(classical, spec=replace(spec, lags=lags), meat=meat)

@@ -1,0 +1,147 @@
+"""Sandwich covariances of any estimator, from its scores and its bread."""
+
+import operator
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.inference.covariance import NOISE, UNSEEN, Covariance, CovarianceSpec
+from fitline.inference.nesting import Nesting
+from fitline.inference.newey_west import newey_west
+from fitline.inference.score_sums import ClusterSums, by_cluster
+from fitline.inference.scores import Scores
+from fitline.moments.block import Block
+from fitline.moments.rows import CHUNK_CELLS, Rows
+from fitline.sources.keyed import group_codes
+from fitline.threads import in_threads, serial_blas
+
+# The summary names this many of the rows of leverage 1.
+_MOST_NAMED = 5
+
+
+def covariance(scores: Scores, rows: Rows, spec: CovarianceSpec) -> Covariance:
+    """`rows` are the working rows, on which the scores sum to zero."""
+    classical = Covariance(spec, scores.df_resid, scores.variance)
+    if spec.kind == "classical" or not scores.variance > 0 or not len(scores.kept):
+        return classical
+    if spec.kind == "cluster":
+        return _clustered(scores, rows, classical)
+    if spec.kind == "hac":
+        return newey_west(scores, rows, classical)
+    sums = rows.scan(partial(_row_sums, scores, spec.kind), _RowSums.merge)
+    factor = scores.n / scores.df_resid if spec.kind == "hc1" else 1.0
+    found = replace(classical, meat=scores.sandwich(sums.meat) * factor)
+    if not sums.named:
+        return found
+    unidentified = scores.sandwich(sums.of_full_leverage)
+    return replace(found, unidentified=unidentified, full_leverage_rows=sums.named)
+
+
+class _RowSums(NamedTuple):
+    meat: Floats
+    of_full_leverage: Any = 0.0  # the cross-products of the rows of leverage 1
+    named: tuple[int, ...] = ()  # the first of those rows
+
+    def merge(self, other: "_RowSums") -> "_RowSums":
+        return _RowSums(
+            self.meat + other.meat,
+            self.of_full_leverage + other.of_full_leverage,
+            (*self.named, *other.named)[:_MOST_NAMED],
+        )
+
+
+def _row_sums(scores: Scores, kind: str, block: Block) -> _RowSums:
+    at = scores.at(block)
+    if kind not in ("hc2", "hc3"):
+        return _RowSums(at.matrix.gram(at.factors))
+    divisors = at.one_minus_leverage if kind == "hc3" else np.sqrt(at.one_minus_leverage)
+    factors = at.factors / divisors
+    is_full = np.isnan(factors)
+    if not is_full.any():
+        return _RowSums(at.matrix.gram(factors))
+    factors[is_full] = 0.0
+    named = tuple(block.chunk.row_numbers[is_full][:_MOST_NAMED].tolist())
+    return _RowSums(at.matrix.gram(factors), at.matrix.gram(is_full * at.roots), named)
+
+
+def _clustered(scores: Scores, rows: Rows, classical: Covariance) -> Covariance:
+    """For two ways, V = V_a + V_b - V_ab (Cameron, Gelbach and Miller)."""
+    names, correct = classical.spec.cluster, classical.spec.correct
+    ways: list[tuple[str, ...]] = [names] if len(names) == 1 else [names[:1], names[1:], names]
+    nesting, found = rows.on_host(partial(_cluster_sums, scores, ways), _merge_clusters)
+    meat, counts = np.zeros((len(scores.whiten),) * 2), []
+    for way, sums in zip(ways, found, strict=True):
+        counts.append(sums.clusters)
+        if counts[-1] < 2:
+            raise FitlineError("inference.one_cluster", name=way[0])
+        factor = counts[-1] / (counts[-1] - 1) if correct else 1.0
+        meat += (factor if len(way) == 1 else -factor) * sums.products()
+    meat, rest = scores.sandwich(meat), nesting.rest(scores)
+    errors = replace(classical, df=min(counts[:2]) - 1, clusters=tuple(counts[:2]))
+    if rest is None:
+        return _completed(errors, scores, meat, scores.root)
+    return _absorbed(errors, scores, meat, rest)
+
+
+def _absorbed(errors: Covariance, scores: Scores, meat: Floats, rest: Floats) -> Covariance:
+    """The errors of the model with its nested effects absorbed, and none for those effects."""
+    root = scores.root @ rest
+    seen = np.vecdot(root, root) > (1 - UNSEEN) * np.vecdot(scores.root, scores.root)
+    errors = replace(errors, nested=len(rest) - rest.shape[1] - 1)
+    errors = _completed(errors, scores, rest.T @ meat @ rest, root[seen])
+    assert errors.meat is not None
+    unidentified = np.eye(len(rest)) - rest @ rest.T
+    if errors.unidentified is not None:
+        unidentified += rest @ errors.unidentified @ rest.T
+    return replace(errors, meat=rest @ errors.meat @ rest.T, unidentified=unidentified)
+
+
+def _completed(errors: Covariance, scores: Scores, meat: Floats, root: Floats) -> Covariance:
+    """With `meat`, corrected. `root` has a row for each coefficient that should get an error."""
+    if errors.spec.correct:
+        # (n - 1) / (n - k), where k leaves out the nested effects, as in fixest.
+        meat = meat * ((scores.n - 1) / (scores.df_resid + errors.nested))
+    if len(errors.clusters) > 1:
+        if not (np.vecdot(root @ meat, root) < 0).any():
+            return replace(errors, meat=meat)
+        sizes, axes = np.linalg.eigh(meat)
+        return replace(errors, meat=(axes * np.maximum(sizes, 0.0)) @ axes.T, clipped=True)
+    sizes, axes = np.linalg.eigh(meat)
+    unseen = np.abs(sizes) < NOISE * sizes.max(initial=scores.variance)
+    if not unseen.any() or np.count_nonzero(~unseen) >= errors.clusters[0] - 1:
+        return replace(errors, meat=meat)
+    # Not for want of clusters: residuals sum to zero along a column that one cluster has alone.
+    return replace(errors, meat=meat, unidentified=axes[:, unseen] @ axes[:, unseen].T)
+
+
+Clusters: TypeAlias = tuple[Nesting, list[ClusterSums]]  # with the sums for each way
+
+
+def _merge_clusters(a: Clusters, b: Clusters) -> Clusters:
+    return a[0].merge(b[0]), list(map(ClusterSums.merge, a[1], b[1]))
+
+
+def _cluster_sums(scores: Scores, ways: list[tuple[str, ...]], block: Block) -> Clusters:
+    groups = [group_codes(block.chunk, way) for way in ways]
+    if block.design.sparse:
+        rows = CHUNK_CELLS // (block.design.dense_width + len(scores.basis.refined) + 2)
+    else:
+        # Each piece returns a sum for every cluster, so it should have several rows for each.
+        rows = max(32_768, 4 * max(len(keys) for _, keys in groups), block.size // 64)
+
+    def piece(first: int) -> tuple[Nesting, list[Any]]:
+        at = scores.at(block.cut(first, first + rows))
+        own = [(codes[first : first + rows], keys) for codes, keys in groups]
+        sums = [by_cluster(at.matrix, codes, len(keys), at.factors) for codes, keys in own]
+        return Nesting.of(at, own[:2]), sums
+
+    def merge(a: tuple[Nesting, list[Any]], b: tuple[Nesting, list[Any]]) -> Any:
+        return a[0].merge(b[0]), list(map(operator.add, a[1], b[1]))
+
+    with serial_blas():
+        nesting, sums = reduce(merge, in_threads(piece, range(0, block.size, rows)))
+    return nesting, [ClusterSums.of(*group, own) for group, own in zip(groups, sums, strict=True)]

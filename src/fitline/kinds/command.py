@@ -1,0 +1,52 @@
+"""What a kind's optional `command` module works with, to add flags that add to what is printed.
+
+That module has `EXTRAS`, a dict of `Option`s by name, and `add_extras(run)`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from fitline.errors import FitlineError
+from fitline.results.collections import Fits
+from fitline.results.result import Result
+from fitline.show.document import Document, Heading
+from fitline.show.sections import frame_table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass
+class Run:
+    """One fitting command: its arguments, and what it has to print so far."""
+
+    given: dict[str, Any]  # None for a flag that was not typed
+    fit: Callable[[str], Any]  # the same call with another formula
+    result: Result
+    document: Document = field(default_factory=list)
+    members: dict[str, Any] = field(default_factory=dict)  # for --json
+    summary: str | None = None  # to print in place of the result's own
+
+    def add_table(
+        self, heading: str, table: "pl.DataFrame", shown: "pl.DataFrame | None" = None
+    ) -> list[dict[str, Any]]:
+        """Print a table, or only the part that is `shown`, and give its rows for the JSON."""
+        self.document += [Heading(heading), *frame_table(table if shown is None else shown)]
+        return table.to_dicts()
+
+    def add_for_each(self, flag: str, add: Callable[[Any], dict[str, Any]]) -> None:
+        """`add` for the fit or, under its name, for each in a collection. It gives JSON members."""
+        if not isinstance(self.result, Fits):
+            self.members |= add(self.result)
+            return
+        self.members["tests"] = {}
+        for name, fit in self.result.items():
+            if isinstance(fit, Fits):
+                raise FitlineError("cli.needs_one_fit", name=flag)
+            self.document.append(Heading(str(name), 1))
+            self.members["tests"][name] = add(fit)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")

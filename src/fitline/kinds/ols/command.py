@@ -1,0 +1,103 @@
+"""The tests and diagnostics that `fitline ols` can add."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Annotated, Any, TypedDict
+
+from fitline.errors import FitlineError
+from fitline.fitting.options import Option, definition
+from fitline.kinds.command import Run, flag_of
+from fitline.kinds.ols.api import LeastSquares, anova
+from fitline.messages import say
+from fitline.messages.numbers import number
+from fitline.results.collections import Fits
+from fitline.results.result import summary_of
+from fitline.results.side_by_side import side_by_side
+from fitline.show.document import Heading, Paragraph
+from fitline.show.sections import frame_table
+
+MOST_INFLUENTIAL = 10
+
+
+class OlsExtras(TypedDict, total=False):
+    anova: bool
+    anova_type: Annotated[int, Option(flag=int, metavar="1|2")]
+    hypothesis: Annotated[list[str], Option(flag=list[str], metavar="TEXT")]
+    against: Annotated[list[str], Option(flag=list[str], metavar="FORMULA")]
+    table: Annotated[str, Option(metavar="FILE")]
+    vif: bool
+    influence: bool
+    squares: bool
+    box_cox: bool
+
+
+EXTRAS = definition(OlsExtras)
+
+
+def add_extras(run: Run) -> None:
+    asked = [
+        name for name in EXTRAS if run.given[name] is not None and run.given[name] is not False
+    ]
+    if "against" in asked and isinstance(run.result, Fits):
+        raise FitlineError("cli.needs_one_fit", name="--against")
+    if tests := [name for name in asked if name not in ("against", "table")]:
+        run.add_for_each(flag_of(tests[0]), partial(_tests, run))
+    if "against" in asked or "table" in asked:
+        _compare(run, run.result)
+
+
+def _tests(run: Run, fit: LeastSquares) -> dict[str, Any]:
+    import polars as pl
+
+    given, members = run.given, dict[str, Any]()
+    if given["anova"] or given["anova_type"] is not None:
+        kind: Any = 1 if given["anova_type"] is None else given["anova_type"]
+        table = fit.anova(type=kind)
+        members["anova"] = run.add_table(say("cli.anova", type="I" * kind), table)
+    if given["hypothesis"]:
+        table = pl.concat(map(fit.hypothesis, given["hypothesis"]))
+        members["hypothesis"] = run.add_table(say("cli.hypotheses"), table)
+    if given["vif"]:
+        members["vif"] = run.add_table(say("cli.vif"), fit.vif())
+    if given["squares"]:
+        rows = [(term, *test) for term, test in fit.diagnostics.squares.items()]
+        table = pl.DataFrame(rows, ["term", "f", "p"], orient="row")
+        members["squares"] = run.add_table(say("cli.squares"), table)
+    if given["influence"]:
+        table = fit.influence()
+        ranked = table.drop("standardized").sort(pl.col("cooks_d").fill_nan(None), descending=True)
+        top = ranked.head(MOST_INFLUENTIAL)
+        members["influence"] = run.add_table(
+            say("cli.influence"), table if given["json"] else top, top
+        )
+    if given["box_cox"]:
+        members["box_cox"] = found = asdict(fit.box_cox())
+        numbers = {name: number(found[name], 3) for name in ("power", "low", "high")}
+        if found["suggested"] == 1:
+            advice = say("cli.keep_response")
+        else:
+            advice = say("findings.try_formula", formula=found["formula"])
+        run.document += [
+            Heading("Box-Cox"),
+            Paragraph(say("cli.box_cox", **numbers, advice=advice)),
+        ]
+    return members
+
+
+def _compare(run: Run, fit: Any) -> None:
+    others = [run.fit(formula) for formula in run.given["against"] or ()]
+    beside = side_by_side(fit, *others)
+    if run.given["table"]:
+        beside.save(run.given["table"])
+    if not others:
+        return
+    run.document += [Heading(say("cli.against")), *summary_of(beside)]
+    run.members["against"] = [other.to_dict() for other in others]
+    try:
+        table = anova(fit, *others)
+    except FitlineError as error:
+        run.document.append(Paragraph(say("cli.no_f_test", why=error.message)))
+        run.members["nested"] = None
+    else:
+        run.document += frame_table(table)
+        run.members["nested"] = table.to_dicts()

@@ -1,0 +1,73 @@
+"""How a least squares fit is shown."""
+
+import math
+from typing import TYPE_CHECKING
+
+from fitline.kinds.ols.model import OlsModel
+from fitline.kinds.ols.summary import summary
+from fitline.messages import say
+from fitline.messages.numbers import number, p_clause, p_value, share
+from fitline.show.document import Document
+from fitline.show.inference import short_convention
+from fitline.show.report import answer
+from fitline.show.views.fit import FitView
+
+if TYPE_CHECKING:
+    from fitline.show.explain.writing import Solved
+
+
+class OlsView(FitView[OlsModel]):
+    def method(self) -> str:
+        return say("summary.wls" if self.analysis.provenance.weights else "summary.ols")
+
+    def document(self) -> Document:
+        return summary(self.analysis, self.method())
+
+    def answer(self, level: float) -> list[str]:
+        fit = self.analysis
+        sentences = list(answer.effects(fit, level))
+        if fit.design.width and not fit.df_resid and not math.isnan(fit.r2):
+            sentences.append(say("summary.no_df", n=fit.n))
+        else:
+            sentences.append(answer.quality(fit, fit.r2))
+        if fit.df_model > 1 and not math.isnan(fit.f_p):
+            # With no intercept the test is against zero, which a large mean alone would pass.
+            key = "overall" if fit.design.intercept else "nonzero"
+            key = key if fit.f_p < 1 - level else f"no_{key}"
+            sentences.append(say(f"report.{key}", p=p_clause(fit.f_p), size=number(1 - level)))
+        return [*sentences, *answer.held_out(fit), *answer.weighting(fit)]
+
+    def _r2(self) -> dict[str, str]:
+        key = "summary.r2" if self.analysis.design.intercept else "summary.r2_uncentred"
+        return {say(key): share(self.analysis.r2)}
+
+    def figures(self) -> dict[str, str]:
+        fit, figures = self.analysis, self._r2()
+        if math.isnan(fit.r):
+            figures[say("summary.adj_r2")] = share(fit.adj_r2)
+        else:
+            figures[say("summary.r")] = share(fit.r)
+        figures[say("summary.sigma")] = number(fit.sigma, 4)
+        if fit.test is None:
+            figures[say("summary.f_p")] = p_value(fit.f_p)
+        return figures
+
+    def statistics(self) -> dict[str, str]:
+        fit = self.analysis
+        return self._r2() | {
+            say("summary.adj_r2"): share(fit.adj_r2),
+            "AIC": number(fit.aic),
+            "BIC": number(fit.bic),
+            say("columns.se"): short_convention(fit.covariance.spec),
+        }
+
+    def all_clear(self) -> str:
+        is_unchecked = math.isnan(self.analysis.diagnostics.durbin_watson)
+        return say("report.unchecked" if is_unchecked else "summary.no_findings")
+
+    def solution(self) -> "Solved":
+        from fitline.show.explain.least_squares import LeastSquaresWorking
+        from fitline.show.explain.textbook import Textbook
+
+        fit = self.analysis
+        return LeastSquaresWorking(Textbook.of(fit, fit.own_rows()), loglik=fit.loglik)

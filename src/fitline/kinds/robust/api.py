@@ -1,0 +1,88 @@
+"""`fitline.robust` and its result."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+
+from fitline.errors import FitlineError
+from fitline.fitting.error_options import ClusterOptions, with_clusters
+from fitline.fitting.options import ColumnsLike, public_call
+from fitline.fitting.problem import prepared
+from fitline.fitting.spec import parsed
+from fitline.inference.covariance import CovarianceSpec
+from fitline.kinds.robust.estimator import fit_all
+from fitline.kinds.robust.model import RobustModel
+from fitline.kinds.robust.view import RobustView
+from fitline.models.each import fit_each
+from fitline.registry import Kind
+from fitline.results.collections import Groups, offered
+from fitline.results.fit import InferredFit
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Robust(InferredFit):
+    """A fit that gives less weight to rows with large residuals."""
+
+    _analysis: RobustModel
+
+    @property
+    def scale(self) -> float:
+        """The median absolute residual over 0.6745, which for normal errors estimates sigma."""
+        return self._analysis.scale
+
+    @property
+    def converged(self) -> bool:
+        """False, with a warning and a finding, if the reweighting did not settle."""
+        return self._analysis.converged
+
+    def outliers(self) -> "pl.DataFrame":
+        """`row`, `residual` and `weight` of the rows more than 2.5 scales off, worst first."""
+        return self._analysis.outliers()
+
+
+KIND = Kind(RobustModel, RobustView, Robust)
+
+
+class RobustOptions(ClusterOptions, total=False):
+    method: Literal["huber"] | None
+
+
+@overload
+def robust(
+    formula: Any, data: Any = None, *, by: None = None, **options: Unpack[RobustOptions]
+) -> Robust: ...
+@overload
+def robust(
+    formula: Any, data: Any = None, *, by: ColumnsLike, **options: Unpack[RobustOptions]
+) -> Groups[Robust]: ...
+@public_call
+def robust(
+    formula: Any,
+    data: Any = None,
+    *,
+    by: ColumnsLike | None = None,
+    **options: Unpack[RobustOptions],
+) -> Any:
+    """Fit a line that resists outliers in the response.
+
+        fit = fitline.robust("calls ~ year", "phones.csv", method="huber")
+        fit.coef, fit.table(), fit.outliers()
+
+    method: "huber", whose loss is squared up to 1.345 scales and absolute beyond. It must be named,
+        because it does not resist rows that are far out in the predictors too.
+    cluster: one or two columns, for clustered standard errors in place of HC3.
+
+    `by`, `weights`, `head`, `test`, `shuffle`, `seed`, `intercept`, `lang` and the options for
+    reading a file are those of `ols`. Returns a `Robust`.
+    """
+    spec = parsed("robust", RobustOptions, options, by)
+    if "method" not in spec.options:
+        raise FitlineError("robust.needs_method")
+    errors = (
+        CovarianceSpec("cluster", correct=True)
+        if "cluster" in spec.columns
+        else CovarianceSpec("hc3")
+    )
+    with prepared(spec, formula, data) as problem:
+        return offered(fit_each(problem, partial(fit_all, errors=with_clusters(errors, problem))))

@@ -1,0 +1,82 @@
+"""How a Huber fit is shown."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitline.kinds.robust.loss import BEND
+from fitline.kinds.robust.model import RobustModel
+from fitline.messages import say
+from fitline.messages.numbers import number
+from fitline.show import sections
+from fitline.show.document import Document, Heading, Pairs, Paragraph
+from fitline.show.inference import coefficient_table, convention, design_notes, short_convention
+from fitline.show.report import answer
+from fitline.show.views.fit import FitView
+
+if TYPE_CHECKING:
+    from fitline.show.explain.writing import Solved
+
+
+class RobustView(FitView[RobustModel]):
+    def method(self) -> str:
+        return say("robust.huber")
+
+    def _weighting(self) -> str:
+        fit = self.analysis
+        if not fit.scale:
+            return say("robust.mostly_exact")
+        bend = number(BEND * fit.scale, 4)
+        key = "robust.downweighted_weighted" if fit.provenance.weights else "robust.downweighted"
+        return say(key, count=fit.downweighted, n=fit.n, bend=bend)
+
+    def document(self) -> Document:
+        fit, covariance = self.analysis, self.analysis.covariance
+        pairs = [*self.figures().items(), (say("summary.n"), f"{fit.n:,}")]
+        pairs.append((say("summary.df_resid"), f"{fit.df_resid:,}"))
+        errors = [Paragraph(say("robust.errors", convention=convention(covariance)), "note")]
+        return [
+            *sections.opening(fit, self.method()),
+            *coefficient_table(fit),
+            *(errors if fit.scale else []),
+            Heading(say("summary.fit")),
+            Pairs(pairs),
+            Paragraph(self._weighting(), "note"),
+            *sections.hold_out(fit),
+            *sections.data_account(fit, design_notes(fit) + self._error_notes()),
+            *sections.findings(fit),
+        ]
+
+    def _error_notes(self) -> list[str]:
+        fit = self.analysis
+        is_lacking = np.isnan(fit.estimate.std_errors) & ~np.isnan(fit.estimates)
+        notes = [say("robust.lacking")] if fit.scale and is_lacking.any() else []
+        return notes + ([say("summary.clipped")] if fit.covariance.clipped else [])
+
+    def answer(self, level: float) -> list[str]:
+        fit = self.analysis
+        return [
+            *answer.effects(fit, level),
+            self._weighting(),
+            *answer.held_out(fit),
+            *answer.weighting(fit),
+        ]
+
+    def figures(self) -> dict[str, str]:
+        fit = self.analysis
+        return {
+            say("robust.scale"): number(fit.scale, 4),
+            say("robust.count"): f"{fit.downweighted:,}",
+        }
+
+    def statistics(self) -> dict[str, str]:
+        errors = short_convention(self.analysis.covariance.spec)
+        return {say("nested.method"): self.method(), **self.figures(), say("columns.se"): errors}
+
+    def all_clear(self) -> str:
+        return say("robust.all_clear")
+
+    def solution(self) -> "Solved | None":
+        from fitline.kinds.robust.working import HuberWorking
+
+        return HuberWorking.of(self.analysis) if self.analysis.scale else None

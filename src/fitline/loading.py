@@ -1,0 +1,96 @@
+"""`fitline.load`: a model file as the result that saved it."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fitline.fitting.provenance import Provenance
+from fitline.fitting.scores import Score
+from fitline.formula.design import Design
+from fitline.frozen import FrozenDict
+from fitline.inference.finding import Finding
+from fitline.messages import kind_names
+from fitline.models.analysis import Analysis
+from fitline.models.groups import GroupSet, Outcome
+from fitline.models.model import Model
+from fitline.models.responses import ResponseSet
+from fitline.registry import kind_named
+from fitline.results.collections import offered
+from fitline.storage.design_record import design_from
+from fitline.storage.model_file import opened_model
+from fitline.storage.provenance_record import provenance_from
+from fitline.storage.record import Record
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The fit that `save` wrote. It summarises and predicts as it did, but has no training rows.
+
+        fit.save("model.json")
+        fitline.load("model.json").predict("new.xlsx")
+
+    A model file holds no code, so opening one runs none.
+    """
+    with opened_model(path) as (record, file):
+        if record["kind"].text() != "responses":
+            return offered(_of_response(record, file))
+        fits = [_of_response(item, file) for item in record["fits"].each()]
+        record["fits"].require(fits)
+        return offered(ResponseSet.of(fits))
+
+
+def _of_response(record: Record, file: Path) -> Analysis:
+    return _groups(record, file) if record["kind"].text() == "groups" else _model(record, file)
+
+
+def _described(record: Record, file: Path) -> tuple[Design, Provenance]:
+    design, provenance = design_from(record["design"]), provenance_from(record["account"])
+    if provenance.inputs:
+        record["account"]["inputs"].require(set(design.predictors) <= set(provenance.inputs))
+    return design, replace(provenance, paths=(file,))
+
+
+def _model(record: Record, file: Path) -> Model:
+    name = record["kind"].text()
+    record["kind"].require(name in kind_names())
+    model_type = kind_named(name).analysis
+    record["kind"].require(issubclass(model_type, Model))
+    assert issubclass(model_type, Model)
+    model = model_type.from_record(*_described(record, file), record["fit"])
+    ranges = {name: tuple(bounds.numbers(2).tolist()) for name, bounds in record["ranges"].items()}
+    record["ranges"].require(set(ranges) <= set(model.design.predictors))
+    codes = record["missing_codes"].each()
+    model.remember(
+        ranges=FrozenDict(ranges),
+        missing_codes=tuple(Finding("missing_code", item.message()) for item in codes),
+        smearing=record["smearing"].number(),
+        train=_score(record["train"]),
+        test=_score(record["test"]) if record["test"] else None,
+    )
+    return model
+
+
+def _groups(record: Record, file: Path) -> GroupSet:
+    by, groups = record["by"].texts(), record["groups"].each()
+    as_text = tuple(flag.truth() for flag in record["as_text"].each())
+    keys = [group["labels"].texts() for group in groups]
+    record["groups"].require(by and keys and all(len(k) == len(by) == len(as_text) for k in keys))
+    known: dict[int, Outcome] = {
+        place: _model(group["fit"], file) if group["fit"] else group["failure"].message()
+        for place, group in enumerate(groups)
+    }
+    sizes = np.array([group["size"].count() for group in groups])
+    return GroupSet(
+        *_described(record, file),
+        key_names=by,
+        keys=keys,
+        known=known,
+        as_text=as_text,
+        sizes=sizes,
+    )
+
+
+def _score(record: Record) -> Score:
+    return Score(record["n"].count(), *(record[name].number() for name in ("rmse", "mae", "r2")))

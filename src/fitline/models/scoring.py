@@ -1,0 +1,54 @@
+"""A model's score on other rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from fitline.errors import FitlineError
+from fitline.fitting.new_rows import weights_of, with_weights
+from fitline.fitting.options import Reading, read_options
+from fitline.fitting.scores import NO_ERRORS, ErrorSums, Score
+from fitline.formula.evaluate import Evaluator
+from fitline.models.model import Model
+from fitline.sources.chunk import Chunk, Column, length, on_host, rows_of
+from fitline.sources.data import Data
+from fitline.sources.selection import find_gaps
+from fitline.tables.style import joined_spellings
+
+
+def score_on(model: Model, new: Any, y: Any, weights: Any, reading: Reading) -> Score:
+    data, response = model.open_new(new, reading), model.design.formula.responses[0]
+    if y is not None and response.kind != "name":
+        raise FitlineError("update.needs_table", response=model.response)
+    outcomes = model.design.outcomes if y is None else ()
+    actual = None if y is None else _response_beside(model, data, y, reading)
+    name = model.provenance.weights or (None if weights is None else "(weights)")
+
+    def chunks(data: Data, also: list[str], optional: list[str]) -> Iterator[Chunk]:
+        return model.new_chunks(data, [*outcomes, *also], optional)
+
+    total, size = NO_ERRORS, 0
+    for chunk in with_weights(chunks, data, name, weights):
+        if name is not None and name not in chunk:
+            raise FitlineError("reading.needs_weights")
+        size += chunk.size
+        if actual is not None:
+            if length(actual) < size:
+                continue
+            own = rows_of(actual, slice(size - chunk.size, size))
+            chunk = replace(chunk, columns=chunk.columns | {response.value: own})
+        find_gaps(chunk, model.design.outcomes)
+        values = Evaluator(chunk, model.design.bases).numbers(response)
+        given = None if name is None else weights_of(chunk, name)
+        total = total.merge(ErrorSums.of(values, model.predict_chunk(chunk, "model"), given))
+    if actual is not None and length(actual) != size:
+        raise FitlineError("data.length_differs", name="y", other=length(actual), size=size)
+    return total.score()
+
+
+def _response_beside(model: Model, data: Data, y: Any, reading: Reading) -> Column:
+    missing = joined_spellings(model.provenance.reading.missing, read_options(reading).missing)
+    found = data.responses_beside(y, replace(read_options(reading), missing=missing))
+    if model.response not in found and len(found) > 1:
+        raise FitlineError("data.not_a_column", name="y", shape=f"(n, {len(found)})")
+    return on_host(found.get(model.response, next(iter(found.values()))))

@@ -1,0 +1,61 @@
+"""The exact median of a size measured on each row, in bounded memory.
+
+The bits of a float that is not negative sort as the number does. While the candidates are too many
+to hold, a pass counts them by their next 16 bits, and only the run with the wanted rank is kept.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.moments.block import Block
+from fitline.moments.rows import Rows
+
+MOST_HELD = 4_000_000
+_BITS, _DIGIT = 64, 16
+
+Sizes: TypeAlias = Callable[[Block], Floats]
+
+
+def median(rows: Rows, sizes: Sizes, n: int) -> float:
+    low, high = _at_ranks(rows, sizes, [(n - 1) // 2, n // 2], n, 0, _BITS)
+    return low + (high - low) / 2
+
+
+def _at_ranks(
+    rows: Rows, sizes: Sizes, ranks: list[int], count: int, prefix: int, unknown: int
+) -> Iterator[float]:
+    """Among the `count` sizes whose bits are `prefix` and then `unknown` more."""
+    candidates = partial(_candidates, sizes, prefix, unknown)
+    if not unknown:
+        yield from np.full(len(ranks), prefix, np.uint64).view(np.float64).tolist()
+    elif count <= MOST_HELD:
+        held = np.concatenate(rows.scan(candidates, list.__iadd__))
+        if len(held) != count:
+            raise FitlineError("data.changed")
+        yield from np.partition(held, ranks)[ranks].view(np.float64).tolist()
+    else:
+        counts = rows.scan(partial(_counts, candidates, unknown - _DIGIT), operator.add)
+        ends = np.cumsum(counts)
+        if ends[-1] != count:
+            raise FitlineError("data.changed")
+        for digit, own in groupby(ranks, lambda rank: int(np.searchsorted(ends, rank, "right"))):
+            within = [int(rank - (ends[digit] - counts[digit])) for rank in own]
+            longer = prefix << _DIGIT | digit
+            yield from _at_ranks(rows, sizes, within, counts[digit], longer, unknown - _DIGIT)
+
+
+def _candidates(sizes: Sizes, prefix: int, unknown: int, block: Block) -> list[Any]:
+    bits = sizes(block).view(np.uint64)
+    return [bits if unknown == _BITS else bits[bits >> unknown == prefix]]
+
+
+def _counts(candidates: Callable[[Block], list[Any]], later: int, block: Block) -> Any:
+    [bits] = candidates(block)
+    return np.bincount((bits >> later).astype(np.uint16), minlength=1 << _DIGIT)

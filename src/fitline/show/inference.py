@@ -1,0 +1,133 @@
+"""The parts of a summary for a model that has standard errors."""
+
+import math
+from itertools import groupby, islice
+from operator import itemgetter
+
+import numpy as np
+
+from fitline.formula.functions import calls
+from fitline.formula.terms import Term, term_label
+from fitline.inference.covariance import Covariance, CovarianceSpec
+from fitline.inference.relations import absorbing_terms, sum_text
+from fitline.messages import Message, say
+from fitline.messages.numbers import UNDEFINED, number, p_value
+from fitline.models.inferred import InferredModel
+from fitline.models.solved import SolvedModel
+from fitline.show import sections
+from fitline.show.document import Document, Heading
+from fitline.show.sections import MOST_NOTES, MOST_ROWS
+
+
+def coefficient_table(fit: InferredModel) -> Document:
+    low, high = fit.bounds()
+    columns = zip(
+        fit.coef.items(), *(d.values() for d in (fit.se, fit.t, fit.p, low, high)), strict=True
+    )
+    rows = []
+    for (name, b), se, t, p, least, most in islice(columns, MOST_ROWS):
+        # Bounds need as many digits as it takes to tell them apart.
+        digits = min(15, max(4, 2 + math.ceil(math.log10(abs(b) / se)))) if abs(b) > se > 0 else 4
+        cells = [
+            number(b),
+            number(se, 4),
+            number(t, 3),
+            p_value(p),
+            number(least, digits),
+            number(most, digits),
+        ]
+        rows.append(
+            [
+                sections.term_name(name, fit),
+                *(cells if not math.isnan(b) else [say("summary.aliased"), *[UNDEFINED] * 5]),
+            ]
+        )
+    headers = [
+        say(f"columns.{name}") for name in ("term", "estimate", "se", "t", "p", "low_95", "high_95")
+    ]
+    heading = Heading(say("summary.coefficients"))
+    return [heading, *sections.abridged(headers, rows, len(fit.terms))]
+
+
+def convention(covariance: Covariance) -> str:
+    spec = covariance.spec
+    if spec.kind == "cluster":
+        ways = [
+            Message("summary.way", name=n, count=c)
+            for n, c in zip(spec.cluster, covariance.clusters, strict=False)
+        ]
+        words = Message("summary.cr1" if spec.correct else "summary.cr0", ways=ways or spec.cluster)
+        if spec.correct and covariance.nested:
+            words = Message("inference.nested", errors=words, count=covariance.nested)
+    elif spec.kind == "hac":
+        words = Message(
+            "summary.hac_corrected" if spec.correct else "summary.hac", lags=spec.lags or 0
+        )
+    else:
+        words = Message(f"summary.{spec.kind}")
+    return say("summary.convention", errors=words, df=covariance.df)
+
+
+def short_convention(spec: CovarianceSpec) -> str:
+    if spec.cluster:
+        return say("nested.clustered", names=spec.cluster)
+    return say("summary.classical") if spec.kind == "classical" else spec.kind.upper()
+
+
+def design_notes(fit: SolvedModel) -> list[str]:
+    points = _alias_notes(fit)
+    if fit.provenance.ones:
+        points.append(say("summary.ones", name=fit.provenance.ones[0]))
+    return points
+
+
+def error_notes(fit: InferredModel) -> list[str]:
+    """Why some standard errors are missing, or were changed."""
+    covariance, points = fit.estimate.covariance, []
+    is_lacking = np.isnan(fit.estimate.std_errors) & ~np.isnan(fit.estimates)
+    if covariance.full_leverage_rows:
+        points.append(say("summary.full_leverage", rows=covariance.full_leverage_rows))
+    elif covariance.meat is not None and is_lacking.any():
+        points.append(say("summary.unseen_errors"))
+    if covariance.clipped:
+        points.append(say("summary.clipped"))
+    return points
+
+
+def _alias_notes(fit: SolvedModel) -> list[str]:
+    """A note for each aliased column, or one for a term whose columns are all absorbed alike."""
+    design, aliases = fit.design, fit.aliases
+    owners = design.term_of[fit.solution.aliased - 1].tolist()
+    absorbing = absorbing_terms(design, fit.solution)
+    points: list[str] = []
+    told = 0
+    for owner, group in groupby(zip(owners, aliases, absorbing, strict=True), itemgetter(0)):
+        _, names, causes = zip(*group, strict=True)
+        is_whole = len(names) == np.count_nonzero(design.term_of == owner)
+        if is_whole and causes[0] and len(set(causes)) == 1 and len(points) < MOST_NOTES:
+            points.append(_absorbed(term_label(design.formula.terms[owner]), causes[0]))
+            told += len(names)
+            continue
+        for name, cause in islice(zip(names, causes, strict=True), MOST_NOTES - len(points)):
+            points.append(_absorbed(name, cause) if cause else _alias(fit, name, aliases[name]))
+            told += 1
+    if len(aliases) > told:
+        points.append(say("summary.more_aliased", count=len(aliases) - told))
+    return points
+
+
+def _absorbed(name: str, terms: tuple[Term, ...]) -> str:
+    key = "summary.alias_within" if len(terms) == 1 else "summary.alias_between"
+    return say(key, name=name, terms=[_as_columns(term, name) for term in terms])
+
+
+def _as_columns(term: Term, beside: str) -> str:
+    """Without C(), unless that is all that tells it from the column `beside` it."""
+    bare = term_label(tuple(f.parts[0] if calls(f, "C") else f for f in term))
+    return term_label(term) if bare == beside else bare
+
+
+def _alias(fit: SolvedModel, name: str, relation: dict[str, float]) -> str:
+    named = {term if fit.terms[term] else "": b for term, b in relation.items()}
+    key = "alias_zero" if not named else "alias" if any(named) else "alias_constant"
+    return say(f"summary.{key}", name=name, relation=sections.shortened(sum_text(named)))

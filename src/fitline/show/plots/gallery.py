@@ -1,0 +1,107 @@
+"""The plots that one model has, and the natural one among them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from matplotlib.figure import Figure
+
+from fitline.errors import FitlineError
+from fitline.models.model import Model
+from fitline.show.plots import canvas, coefficients, data, line, residuals
+from fitline.show.plots.panel import Panel, Scene, figure_of, first_panels
+from fitline.show.plots.request import PlotSpec, refuse_unused
+
+Panels: TypeAlias = tuple[list[Panel], int]  # a plot's first panels, and how many it has in all
+
+
+class Plot(NamedTuple):
+    panels: Callable[[Scene], list[Panel]]
+    needs_rows: bool = True
+    options: tuple[str, ...] = ()  # those of `SPECIAL` that it takes
+    caption: str = ""  # the key of its caption, if it is a kind's own and belongs in the report
+
+
+def common_plots(fit: Model) -> dict[str, Plot]:
+    """These need only the fitted values, so they are true of any model."""
+    plots = {}
+    if line.has_line(fit.design):
+        plots["fit"] = Plot(line.fit_panels, False, ("predict", "weights", "level", "bands"))
+    if fit.design.predictors:
+        plots["data"] = Plot(data.data_panels)
+    plots["actual"] = Plot(residuals.actual_panels)
+    if fit.terms:
+        options = ("level", "terms", "standardized")
+        plots["coefficients"] = Plot(coefficients.coefficient_panels, False, options)
+    if fit.projection is not None:
+        plots["added"] = Plot(coefficients.added_panels, True, ("terms",))
+    plots["diagnostics"] = Plot(residuals.diagnostic_panels)
+    plots["residuals"] = Plot(residuals.residual_panels)
+    plots["qq"] = Plot(residuals.qq_panels)
+    plots["scale_location"] = Plot(residuals.scale_panels)
+    if fit.projection is not None:
+        plots["leverage"] = Plot(residuals.leverage_panels)
+    return plots
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    fit: Model
+    plots: Mapping[str, Plot]
+
+    @property
+    def drawable(self) -> list[str]:
+        """Those that can be drawn from what the fit still has."""
+        return [name for name, own in self.plots.items() if self.fit.has_rows or not own.needs_rows]
+
+    @property
+    def natural(self) -> str:
+        if "fit" in self.plots:
+            return "fit"
+        return "actual" if self.fit.has_rows and self.fit.line.slopes.any() else "coefficients"
+
+    def options(self, name: str | None) -> set[str]:
+        plot = self.plots.get(name or self.natural)
+        options = set(plot.options if plot else ())
+        return options - {"level"} if self.fit.estimate is None else options
+
+    def panels(self, name: str | None, request: PlotSpec) -> Panels:
+        name = name or self.natural
+        if name not in self.plots:
+            key = "plots.not_one_predictor" if name == "fit" else "plots.no_such_kind"
+            raise FitlineError(key, kind=name, kinds=self.drawable)
+        if name not in self.drawable:
+            raise FitlineError("plots.needs_rows", kind=name, kinds=self.drawable)
+        refuse_unused(name, request, self.plots[name].options)
+        panels = self.plots[name].panels(Scene(self.fit, request))
+        return panels, len(panels)
+
+
+def panels_of_members(members: Mapping[str, Callable[[], Panels]], count: int) -> Panels:
+    """Each member's own panels under its name. One that cannot be drawn does not stop the rest.
+
+    `count` is how many members there are in all, if these are only the first.
+    """
+    panels, total, errors = [], 0, []
+    for name, member in members.items():
+        try:
+            own, size = member()
+        except FitlineError as error:
+            errors.append(error)
+            continue
+        total += size
+        for panel in own:
+            is_named = panel.title == line.against(name, panel.xlabel, PlotSpec())
+            lines = panel.lines if len(own) == 1 else [panel.title, *panel.lines]
+            panels.append(panel if is_named else replace(panel, title=name, lines=lines))
+    if not panels:
+        raise errors[0]
+    return panels, total * max(count, len(members)) // (len(members) - len(errors))
+
+
+def figure_with(panels: Panels, request: PlotSpec, inputs: Sequence[Path]) -> Figure:
+    figure = figure_of(*first_panels(*panels), request=request)
+    if request.path is not None:
+        canvas.save(figure, request.path, inputs)
+    return figure
