@@ -1,4 +1,4 @@
-"""Columns that are set apart by spaces."""
+"""Columns that are lined up with spaces, or with as many tabs as it takes."""
 
 import re
 from collections import Counter
@@ -9,11 +9,12 @@ from unicodedata import east_asian_width
 
 import numpy as np
 
-from fitline.tables.records import Record
+from fitline.tables.records import Record, records
 from fitline.tables.spelling import Look, look
 
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 _PHRASE = re.compile(r'"[^"]*"(?!\S)|\S+(?: [^\s"]\S*)*')  # words one space apart
+_LAST_WORDS = re.compile(r'(\d\.?) *\t+([^\W\d][^\s"]*(?: [^\s"]+)+)\s*$')
 _TWO_NUMBERS = re.compile(
     r"(?:^| )[-+]?[\d.,]+(?:e[-+]?\d+)? (?:[-+]?[\d.,]+(?:e[-+]?\d+)?|NA)(?: |$)"
 )
@@ -37,7 +38,7 @@ class Spacing:
     """
 
     def __init__(self, lines: list[str]) -> None:
-        lines = [line for line in lines if line.strip()]
+        lines = [_quoted(line) for line in lines if line.strip()]
         data = [line for line in lines if _has_value(line)] or lines
         phrases = [_tokens(line, _PHRASE) for line in data]
         self.count, times = _usual_length(phrases)
@@ -56,6 +57,8 @@ class Spacing:
             words = [line for line in (_tokens(line, _WORD) for line in data) if _is_data(line)]
             self.count = _usual_length(words or [_tokens(line, _WORD) for line in data])[0]
             self.spans = _spans(words)
+        if 2 * sum("\t" in line.strip() for line in data) > len(data):
+            self.spans = []  # a tab is as wide as the editor makes it
         self.width = len(self.spans) or self.count
         # Whether a line with as many words as there are columns is simply those words.
         self.is_regular = 10 * sum(len(line.split()) == self.width for line in data) > 9 * len(data)
@@ -65,14 +68,20 @@ class Spacing:
             cells = line.split()
             is_plain = '"' not in line and "#" not in line
             if not (is_plain and self.is_regular and len(cells) == self.width):
-                cells = self._split(line)
+                cells = self._split(_quoted(line))
             yield Record(number, cells)
 
     def _split(self, line: str) -> list[str]:
         words, phrases = _tokens(line, _WORD), _tokens(line, _PHRASE)
         texts = [word.text for word in words]
-        if texts[:1] == ["#"] and len(texts) != self.width:
-            return texts[1:] if len(texts) == self.width + 1 and not _is_data(words) else [line]
+        if re.match(r"\s*#+(?:\s|$|[^\W\d])", line) and look(texts[0]) is Look.TEXT:
+            names = line.lstrip().lstrip("#").split()
+            if len(names) == self.width and not any(word.is_value for word in words):
+                return [f"# {names[0]}", *names[1:]]  # a comment that may be the header
+            if len(texts) != self.width or (texts[0] == "#" and _has_value(line)):
+                return [line]
+        if texts[self.width : self.width + 1] == ["#"]:
+            return texts[: self.width]  # a comment after the cells
         if len(phrases) == self.width and not any(_TWO_NUMBERS.search(p.text) for p in phrases):
             return [phrase.text for phrase in phrases]
         if line.count('"') == 2 * len(texts) == 2 * (self.width - 1):
@@ -99,6 +108,49 @@ class Spacing:
                 return [word.text for word in words]  # out of line: 12 and 500 are not 12 500
             cells[column] = f"{cells[column]} {token.text}".lstrip()
         return cells
+
+
+class Tabs:
+    """How to split lines at tabs, of which two in a row are an empty cell or only line cells up.
+
+    They line up where the fullest lines have their cells at different positions. A line then
+    loses its extra tabs if that leaves it a cell for each column.
+    """
+
+    def __init__(self, lines: list[str]) -> None:
+        rows = [record.cells for record in records(lines, "\t")]
+        self.width = max(len(_squeezed(cells)) for cells in rows)
+        full = [cells for cells in rows if len(_squeezed(cells)) == self.width]
+        shapes = {tuple(p for p, cell in enumerate(cells) if p and cell.strip()) for cells in full}
+        doubled = [cells for cells in full if cells[: self.width] != _squeezed(cells)]
+        is_headed = Look.VALUE not in (look(cell.strip()) for cell in full[0])
+        # Without a header, lines of one length may each just lack another cell.
+        is_uneven = len(shapes) > 1 and (is_headed or len(set(map(len, full))) > 1)
+        self.line_up = is_uneven or not doubled
+        # Then an empty cell in a row cannot be told from a second tab, and the row comes up short.
+        self.line_up_rows = (
+            is_uneven
+            and len(doubled) > 0
+            and any(look(cell.strip()) is Look.VALUE for cells in doubled for cell in cells)
+        )
+
+    def records(self, lines: list[str]) -> Iterator[Record]:
+        for record in records(lines, "\t"):
+            if self.line_up_rows or (self.line_up and len(record.cells) > self.width):
+                cells = _squeezed(record.cells)
+                if self.line_up_rows or len(cells) == self.width:
+                    record = record._replace(cells=cells)
+            yield record
+
+
+def _squeezed(cells: list[str]) -> list[str]:
+    """Without the empty cells, but for the first, which may be over the names of the rows."""
+    return cells[:1] + [cell for cell in cells[1:] if cell.strip()]
+
+
+def _quoted(line: str) -> str:
+    """Words after the numbers and a tab are one cell."""
+    return _LAST_WORDS.sub(r'\1\t"\2"', line) if "\t" in line else line
 
 
 def _tokens(line: str, pattern: re.Pattern[str]) -> list[_Token]:

@@ -14,7 +14,7 @@ from functools import partial
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.aligned import Spacing
+from fitline.tables.aligned import Spacing, Tabs
 from fitline.tables.grid import TOP_ROWS, Block, Layout, Row
 from fitline.tables.options import SEPARATOR_NAMES, ReadOptions
 from fitline.tables.pieces import Parsed, Parser, Splitter, count_of
@@ -22,12 +22,15 @@ from fitline.tables.records import ends_in_quotes, records, split_lines
 from fitline.tables.separator import ONE_COLUMN, find_separator
 from fitline.tables.source import Source
 from fitline.tables.spelling import SPACES
+from fitline.tables.stacked import choose_table, split_tables, width_of
 from fitline.tables.text import Text
 
 PIECE = 6 << 20
 SMALL_PIECE = 1 << 20
 AHEAD = 2  # pieces that are parsed while the caller works on an earlier one
 SHEET_ROWS = 1 << 21  # no sheet saved as text has more blank rows than this
+MOST_COMMENTS = 5000  # lines above a table that do not count among its first
+_COMMENT = re.compile(r"\s*#+(?: |$)|\s*#+[^\W\d][^,;\t|]*$")
 
 
 class Delimited:
@@ -41,13 +44,21 @@ class Delimited:
         declared = re.fullmatch(r'"?sep=([^\w"])"?\W*', lines[0].strip(" "), re.I)
         if declared:
             lines[0] = ""
-        self.mark = options.separator or (declared[1] if declared else find_separator(lines))
+        # Comments are prose, and say nothing of how the table is written.
+        written = [line for line in lines if not _COMMENT.match(line)]
+        written = written if any(map(str.strip, written)) else lines
+        self.mark = options.separator or (declared[1] if declared else find_separator(written))
         self.separator: str | None = self.mark
-        spacing = Spacing(lines) if self.mark == " " else None
-        self.split: Splitter = spacing.records if spacing else partial(records, separator=self.mark)
-        if not spacing:
+        self.split: Splitter = partial(records, separator=self.mark)
+        self.is_regular = self.mark.isascii()
+        if self.mark == " ":
+            spacing = Spacing(_one_table(lines, options.header))
+            self.split, self.is_regular = spacing.records, spacing.is_regular
+        else:
             _mend_header(lines, self.mark)
-        self.is_regular = spacing.is_regular if spacing else self.mark.isascii()
+        if self.mark == "\t":
+            tabs = Tabs(written)
+            self.split, self.is_regular = tabs.records, not tabs.line_up_rows
         rows = (Row.of(record.line + 1, record.cells) for record in self.split(lines))
         self.top = [row for row in rows if any(row.cells)]
 
@@ -100,13 +111,15 @@ class Delimited:
             for piece, _ in pieces:
                 for line in split_lines(piece):
                     lines.append(line)
-                    if line.strip(SPACES + ",;"):
+                    if len(lines) < MOST_COMMENTS and _COMMENT.match(line):
+                        last = len(lines)
+                    elif line.strip(SPACES + ",;"):
                         filled, size, last = filled + 1, size + len(line), len(lines)
                         if filled >= count - (TOP_ROWS - 30) * (size > 1 << 16):
                             return lines
                 if len(lines) > SHEET_ROWS:
                     break
-        if not filled:
+        if not last:
             raise FitlineError("tables.empty", path=self.text.source.name)
         return lines[:last]
 
@@ -117,6 +130,15 @@ class Delimited:
             raise FitlineError("tables.not_a_table", path=name)
         if re.match(r'<(?:!doctype|html|table|\?xml|meta)|(?:\[\s*)?\{\s*"', start, re.I):
             raise FitlineError("tables.markup", path=name)
+
+
+def _one_table(lines: list[str], header: int | None) -> list[str]:
+    """The lines that show where the columns of space-aligned text are."""
+    rows = [Row(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
+    rows = [row for row in rows if not _COMMENT.match(lines[row.number - 1])] or rows
+    if rows and len({width_of(table) for table in split_tables(rows)} - {0}) > 1:
+        rows = choose_table(rows, header, ())
+    return [lines[row.number - 1] for row in rows]
 
 
 def _mend_header(lines: list[str], mark: str) -> None:

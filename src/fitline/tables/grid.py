@@ -1,5 +1,6 @@
 """Raw cells with their row numbers: what every format hands to the shared rules."""
 
+import re
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
@@ -10,9 +11,10 @@ import polars as pl
 from fitline.arrays import Bools, Ints
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.spelling import SPACES, as_text
+from fitline.tables.spelling import SPACES, Look, as_text, look
 
 TOP_ROWS = 300  # the header is looked for in this many rows
+RULE = r"(?:[-=_:+─═ ]{3,}|```\w*)"  # a line drawn under a header, or a code fence
 
 
 class Row(NamedTuple):
@@ -26,6 +28,26 @@ class Row(NamedTuple):
     def cell(self, position: int) -> str:
         return self.cells[position] if position < len(self.cells) else ""
 
+    def first(self) -> tuple[int, str]:
+        """The first cell that is not empty, after its position."""
+        return next(((position, cell) for position, cell in enumerate(self.cells) if cell), (0, ""))
+
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    def is_rule(self) -> bool:
+        return bool(re.fullmatch(RULE, " ".join(self.cells).strip()))
+
+    def is_comment(self) -> bool:
+        """Whether the row starts with #, but not as "#,name", "# of rooms,price" or "#7,165" do."""
+        text = self.first()[1]
+        if not text.startswith("#") or look(text) is Look.MISSING:
+            return False
+        return self.filled() == 1 or bool(re.match(r"#+\s+(?!of\b)|##+[^#]", text))
+
+    def is_remark(self) -> bool:
+        return self.is_comment() or self.is_rule()
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -37,6 +59,16 @@ class Layout:
     numeric: frozenset[int]  # positions that hold numbers or dates in the top rows
     sample: list[Row]  # the top rows of the body
     notes: list[Message]
+    heading: Sequence[Row] = ()  # the titles, the header and its units, which a page may repeat
+
+    @property
+    def is_titled(self) -> bool:
+        return self.header is not None and any(
+            row.number < self.header.number and not row.is_remark() for row in self.heading
+        )
+
+    def values_in(self, row: Row) -> int:
+        return sum(look(row.cell(position)) is Look.VALUE for position in self.numeric)
 
 
 @dataclass(frozen=True)
@@ -76,6 +108,13 @@ class Block:
         again = reread and (lambda: kept(reread()))
         return replace(self, frame=kept(self.frame), rows=self.rows[at], reread=again)
 
+    def part(self, start: int, end: int) -> "Block":
+        """The rows from one index up to another."""
+        length, reread = max(0, end - start), self.reread
+        again = reread and (lambda: reread().slice(start, length))
+        frame = self.frame.slice(start, length)
+        return replace(self, frame=frame, rows=self.rows[start:end], reread=again)
+
     def without(self, rows: Iterable[Ints]) -> "Block":
         dropped = [some for some in rows if len(some)]
         return self.where(~np.isin(self.rows, np.concatenate(dropped))) if dropped else self
@@ -93,6 +132,28 @@ class Block:
             [*self.short, *other.short],
             spelled,
         )
+
+    def matching(self, cells: dict[int, str]) -> Bools:
+        """The rows that hold just these cells, found by narrowing down column by column."""
+        found = np.zeros(len(self), dtype=bool)
+        columns = {position: self.column(position) for position in cells}
+        for position, column in columns.items():
+            if column.dtype != pl.String and (cells[position] or not column.has_nulls()):
+                return found
+        at = None
+        for position, column in columns.items():
+            column = column if at is None else column.gather(at)
+            if column.dtype == pl.String:
+                is_same = (column.str.strip_chars(SPACES) == cells[position]).fill_null(
+                    not cells[position]
+                )
+            else:
+                is_same = column.is_null()
+            at = is_same.arg_true() if at is None else at.filter(is_same)
+            if at.is_empty():
+                return found
+        found[np.asarray(at)] = True
+        return found
 
     def row(self, index: int) -> Row:
         cells = [None if cell is None else str(cell) for cell in self.frame.row(index)]

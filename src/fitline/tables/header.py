@@ -3,23 +3,67 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import accumulate, groupby, pairwise, takewhile
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.grid import Layout, Row, RowList
 from fitline.tables.names import clean_name, name_key
 from fitline.tables.spelling import CURRENCY, STORED_POINT, UNIT, YEAR, Look, look, narrow_cell
+from fitline.tables.stacked import choose_table
 
-RULE = r"(?:[-=_:+─═ ]{3,}|```\w*)"  # a line drawn under a header, or a code fence
+_MOST_ROWS = 3  # of group names above a header, or of descriptions and units under it
 _BARE = re.compile(rf"[-+−－(]?[\d.,．' {STORED_POINT}]+(?:[eE][-+]?\d+)?\)?")
-_UNITS = re.compile(rf"[(\[].*[)\]]|{UNIT}|{CURRENCY}|[-%/]|(?i:units?|单位|單位):?")
+_UNITS = re.compile(
+    rf"[(\[].*[)\]]|{UNIT}|{CURRENCY}|[-%/]|(?i:units?|(?:没有|沒有|无|無)?[单單]位):?"
+)
 
 
 def find_layout(top: list[Row], header: int | None, wanted: Sequence[str]) -> Layout:
     """The layout of the table that begins in `top`. `header` is the user's word on the matter."""
-    rows = [row for row in top if not re.fullmatch(RULE, " ".join(row.cells).strip())] or top
-    return _Top(rows).layout(header, wanted)
+    commented = _commented_header(top, header, wanted)
+    rows = [row for row in top if row is commented or not row.is_remark()] or top
+    table = choose_table(rows, header, wanted)
+    layout = _Top(table).layout(header, wanted)
+    skipped = [row for row in top if row.number < layout.start and row not in layout.heading]
+    notes = [
+        Message(key, rows=RowList().add(numbers).message())
+        for key, numbers in (
+            ("tables.left_comments", [row.number for row in skipped if row.is_comment()]),
+            ("tables.left_above", [row.number for row in skipped if not row.is_remark()]),
+        )
+        if numbers
+    ]
+    return replace(layout, notes=[*layout.notes, *notes])
+
+
+def _commented_header(top: list[Row], given: int | None, wanted: Sequence[str]) -> Row | None:
+    """The comment above the table that names its columns, as in "# x y", if there is one."""
+    if given is not None:
+        return next((row for row in top if row.number == given), None)
+    comments = list(takewhile(Row.is_remark, top))
+    body = [row for row in top[len(comments) :] if not row.is_remark()]
+    if not (comments and body) or _expects_none(wanted):
+        return None
+    keys = set(map(name_key, wanted))
+
+    def matches(row: Row) -> int:
+        return len(keys.intersection(name_key(cell.lstrip("#")) for cell in row.cells))
+
+    width = max(row.filled() for row in body[:5])
+    fitting = [row for row in reversed(comments) if row.is_comment() and row.filled() == width]
+    best = max(fitting, key=matches, default=None)
+    if best and matches(best) > max(map(matches, body)):
+        return best
+    last = next((row for row in reversed(comments) if row.is_comment()), None)
+    has_header = Look.VALUE not in map(look, body[0].cells) and body[0].filled() == width
+    is_prose = last and re.search(r"[.:：。](?: |$)", " ".join(last.cells))
+    return last if last in fitting and not (has_header or is_prose) else None
+
+
+def _expects_none(wanted: Sequence[str]) -> bool:
+    return bool(wanted) and all(re.fullmatch(r"[Vv]\d+", name) for name in wanted)
 
 
 class _Top:
@@ -57,10 +101,10 @@ class _Top:
         if above:
             titles = RowList().add([row.number for row in above]).message()
             notes.append(Message("tables.left_titles", rows=titles))
-        if at is not None and self._is_subheader(first):
-            units = RowList().add([self.rows[first].number]).message()
-            notes.append(Message("tables.left_units", rows=units))
-            first += 1
+        if at is not None and (count := self._subheaders(at)):
+            units = RowList().add([row.number for row in self.rows[first : first + count]])
+            notes.append(Message("tables.left_units", rows=units.message()))
+            first += count
         if first < len(self.rows):
             self._describe(self.looks[first:])
             start = self.rows[first].number
@@ -69,7 +113,7 @@ class _Top:
         header = None if at is None else self.rows[at]
         names = self._columns(at)
         numeric = frozenset(self.numeric).intersection(names)
-        return Layout(header, start, names, numeric, self.rows[first:], notes)
+        return Layout(header, start, names, numeric, self.rows[first:], notes, self.rows[:first])
 
     def _count(self, index: int, kind: Look) -> int:
         """How many of the row's cells in numeric columns have this look."""
@@ -93,28 +137,18 @@ class _Top:
             has_values = self._count(index, Look.VALUE) and not self._count(index, Look.TEXT)
             return bool(has_values) and self._is_wide(self.rows[index].cells)
 
-        def is_worded(index: int) -> bool:
-            has_words = self._count(index, Look.TEXT) > self._count(index, Look.VALUE)
-            return has_words and self._is_wide(self.rows[index].cells)
-
         groups = groupby(range(len(self.rows)), is_ordinary)
         runs = [list(run) for ordinary, run in groups if ordinary]
         if not runs:
             return len(self.rows)
-        first = max(runs, key=lambda run: min(len(run), 3))
-        if len(first) < 30 and not any(map(is_worded, range(first[0]))):
-            # A longer list of such lines, with the header after a gap below it.
-            for start in (run[0] for run in runs if run[0] > first[0]):
-                if is_worded(start - 1) and not self._adjoins(start - 1):
-                    return start
-        return first[0]
+        return max(runs, key=lambda run: min(len(run), 3))[0]
 
     def _guess(self, wanted: Sequence[str]) -> int | None:
         if not self.numeric or self.anchor == len(self.rows):
             filled = [sum(map(bool, row.cells)) for row in self.rows]
             usual = Counter(filled).most_common(1)[0][0]
             return next(i for i, count in enumerate(filled) if count >= usual)
-        expects_none = bool(wanted) and all(re.fullmatch(r"[Vv]\d+", name) for name in wanted)
+        expects_none = _expects_none(wanted)
         candidates = [i for i in range(self.anchor) if self._may_be_header(i, expects_none)]
         if candidates:
             return max(candidates, key=self._merit)
@@ -138,12 +172,12 @@ class _Top:
         worded = sum(not name[0].isdigit() for name in names)
         is_units = self._is_units(index) and self._is_wide(self.rows[index - 1].cells)
         # Of two equal rows the lower is the header, unless it describes the names above it.
-        is_described = len(names) > 2 and self._adjoins(index + 1) and self._is_subheader(index + 1)
-        is_described = is_described and self._words(index + 1) > self._words(index)
+        is_described = False
+        if self._adjoins(index + 1) and (count := self._subheaders(index)):
+            upper, lower = (" ".join(row.cells) for row in self.rows[index : index + 2])
+            is_longer = len(lower.split()) > len(upper.split()) and (len(names) > 2 or count > 1)
+            is_described = is_longer or (upper.isascii() and not lower.isascii())
         return not is_units, len(names), worded, is_described, index
-
-    def _words(self, index: int) -> int:
-        return len(" ".join(self.rows[index].cells).split())
 
     def _is_numbered(self, index: int) -> bool:
         """Whether a row that looks like data is a header of years, or of 0, 1, 2 and so on."""
@@ -204,42 +238,43 @@ class _Top:
         cells = [narrow_cell(self.rows[index].cell(position)) for position in self.numeric]
         return self._adjoins(index) and all(_UNITS.fullmatch(cell) for cell in cells if cell)
 
-    def _is_subheader(self, index: int) -> bool:
-        """Whether the row under the header gives units or descriptions instead of data."""
-        if index >= min(len(self.rows), self.anchor) or self._count(index, Look.VALUE):
-            return False
-        cells = [
-            self.rows[index].cell(p) for p in self.numeric if self.looks[index][p] is Look.TEXT
-        ]
-        if not cells or (any(cell[0].isdigit() for cell in cells) and not self._is_units(index)):
-            return False
-        # One word throughout, beside a name, is a row of data: "Ann,absent,absent".
-        is_named = any(self.rows[index].cell(p) for p in self.used if p not in self.numeric)
-        describes = len(cells) == len(self.numeric) > 1 and (len(set(cells)) > 1 or not is_named)
-        return describes or self._is_units(index)
+    def _subheaders(self, header: int) -> int:
+        """How many rows under the header give descriptions or units instead of data."""
+        count = 0
+        for index in range(header + 1, min(self.anchor, header + 1 + _MOST_ROWS)):
+            if self._count(index, Look.VALUE) > self._count(index, Look.TEXT) * bool(count):
+                break
+            cells = [
+                self.rows[index].cell(p) for p in self.numeric if self.looks[index][p] is Look.TEXT
+            ]
+            # One word throughout, beside a name, is a row of data: "Ann,absent,absent".
+            names = {self.rows[index].cell(p) for p in self.used if p not in self.numeric}
+            is_varied = len(set(cells)) > 1 or names <= {"", *cells}
+            is_full = len(cells) == len(self.numeric) > 1 and not any(c[0].isdigit() for c in cells)
+            if cells and (self._is_units(index) or (is_varied and (is_full or count))):
+                count = index - header
+            elif len(cells) < len(self.numeric):
+                break
+        return count
 
     def _names(self, index: int) -> list[str]:
-        """The row's cells as names, completed from a row of group names directly above."""
+        """The row's cells as names, completed from the rows of group names directly above."""
 
         def cleaned(row: Row) -> list[str]:
             cells = (row.cell(position) for position in range(len(self.looks[0])))
             return [clean_name(cell.replace(STORED_POINT, ".")) for cell in cells]
 
         names = cleaned(self.rows[index])
-        names[0] = re.sub(r"^# (?!of\b)", "", names[0])
-        if not self._adjoins(index) or index > self.anchor:
-            return names
-        upper = cleaned(self.rows[index - 1])
-        if sum(map(bool, upper)) < 2:
-            return names
-        counts, group = Counter(names), ""
-        repeats_group = len({name for name in names if name and counts[name] > 1}) > 1
-        for position, name in enumerate(names):
-            group = upper[position] or group
-            if not name:
-                names[position] = upper[position]
-            elif counts[name] > 1 and repeats_group:
-                names[position] = f"{group} {name}".strip()
+        if self.rows[index].is_comment():
+            names[0] = names[0].lstrip("# ")
+        for upper in range(index - 1, index - 1 - _MOST_ROWS, -1):
+            if not self._adjoins(upper + 1) or index > self.anchor or self.rows[upper].filled() < 2:
+                break
+            groups = cleaned(self.rows[upper])
+            names = _grouped(names, groups)
+            names = [name or group for name, group in zip(names, groups, strict=True)]
+            if len(set(filter(None, names))) == sum(map(bool, names)):
+                break
         return names
 
     def _columns(self, at: int | None) -> dict[int, str]:
@@ -260,3 +295,32 @@ class _Top:
                 name += "_"
             names[position] = name
         return dict(sorted(names.items()))
+
+
+def _grouped(names: list[str], groups: list[str]) -> list[str]:
+    """The names that repeat, each after the name of its group, if the groups are clear.
+
+    The names show where the blocks are: one ends where a name comes round again. A group's name
+    stands anywhere over its block, or else at or before the block's start.
+    """
+    counts = Counter(filter(None, names))
+    if sum(count > 1 for count in counts.values()) < 2:
+        return names
+    blocks: list[dict[str, int]] = []
+    for position, name in enumerate(names):
+        if counts[name] > 1:
+            if not blocks or name in blocks[-1]:
+                blocks.append({})
+            blocks[-1][name] = position
+    spans = [range(min(block.values()), max(block.values()) + 1) for block in blocks]
+    over = [{groups[position] for position in span} - {""} for span in spans]
+    if all(len(found) == 1 for found in over):
+        owners = {p: min(found) for span, found in zip(spans, over, strict=True) for p in span}
+    elif all(groups[span[0]] or not found for span, found in zip(spans, over, strict=True)):
+        owners = dict(enumerate(accumulate(groups, lambda left, own: own or left)))
+    else:
+        return names
+    repeated = {position for block in blocks for position in block.values()}
+    if not all(owners[position] for position in repeated):
+        return names
+    return [f"{owners[p]} {name}" if p in repeated else name for p, name in enumerate(names)]

@@ -1,6 +1,7 @@
 """Choosing a text file's separator."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
@@ -10,21 +11,28 @@ from fitline.tables.spelling import Look, look
 
 ONE_COLUMN = "\x1f"  # a separator that splits nothing
 _MARKS = ",;\t|，"
+_NUMBER = r"[-+]?[.]?\d[\d.]*(?:[eE][-+]?\d+)?"
+_SPACED_NUMBERS = re.compile(
+    rf"(?:^|  ){_NUMBER}  +{_NUMBER}(?: |$)|^ *{_NUMBER}(?: +{_NUMBER})+ *$"
+)
+# Also telephone numbers and other codes, which have no decimal point in their first part.
+_THOUSANDS = re.compile(r"[-+]?\d+(?: \d{2,})+(?:\.\d+)?")
 
 
 def find_separator(lines: list[str]) -> str:
-    """The library chooses, among the marks that are not part of the numbers or the words."""
+    """Of the marks that are not part of the numbers or the words, the one that cuts most evenly."""
     lines = [line.strip(" ") for line in lines if line.strip()]
-    marks = _candidates([re.sub('"[^"]*"', lambda cell: _masked(cell[0]), line) for line in lines])
+    masked = [re.sub('"[^"]*"', lambda cell: _masked(cell[0]), line) for line in lines]
+    marks = _candidates(masked)
     if not marks or _is_one_column(lines, marks):
         return ONE_COLUMN
-    if len(marks) == 1:
-        return marks[0]
-    import clevercsv
 
-    sample = re.sub(" +", " ", "\n".join(lines[:60]).replace("\0", ""))[: 1 << 15]
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks)
-    return (dialect and dialect.delimiter) or marks[0]
+    def merit(mark: str) -> tuple[int, float]:
+        counts = Counter(len(line.split(None if mark == " " else mark)) for line in masked)
+        del counts[1]
+        return max(counts.values(), default=0), _share_of_values(masked[-40:], mark)
+
+    return max(marks, key=merit) if len(marks) > 1 else marks[0]
 
 
 def _masked(quoted: str) -> str:
@@ -36,6 +44,10 @@ def _candidates(lines: list[str]) -> list[str]:
     data = [line for line in lines if re.search(r"\d", line)]
     data = data if 3 * len(data) > len(lines) else lines
     marks = [mark for mark in _MARKS + " " if 3 * sum(mark in line for line in data) > len(data)]
+    if "\t" in marks and 2 * sum(map(_has_spaced_numbers, data)) > len(data):
+        marks = [mark for mark in marks if mark != "\t"]
+        if marks == [" "]:
+            return marks
     if len(marks) == 1 and marks != [" "]:
         return marks
     values = {mark: _share_of_values(data[-40:], mark) for mark in marks}
@@ -54,6 +66,14 @@ def _candidates(lines: list[str]) -> list[str]:
         is_list = commas and any(line.count(",") == commas for line in headers if line[0].isalpha())
         return [","] if is_list else [mark for mark in marks if mark != ","]
     return marks
+
+
+def _has_spaced_numbers(line: str) -> bool:
+    """Whether spaces part numbers between the tabs, unlike those of 1 204 or of a date and time."""
+    return any(
+        _SPACED_NUMBERS.search(cell) and not _THOUSANDS.fullmatch(cell.strip())
+        for cell in line.split("\t")
+    )
 
 
 def _share_of_values(lines: list[str], mark: str) -> float:

@@ -1,148 +1,201 @@
-"""Telling rows that sum up other rows from rows that only bear such a name."""
+"""Finding a table's summary rows as its blocks go by, at no cost to a table that has none."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from fitline.arrays import Bools, Floats, Ints
-from fitline.tables.grid import Block, Layout, RowList
+from fitline.errors import FitlineError
+from fitline.tables.arithmetic import Runs, as_terms, merged
+from fitline.tables.grid import TOP_ROWS, Block, Layout, RowList
+from fitline.tables.labels import label_of, labels_in
 from fitline.tables.numbers import Habits, rough_values
+from fitline.tables.spelling import shown
+from fitline.tables.summaries import TRIALS, UNLABELLED, Judge, Key, Outline, Verdict
 
-_START, _END = r"(?i)^[\s*]*", r"\s*(?:[(（].*[)）])?\s*[:：.]?[\s*]*$"
-# No person, firm or category has one of these names.
-SURE = (
-    rf"{_START}(sub-? ?totals?|grand ?totals?|totals|zwischensumme|gesamtsumme|"
-    rf"[合总總小共累]\s*[计計]|[总總]\s*和|汇\s*总|平均[值数數分]|均值|[标標][准準][差误誤]|方差){_END}"
-)
-# But Total is also an oil company, Average a rating and Max a person.
-TOTAL = (
-    rf"{_START}(total[e]?|sum(?:me|a)?|(?:ins)?gesamt|totaal|somme|итого|总数|總數|[总總]分){_END}"
-)
-PHRASE = (
-    r"(?i)^\s*((?:sub)?total|sum of)[\s/&:]|[\s/&]((?:sub)?total)\s*:?\s*$|"
-    r"([合总總小][计計]|汇总)(?:\W*$|[/／、及与])"
-)
-MEAN = rf"{_START}(averages?|avg|means?|mittelwert|moyenne|平\s*均){_END}"
-STATISTIC = (
-    rf"{_START}(all|overall|count|n|min|max|minimum|maximum|median|sd|st\.? ?dev|std(?:\.? ?dev)?|"
-    rf"standard deviation|variance|最[大小高低][值分]?|中位数|全部|全体|全国){_END}"
-    r"|^(average|mean) |\s(average|mean)\W*$|(平均)[值数分]?$"
-)
-# These are summaries only under another one: SE is also Sweden.
-FURTHER = (
-    rf"{_START}(s\.?e\.?m?|(?:std\.?|standard) ?err(?:or)?|cv|rsd|var|sample variance|range|mode|"
-    rf"skew(?:ness)?|kurt(?:osis)?|iqr|q[13]|众数|极差|偏度|峰度|变异系数|样本量){_END}"
-)
-SUMMARIES = (SURE, TOTAL, MEAN, PHRASE, STATISTIC, FURTHER)
-_CALLED = "|".join(f"(?:{pattern})" for pattern in (SURE, TOTAL, PHRASE, "^全国$"))
-# A quick search that every match of _CALLED also passes.
-_HINTS = ["tota", "sum", "gesamt", "somme", "того", "ТОГО", "全国", *"计計总總均差误誤"]
+_COLUMNS = 12  # so many numeric columns are evidence enough
+_SINGLE_ROWS = 1000  # summaries without a label are looked for in so many rows, and in the last
+_LAST_ROWS = 30  # room for a block of statistics under the table
+
+Blocks = Iterator[tuple[Block, bool]]  # each with whether it is the last
 
 
-def label_in(cells: Iterable[str], *patterns: str) -> str | None:
-    """The word by which one of the cells calls its row a summary."""
-    for cell in cells:
-        for found in filter(None, (re.search(pattern, cell[:100]) for pattern in patterns)):
-            return next(filter(None, found.groups()))
-    return None
+class Found(NamedTuple):
+    summaries: Ints
+    namesakes: Ints  # labelled like a summary, but data
+    faults: dict[int, FitlineError]
 
 
 class Totals:
-    """Checks labelled rows against the sums of the others.
+    """Nothing is added up until some row looks like a summary. `again` then gives the blocks."""
 
-    Most files have no such row, so nothing is added up until one appears. `again` then gives the
-    blocks that went by.
-    """
+    def __init__(self, layout: Layout, habits: Habits, again: Callable[[], Blocks]) -> None:
+        self.layout, self.habits, self.again = layout, habits, again
+        self.numeric = sorted(layout.numeric.intersection(_main_columns(layout)))[:_COLUMNS]
+        self.positions = label_positions(layout)
+        self.words: dict[str, None] = {}  # the labels of the rows that were left out
+        self.passed = 0  # data rows so far
+        self.tries_all = False
+        # What has been outlined, and what was made of it.
+        self.unread: Blocks | None = None
+        self.parts: list[Outline] = []
+        self.seen: Counter[Key] = Counter()
+        self.verdicts: dict[int, Verdict] = {}
+        self.proven: set[Key] = set()
 
-    def __init__(
-        self, layout: Layout, habits: Habits, again: Iterator[Block], keeps_all: bool
-    ) -> None:
-        self.habits, self.again, self.keeps_all = habits, again, keeps_all
-        self.numeric = sorted(layout.numeric)
-        own = _main_columns(layout)
-        labels = [position for position in own if position not in layout.numeric]
-        # Where a total's label may stand: the first three columns, and the first three of text.
-        positions = sorted({*own[:3], *labels[:3]})
-        # A column that says "Total" in every row, as for both sexes, marks no row out.
-        self.constant = {
-            position
-            for position in positions
-            if len({row.cell(position) for row in layout.sample}) == 1 < len(layout.sample)
-            and label_in([layout.sample[0].cell(position)], *SUMMARIES)
-        }
-        self.positions = [position for position in positions if position not in self.constant]
-        self.words: dict[str, None] = {}  # the labels of the totals that were left out
-        self.added = layout.start - 1  # the last row that is in the sums
-        self.pending: Block | None = None
-        # Sums in the first row, counts in the second.
-        self.running: Floats = np.zeros((2, len(self.numeric)))
-        self.at_last_total = self.running
+    def among(self, block: Block, is_last: bool) -> Found:
+        codes, keys = self._keys(block, everyday=bool(self.verdicts))
+        if self.numeric and self._needs_outline(block, is_last, keys):
+            is_whole = is_last and not self.passed
+            self.unread = self.unread or (iter([(block, True)]) if is_whole else self.again())
+            self._judge(keys, to_end=is_last or len(keys) == 1 or self.tries_all)
+            codes, keys = self._keys(block, everyday=True)
 
-    def among(self, block: Block) -> tuple[Ints, Ints]:
-        """The rows of the block that are totals, and those that are only named like one."""
-        called, is_total = self._labelled(block)
-        if called.any():
-            is_total[called] |= self._add_up(block, called)
-            for index in np.flatnonzero(is_total)[: RowList.SHOWN]:
-                self.words[label_in(block.row(index).cells, *SUMMARIES) or ""] = None
-        return block.rows[is_total], block.rows[called & ~is_total]
+        def marked(*verdicts: Verdict) -> Bools:
+            rows = [row for row, verdict in self.verdicts.items() if verdict in verdicts]
+            return np.isin(block.rows, rows) if rows else np.zeros(len(block), dtype=bool)
 
-    def values(self, block: Block) -> Floats:
-        """The block's numeric columns, with NaN for whatever is not a number."""
-        columns = [rough_values(block.column(p), self.habits).to_numpy() for p in self.numeric]
-        values = np.array(columns, dtype=float).reshape(len(columns), len(block)).T
-        return np.where(np.abs(values) < 1e150, values, np.nan)
+        def having(has: Callable[[Key], bool]) -> Bools:
+            return np.array([has(key) for key in keys])[codes]
 
-    def sums_to(self, row: int) -> Floats:
-        """Sums and counts of the rows up to `row` that are not called totals."""
-        while self.added < row and (block := self.pending or next(self.again, None)) is not None:
-            new = block.where((block.rows > self.added) & (block.rows <= row))
-            if new:
-                self.running = self.running + _steps(self.values(new)).sum(axis=0)
-            self.pending = block if (block.rows > row).any() else None
-            self.added = row if self.pending else int(block.rows.max(initial=self.added))
-        return self.running
+        is_out = having(lambda key: key in self.proven or self._has_no_place(key))
+        is_doubtful = marked(Verdict.DOUBTFUL) & ~having(self._has_no_place)
+        is_out = (is_out | marked(Verdict.SUMMARY)) & ~is_doubtful
+        for index in np.flatnonzero(is_out & (codes > 0))[: RowList.SHOWN]:
+            self.words[self._word(block, index, keys[codes[index]])] = None
+        faults = {}
+        for index in np.flatnonzero(is_doubtful)[:1]:
+            row, key = int(block.rows[index]), keys[codes[index]]
+            count = self.passed + int(np.sum(~is_out[:index]))
+            which = "open_total" if key else "open_summary"
+            word = self._word(block, index, key) if key else ""
+            faults[row] = FitlineError(f"tables.{which}", row=row, word=word, count=count)
+        self.passed += int(np.sum(~is_out))
+        is_named = having(lambda key: any(label.is_whole and label.is_plain for _, label in key))
+        return Found(block.rows[is_out], block.rows[is_named & ~is_out], faults)
 
-    def _labelled(self, block: Block) -> tuple[Bools, Bools]:
-        """The rows that are called totals, and those among them that cannot be anything else."""
-        called, sure = np.zeros((2, len(block)), dtype=bool)
-        for position in () if self.keeps_all else self.positions:
-            column = block.column(position)
-            if column.dtype != pl.String:
+    def _has_no_place(self, key: Key) -> bool:
+        """A row with "Total" where a number belongs is no data, whatever its other cells hold."""
+        texts = set(self.layout.names) - self.layout.numeric
+        return any(label.is_plain and position not in texts for position, label in key)
+
+    def _word(self, block: Block, index: int | np.intp, key: Key) -> str:
+        """The row's label for a message, without the user's other words."""
+        position, label = key[0]
+        return shown(block.column(position)[int(index)]) if label.is_whole else label.word
+
+    def _keys(self, block: Block, everyday: bool) -> tuple[Ints, list[Key]]:
+        """Each row's place in a list of keys, which begins with the empty key."""
+        codes, keys = np.zeros(len(block), dtype=np.int64), list[Key]([()])
+        for position in self.positions:
+            if position >= block.frame.width:
                 continue
-            at = column.str.contains_any(_HINTS, ascii_case_insensitive=True).arg_true()
-            if len(at):
-                cells, index = column.gather(at), at.to_numpy()
-                called[index] |= cells.str.contains(_CALLED).to_numpy()
-                certain = _CALLED if position in self.numeric else SURE
-                sure[index] |= cells.str.contains(certain).to_numpy()
-        return called, sure
+            column = block.column(position)
+            found = labels_in(column, everyday)
+            for label in sorted(set(found.values())):
+                cells = [cell for cell in found if found[cell] == label]
+                has_it = column.is_in(cells).fill_null(False).to_numpy()
+                for code in np.unique(codes[has_it]):
+                    # An everyday word counts only in a row that has no plain one.
+                    plain = tuple(pair for pair in keys[code] if pair[1].is_plain)
+                    if label.is_plain or not keys[code]:
+                        key = (*plain, (position, label))
+                        keys += [key] * (key not in keys)
+                        codes[has_it & (codes == code)] = keys.index(key)
+        return codes, keys
 
-    def _add_up(self, block: Block, called: Bools) -> Bools:
-        """Which of the `called` rows are the sum of the rows before them, or of those after."""
-        values, at = self.values(block), np.flatnonzero(called)
-        steps = np.cumsum(_steps(np.where(called[:, None], np.nan, values)), axis=0)
-        reached = self.sums_to(int(block.rows[0]) - 1) + steps[np.append(at, len(block) - 1)]
-        groups = np.diff(reached, axis=0, prepend=self.at_last_total[None])
-        self.running, self.at_last_total = reached[-1], reached[-2]
-        self.added = int(block.rows[-1])
-        own = values[at]
-        filled = np.count_nonzero(np.nan_to_num(own), axis=1)
-        has_digits = (np.abs(own) >= 100) | (own != np.round(own))
-        adds_up = np.zeros(len(at), dtype=bool)
-        for sums in (groups[:-1], groups[1:], reached[:-1], reached[-1:]):
-            agrees = np.isclose(own, sums[:, 0], rtol=1e-3, atol=0) & (own != 0)
-            # Years, ranks and rates do not add up. So most columns will do, or else one that
-            # agrees in too many digits for chance.
-            is_exact = np.isclose(own, sums[:, 0], rtol=1e-9, atol=0) & has_digits
-            is_sum = (agrees.sum(axis=1) > filled / 2) | is_exact.any(axis=1)
-            has_terms = sums[:, 1].max(axis=1, initial=0) > 1
-            adds_up |= is_sum & (has_terms | (agrees.sum(axis=1) == filled))
-        # Among many rows of a firm called Total, a few will add up by chance.
-        adds_up &= 2 * adds_up.sum() >= len(at)
-        return adds_up
+    def _values(self, block: Block) -> Floats:
+        """The numeric columns, with NaN for whatever is not a number or cannot be squared."""
+        columns = [rough_values(block.column(p), self.habits).to_numpy() for p in self.numeric]
+        values = np.array(columns, dtype=float).T
+        return np.where(np.abs(values) < 1e100, values, np.nan)
+
+    def _needs_outline(self, block: Block, is_last: bool, keys: list[Key]) -> bool:
+        if self.parts and self.parts[-1].is_whole:
+            return False
+        is_open = any(self.seen[key] < TRIALS for key in keys[1:])
+        if not self.passed:
+            top = self._values(block.part(0, TOP_ROWS))
+            sums_up = _any_sums_up(top)
+            # Among the rows, even a summary without a known label has some word, or a gap.
+            has_words = len(self.layout.names) > len(self.layout.numeric)
+            self.tries_all = sums_up and (has_words or bool(np.isnan(top).any()))
+            is_open |= self.tries_all or (sums_up and is_last) or _towers(top[0], top[1:])
+        if is_last and len(block) > 2:
+            end = block.part(max(0, len(block) - TOP_ROWS), len(block))
+            values = self._values(end) if self.passed or len(block) > TOP_ROWS else top
+            is_open |= _towers(values[-1], values[:-1]) or self._ends_oddly(end)
+        return is_open
+
+    def _ends_oddly(self, block: Block) -> bool:
+        """Whether the last row lacks its first cell, or has a label that few others have."""
+        last = block.row(len(block) - 1)
+        return self._ends_bare(block) or any(
+            label_of(last.cell(p))
+            and (block.column(p) == block.column(p)[-1]).sum() <= max(1, len(block) / 5)
+            for p in self.positions
+        )
+
+    def _ends_bare(self, block: Block) -> bool:
+        first = min(self.layout.names)
+        cells = [block.row(i).cell(first) for i in range(max(0, len(block) - 3), len(block))]
+        return all(cells[:-1]) and not cells[-1]
+
+    def _judge(self, keys: list[Key], to_end: bool) -> None:
+        """Outline the table until each of these labels has had its trials, and judge it."""
+        assert self.unread is not None
+        for block, is_last in self.unread:
+            self.parts.append(self._outline(block, is_last))
+            if not to_end and all(self.seen[key] >= TRIALS for key in keys[1:]):
+                break
+        whole = _joined(self.parts)
+        judge = Judge(whole)
+        self.verdicts = {int(whole.rows[index]): v for index, v in judge.verdicts.items()}
+        self.proven = judge.proven
+        inner = [i for i in judge.summaries() if not whole.keys[i] and 0 < i < judge.last]
+        if len(inner) > 1 and not whole.is_single.all():
+            # There will be more of them further down, where they cannot be told from data.
+            self.verdicts[int(whole.rows[min(inner)])] = Verdict.DOUBTFUL
+
+    def _outline(self, block: Block, is_last: bool) -> Outline:
+        codes, keys = self._keys(block, everyday=True)
+        is_single = np.arange(len(block)) < _SINGLE_ROWS - self.seen.total()
+        is_single[-_LAST_ROWS:] |= is_last
+        for code, key in enumerate(keys):
+            at = np.flatnonzero(codes == code)
+            is_single[at[: max(0, TRIALS - self.seen[key])]] |= bool(key)
+            self.seen[key] += len(at)
+        entries = (2 * np.cumsum(is_single) - is_single) * len(keys) + codes
+        order = np.argsort(entries, kind="stable")
+        starts = np.flatnonzero(np.diff(entries[order], prepend=-1))
+        first = order[starts]
+        steps = np.diff(block.rows, prepend=block.rows[0] - 1)
+        return Outline(
+            block.rows[first],
+            [keys[code] for code in codes[first]],
+            merged(as_terms(self._values(block)[order]), starts),
+            is_single[first],
+            steps[first] > np.median(steps),
+            is_last,
+            self.tries_all,
+            is_last and self._ends_bare(block),
+        )
+
+
+def label_positions(layout: Layout) -> list[int]:
+    """Where a summary's label may stand: up to the third column, and in the first three of text."""
+    own = _main_columns(layout)
+    texts = [position for position in own if position not in layout.numeric]
+    # A column that says "Total" in every row, as for both sexes, marks no row out.
+    return [
+        position
+        for position in sorted({*range(own[0])[-2:], *own[:3], *texts[:3]})
+        if len(cells := {row.cell(position) for row in layout.sample}) != 1
+        or len(layout.sample) == 1
+        or not label_of(cells.pop())
+    ]
 
 
 def _main_columns(layout: Layout) -> list[int]:
@@ -154,5 +207,30 @@ def _main_columns(layout: Layout) -> list[int]:
     return positions
 
 
-def _steps(values: Floats) -> Floats:
-    return np.stack([np.nan_to_num(values), ~np.isnan(values)], axis=1)
+def _any_sums_up(values: Floats) -> bool:
+    """Whether some row is the sum or the mean of all the rows above it."""
+    if len(values) < 4:
+        return False
+    runs = Runs(as_terms(values), np.arange(2, len(values)))
+    return bool((runs.chances(values[2:], ("sum", "mean"), False) < UNLABELLED).any())
+
+
+def _towers(own: Floats, others: Floats) -> bool:
+    """Whether most of the numbers are large enough to be the sum of the others, and of more."""
+    is_large = np.abs(own) >= np.abs(np.nansum(others, axis=0)) * 0.999
+    is_large &= np.abs(own) > np.fmax.reduce(np.abs(others), axis=0, initial=0)
+    return len(others) > 2 and 2 * int(is_large.sum()) > np.count_nonzero(~np.isnan(own))
+
+
+def _joined(parts: list[Outline]) -> Outline:
+    last = parts[-1]
+    return Outline(
+        np.concatenate([part.rows for part in parts]),
+        [key for part in parts for key in part.keys],
+        np.concatenate([part.terms for part in parts]),
+        np.concatenate([part.is_single for part in parts]),
+        np.concatenate([part.is_apart for part in parts]),
+        last.is_whole,
+        last.tries_all,
+        last.ends_bare,
+    )
