@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -129,3 +130,45 @@ def test_parquet_keeps_types_and_cleans_text(read, tmp_path, monkeypatch):
     for column, said in [("typo", "Row 3000"), ("list", "List")]:
         with pytest.raises(FitlineError, match=said):
             read(path, [column])
+
+
+@pytest.mark.parametrize("count", range(683, 703))
+def test_a_second_table_wherever_the_blocks_end(read, count):
+    first = "x,y\n" + lines("{i},{k}", count)
+    for second in ("\nYearly\n\nx,y\n", "Yearly\na,b\n"):
+        assert len(read(first + second + lines("{i},{k}", 900)).rows) == count
+    assert len(read(first + "\nx,y\n" + lines("{i},{k}", 900)).rows) == count + 900
+
+
+def test_a_late_doubled_tab(read):
+    found = read("x\ty\n" + lines("{i}\t{k}") + "5\t\t9\n" + lines("{i}\t{k}"))
+    assert (found.cells["x"][N], found.cells["y"][N]) == (5, 9)
+
+
+@pytest.mark.parametrize("labels", [("Average", "Max"), ("Keskiarvo", "Suurin")])
+def test_summaries_under_each_of_many_groups(read, labels):
+    values = np.random.default_rng(0).integers(100, 999, (400, 6, 2))
+    content = "name,x,y\n" + "".join(
+        "".join(f"a,{x},{y}\n" for x, y in group)
+        + "{},{:.2f},{:.2f}\n".format(labels[0], *group.mean(axis=0))
+        + "{},{},{}\n".format(labels[1], *group.max(axis=0))
+        for group in values
+    )
+    total = "Total,{},{}\n".format(*values.sum(axis=(0, 1)))
+    assert read(content + total).cells["x"] == values[..., 0].ravel().tolist()
+
+
+def test_a_category_called_total_above_a_real_total(read):
+    rows = "".join(f"{['a', 'Total', 'b'][i % 3]},{i},{i % 7 + 1}\n" for i in range(N))
+    total = f"Total,{N * (N - 1) // 2},{sum(i % 7 + 1 for i in range(N))}\n"
+    assert read("g,x,y\n" + rows + total).cells["x"] == list(range(N))
+
+
+def test_many_summaries_with_no_label_in_common_are_asked_about(read):
+    values = np.random.default_rng(0).integers(100, 999, (200, 6, 2))
+    content = "name,x,y\n" + "".join(
+        "".join(f"a,{x},{y}\n" for x, y in group) + "g{},{},{}\n".format(at, *group.sum(axis=0))
+        for at, group in enumerate(values)
+    )
+    with pytest.raises(FitlineError, match=r"Row 8 may be a summary.*keep_totals"):
+        read(content)

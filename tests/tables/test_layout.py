@@ -330,3 +330,52 @@ def test_a_block_of_statistics_is_left_out_whole(read):
     block = "Mean,160.9,55.1\nStandard Error,3,3.1\nRange,18,17.8\nSkewness,0.4,1.2\n"
     assert read(THREE + block).cells["x"] == X
     assert read(THREE + "SE,170.5,66\n").cells["name"][-1] == "SE"
+
+
+@pytest.mark.parametrize(
+    "upper", ["Before,,,After,,", ",Before,,,After,", ",,Before,,,After", ",Before,,After,,"]
+)
+def test_a_group_name_may_stand_anywhere_over_its_block(read, upper):
+    found = read(f",{upper}\nid,x,y,z,x,y,z\na,1,2,3,4,5,6\nb,2,4,4,9,7,1\n")
+    assert found.cells["Before x"] == [1, 2]
+    assert found.cells["After x"] == [4, 9]
+    assert found.cells["After z"] == [6, 1]
+
+
+def test_group_names_that_do_not_fit_the_blocks_name_none(read):
+    content = ",A,B,,,\nx,y,z,x,y,z\n1,2,3,4,5,6\n2,4,4,9,7,1\n"
+    with pytest.raises(FitlineError, match='no column "B x"'):
+        read(content, ["B x"])
+    with pytest.raises(FitlineError, match='both named "x"'):
+        read(content, ["x"])
+
+
+def test_two_rows_of_group_names(read):
+    content = (
+        ",M,,,,F,,\n,pre,,post,pre,,post,\nx,y,x,y,x,y,x,y\n1,2,3,4,5,6,7,8\n2,1,5,3,9,8,4,4\n"
+    )
+    found = read(content)
+    assert (found.cells["M post x"], found.cells["F pre y"]) == ([3, 5], [6, 8])
+
+
+@pytest.mark.parametrize(
+    "under",
+    [
+        "姓名,身高,体重\n没有单位,厘米,千克\n",
+        "姓名,身高,体重\n没有单位,没有单位,没有单位\n",
+        "Name,Height,Weight\n,cm,kg\n",
+        "Name,Height,Weight\nnone,percent,percent\n",
+        "Name of pupil,Height at 12,Body mass\nnone,10^-2 m,1000 grams\n",
+        "string,float,double\nName,Height,Weight\n-,cm,kg\n",
+    ],
+)
+@pytest.mark.parametrize("columns", [None, ["name", "x", "y"]])
+def test_descriptions_and_units_under_the_names(read, under, columns):
+    found = read("name,x,y\n" + under + NAMED, columns)
+    assert found.cells == {"name": NAMES, "x": X, "y": Y}
+    assert "under the header: rows 2, 3" in found.notes
+
+
+def test_the_formula_may_use_the_descriptions(read):
+    content = "name,x,y\n姓名,身高,体重\n没有单位,厘米,千克\n" + NAMED
+    assert read(content, ["身高", "体重"]).cells == {"身高": X, "体重": Y}

@@ -219,3 +219,83 @@ def test_find_name():
     assert find_name("floor_area", names) == "Floor area"
     assert find_name("面积 (m2)", names) == "面积（㎡）"
     assert find_name("height", names) is None
+
+
+ABC = {"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, 10]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a\t\tb\t\tc\n1\t2\t3\n4\t5\t6\n7\t8\t10\n",
+        "a\t\tb\tc\n1\t2\t3\t\n4\t5\t6\t\n7\t8\t10\t\n",
+        "a\tb\tc\n1\t\t2\t3\n4\t\t5\t6\n7\t\t8\t10\n",
+        "a\t\tb\tc\n1\t2\t\t3\n4\t5\t\t\t6\n7\t8\t10\n",
+        "A title\n\na\t\tb\t\tc\ns\t\tcm\t\tkg\n1\t2\t3\n4\t5\t6\n7\t8\t10\n",
+        "a  b  c\n1  2\t3\n4  5\t6\n7  8\t10\n",
+        "a\tb c\n1   2   3\t\n4   5   6\t\n7   8   10\t\n",
+    ],
+)
+def test_tabs_that_line_cells_up(read, content):
+    assert read(content).cells == ABC
+
+
+@pytest.mark.parametrize(
+    ("content", "cells"),
+    [
+        ("a\tb\tc\n1\t\t3\n4\t5\t\n", {"a": [1, 4], "b": [None, 5], "c": [3, None]}),
+        ("1\t\t3\n4\t5\t\n", {"V1": [1, 4], "V2": [None, 5], "V3": [3, None]}),
+        ("a\t\tc\n1\t2\t3\n4\t5\t7\n", {"a": [1, 4], "V2": [2, 5], "c": [3, 7]}),
+        ("a\t\tb\tc\n1\t\t3\n4\t5\t7\n", {"a": [1, 4], "b": [None, 5], "c": [3, 7]}),
+        ("a\tb\n1 204\t3\n12 000\t8\n", {"a": [1204, 12000], "b": [3, 8]}),
+        ("a\tb\n555 1234\t3\n555 9876\t8\n", {"a": ["555 1234", "555 9876"], "b": [3, 8]}),
+    ],
+)
+def test_tabs_that_part_every_cell(read, content, cells):
+    assert read(content).cells == cells
+
+
+def test_an_empty_cell_among_doubled_tabs_is_not_placed_by_guess(read):
+    content = "n\tx\ty\nAl\t\t1\t2\nChristopher\t\t4\nBo\t\t5\t7\nCy\t\t3\t3\n"
+    with pytest.raises(FitlineError, match="Row 3 has fewer"):
+        read(content, ["n", "x"])
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize("gap", [" ", "   "])
+def test_spaced_numbers_and_then_a_tab(read, quote, gap):
+    names = ["red van", "bus", "big blue car 320"]
+    rows = (f"{i}.5{gap}{7 * i}{gap}2\t{quote}{name}{quote}\n" for i, name in enumerate(names))
+    found = read("".join(rows))
+    assert found.cells == {"V1": [0.5, 1.5, 2.5], "V2": [0, 7, 14], "V3": [2] * 3, "V4": names}
+
+
+@pytest.mark.parametrize("mark", ", \t;")
+@pytest.mark.parametrize(
+    "comments",
+    [
+        "# All the values\n",
+        "# Made by me, on Monday, at home; or not\n#\n",
+        "#Station: 5\n#Lat: 45.2\n#Lon: 3.1\n#Alt: 100\n",
+        '# It said "hello there\n',
+        "# words\n" * 400,
+    ],
+    ids=range(5),
+)
+def test_comments_are_neither_header_nor_rows(read, mark, comments):
+    rows = "1,2,3\n# a pause, at 10\n4,5,6\n#odd\n7,8,10\n# end\n".replace(",", mark)
+    assert read(comments + "a,b,c\n".replace(",", mark) + rows).cells == ABC
+    assert read(comments + rows).cells == dict(zip(["V1", "V2", "V3"], ABC.values(), strict=True))
+
+
+def test_the_formula_says_whether_a_comment_is_the_header(read):
+    content = "# Some record\n#  a  b  c\n#     cm\n1 2 3\n4 5 6 # odd\n7 8 10\n"
+    assert read(content, list(ABC)).cells == ABC
+    assert read("# a b c\n1 2 3\n4 5 6\n", ["V1"]).cells == {"V1": [1, 4]}
+    assert read("#x,y\n1,2\n3,5\n", ["x"]).cells == {"x": [1, 3]}
+
+
+@pytest.mark.parametrize("header", ["#,y", "# of rooms,y", "#id,y"])
+def test_a_name_may_begin_like_a_comment(read, header):
+    assert list(read(f"{header}\n1,2\n3,5\n").cells) == header.split(",")
+    assert len(read(f"{header}\n#love,2\n#fun,5\n# 3,4\n").rows) == 3

@@ -14,6 +14,7 @@ from fitline.tables.spelling import Look, look
 
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 _PHRASE = re.compile(r'"[^"]*"(?!\S)|\S+(?: [^\s"]\S*)*')  # words one space apart
+_LAST_COMMENT = re.compile(r'(?<=\d)\s+#\s[^"]*$')
 _LAST_WORDS = re.compile(r'(\d\.?) *\t+([^\W\d][^\s"]*(?: [^\s"]+)+)\s*$')
 _TWO_NUMBERS = re.compile(
     r"(?:^| )[-+]?[\d.,]+(?:e[-+]?\d+)? (?:[-+]?[\d.,]+(?:e[-+]?\d+)?|NA)(?: |$)"
@@ -38,7 +39,7 @@ class Spacing:
     """
 
     def __init__(self, lines: list[str]) -> None:
-        lines = [_quoted(line) for line in lines if line.strip()]
+        lines = [_tidied(line) for line in lines if line.strip()]
         data = [line for line in lines if _has_value(line)] or lines
         phrases = [_tokens(line, _PHRASE) for line in data]
         self.count, times = _usual_length(phrases)
@@ -68,7 +69,7 @@ class Spacing:
             cells = line.split()
             is_plain = '"' not in line and "#" not in line
             if not (is_plain and self.is_regular and len(cells) == self.width):
-                cells = self._split(_quoted(line))
+                cells = self._split(_tidied(line))
             yield Record(number, cells)
 
     def _split(self, line: str) -> list[str]:
@@ -80,8 +81,6 @@ class Spacing:
                 return [f"# {names[0]}", *names[1:]]  # a comment that may be the header
             if len(texts) != self.width or (texts[0] == "#" and _has_value(line)):
                 return [line]
-        if texts[self.width : self.width + 1] == ["#"]:
-            return texts[: self.width]  # a comment after the cells
         if len(phrases) == self.width and not any(_TWO_NUMBERS.search(p.text) for p in phrases):
             return [phrase.text for phrase in phrases]
         if line.count('"') == 2 * len(texts) == 2 * (self.width - 1):
@@ -126,7 +125,8 @@ class Tabs:
         is_headed = Look.VALUE not in (look(cell.strip()) for cell in full[0])
         # Without a header, lines of one length may each just lack another cell.
         is_uneven = len(shapes) > 1 and (is_headed or len(set(map(len, full))) > 1)
-        self.line_up = is_uneven or not doubled
+        usual = Counter(map(len, rows)).most_common(1)[0][0]
+        self.line_up = is_uneven or not doubled or usual == self.width
         # Then an empty cell in a row cannot be told from a second tab, and the row comes up short.
         self.line_up_rows = (
             is_uneven
@@ -148,8 +148,9 @@ def _squeezed(cells: list[str]) -> list[str]:
     return cells[:1] + [cell for cell in cells[1:] if cell.strip()]
 
 
-def _quoted(line: str) -> str:
-    """Words after the numbers and a tab are one cell."""
+def _tidied(line: str) -> str:
+    """Without a comment after its numbers, and with the words after them and a tab as one cell."""
+    line = _LAST_COMMENT.sub("", line) if "#" in line else line
     return _LAST_WORDS.sub(r'\1\t"\2"', line) if "\t" in line else line
 
 

@@ -4,29 +4,40 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Bools, Floats, Ints
 
-STATISTICS = ("sum", "mean", "sd", "population_sd", "variance", "se", "min", "max", "median")
-_PLACES = 10.0 ** -np.arange(10)
+_SPREADS = ("sd", "population_sd", "variance", "se", "range")
+
 _SAMPLE = 50  # so many terms show how round the columns are, and how they go together
 _NOISE = 1e-9  # relative: what adding in another order, or saving ten digits, may change
 _ROUNDED_TERMS = 1e-3  # relative: how far a sum of rounded numbers may be from the rounded sum
 _NEAR = 0.2  # relative: how far off a total may be that was typed, or not kept up to date
 _NO_EVIDENCE = 0.5  # a column that agrees this easily, such as a constant, has no vote
-_DECISIVE = 1e-3  # one column that agrees this well outvotes years, ranks and rates
+_DECISIVE = 0.02  # one column that agrees this well outvotes years, ranks and rates
 
 
-def as_terms(values: Floats) -> Floats:
-    """Each row as its count, sum, sum of squares, minimum and maximum: (rows, 5, columns)."""
-    filled = np.nan_to_num(values)
-    return np.stack([~np.isnan(values), filled, filled**2, values, values], axis=1)
+def as_terms(values: Floats, starts: Ints) -> Floats:
+    """The rows from each start to the next as one term: (terms, 5, columns).
+
+    A term is a count, a sum, a sum of squares, a minimum and a maximum.
+    """
+    columns = np.ascontiguousarray(values.T)
+    is_known = ~np.isnan(columns)
+    filled = columns if is_known.all() else np.where(is_known, columns, 0)
+    parts = [
+        np.add.reduceat(part, starts, axis=1, dtype=float) for part in (is_known, filled, filled**2)
+    ]
+    parts += [extreme.reduceat(columns, starts, axis=1) for extreme in (np.fmin, np.fmax)]
+    return np.stack(parts).transpose(2, 0, 1)
 
 
-def merged(terms: Floats, starts: Ints) -> Floats:
-    """The terms from each start to the next as one, so that a long table takes little memory."""
-    sums = np.add.reduceat(terms[:, :3], starts)
-    low, high = np.fmin.reduceat(terms[:, 3:4], starts), np.fmax.reduceat(terms[:, 4:], starts)
-    return np.concatenate([sums, low, high], axis=1)
+def come_close(values: Floats) -> Bools:
+    """A quick test that each row passes if it is the sum or the mean of all the rows above it."""
+    is_known, filled = ~np.isnan(values), np.nan_to_num(values)
+    sums, counts = np.cumsum(filled, axis=0) - filled, np.cumsum(is_known, axis=0) - is_known
+    miss = np.fmin(np.abs(values - sums), np.abs(values - sums / np.maximum(counts, 1)))
+    is_close = miss <= _last_digit(values, 3) / 2 + _NOISE * np.abs(values)
+    return np.asarray(2 * is_close.sum(axis=1) > is_known.sum(axis=1))
 
 
 class Runs:
@@ -64,16 +75,19 @@ class Runs:
         Infinite where most columns are none of the statistics, to the digits written. `own` is
         one row, or a row for each run.
         """
-        steps = _steps(self.terms[:_SAMPLE, 3], own)
+        sample = self.terms[:_SAMPLE, 3]
+        steps = _steps(sample, own)
         # Without a label, 100 among numbers such as 12.5 is not taken to be rounded.
         digit = _last_digit(own) if is_labelled else np.minimum(_last_digit(own), steps)
         # Decimals may have been cut off, or worked out from longer ones.
         allowed = np.where(is_labelled & (digit < 1), digit, digit / 2) + _NOISE * np.abs(own)
         miss = np.full(self.count.shape, np.inf)
+        is_spread = np.zeros(self.count.shape, dtype=bool)
         for name in statistics:
             off = np.abs(own - getattr(self, name))
             slack = _ROUNDED_TERMS * np.abs(own) if is_labelled and name == "sum" else 0
             miss = np.where(off <= allowed + slack, np.minimum(miss, off), miss)
+            is_spread |= (miss == off) & (name in _SPREADS)
         agrees = np.isfinite(miss)
         window = np.maximum(np.where(agrees, 2 * miss, 0), np.maximum(steps, _NOISE * np.abs(own)))
         # Data may scatter as the run does, or as the longest run does.
@@ -81,18 +95,20 @@ class Runs:
             _share(own, window, self.mean, self.sd),
             _share(own, window, self.mean[-1], self.sd[-1]),
         )
+        # Any small number is some spread to one digit.
+        by_column = np.maximum(by_column, is_spread * window / np.fmax(np.abs(own), window))
         # A row that is ordinary in one column is likely to be so in those that go with it.
-        is_ordinary = (own >= self.min) & (own <= self.max)
-        by_column /= np.where(is_ordinary, _independence(self.terms[:_SAMPLE, 3]), 1)
-        by_column = np.minimum(by_column, 1)
-        by_column = np.where(agrees & (own != 0), by_column, 1)
+        by_column /= np.where((own >= self.min) & (own <= self.max), _independence(sample), 1)
+        # A mean often has more decimals than any of its terms, which data seldom has.
+        by_column /= np.where(digit < _last_digit(sample).min(axis=0), self.count + 1, 1)
+        by_column = np.where(agrees & (own != 0), np.minimum(by_column, 1), 1)
         against = (~agrees & ~np.isnan(own) & (self.count > 0)).sum(axis=1)
         holds = ((by_column < _NO_EVIDENCE).sum(axis=1) > against) | (against == 0)
-        holds |= is_labelled & (by_column.min(axis=1) < _DECISIVE)
+        holds |= is_labelled & (by_column.min(axis=1) * (1 + against) < _DECISIVE)
         # Columns in proportion to one another have the same chance, and are one piece of evidence.
         by_column.sort(axis=1)
         by_column[:, 1:][by_column[:, 1:] <= by_column[:, :-1] * (1 + 1e-6)] = 1
-        chance = np.minimum(by_column.prod(axis=1) * 2.0**against, 1)
+        chance = np.minimum(by_column.prod(axis=1) * (1 + against) ** 2, 1)
         return np.where(holds & agrees.any(axis=1), chance, np.inf)
 
     def is_near_sum(self, own: Floats) -> bool:
@@ -103,9 +119,9 @@ class Runs:
 
 
 def _share(own: Floats, window: Floats, mean: Floats, sd: Floats) -> Floats:
-    """Roughly the share of data within a window around `own`, allowing for Cauchy's long tails."""
+    """Roughly the share of data within a window around `own`, with the long tails of t(3)."""
     spread = np.fmax(sd, window)
-    share: Floats = window / spread / (1 + ((own - mean) / spread) ** 2)
+    share: Floats = window / spread / (1 + ((own - mean) / spread) ** 2 / 3) ** 2
     return share
 
 
@@ -119,15 +135,15 @@ def _independence(values: Floats) -> Floats:
     # With few rows, any column is explained by the others.
     at = np.flatnonzero(sizes)[: max(0, len(values) - 2)]
     if len(at) > 1:
-        shares[at] = np.abs(np.linalg.qr(centred[:, at] / sizes[at], mode="r").diagonal())
+        shares[at] = np.abs(np.diag(np.linalg.qr(centred[:, at] / sizes[at]).R))
     return np.maximum(shares, _NOISE)
 
 
-def _last_digit(values: Floats) -> Floats:
+def _last_digit(values: Floats, most_decimals: int = 10) -> Floats:
     """The place of each number's last digit: 0.01 for 1.25, and 1 for 300."""
-    scaled = values[..., None] / _PLACES
+    scaled = np.multiply.outer(10.0 ** np.arange(most_decimals), values)
     is_longer = np.abs(scaled - np.round(scaled)) > 1e-13 * np.abs(scaled)
-    digit: Floats = 10.0 ** -is_longer.sum(axis=-1)
+    digit: Floats = 10.0 ** -is_longer.sum(axis=0)
     return digit
 
 

@@ -156,8 +156,10 @@ class Body:
         if column.dtype == pl.String:
             for index in column.str.contains(r"^\s*(?:#(?:\D|$)|:?[-=_─═`]{3})").arg_true():
                 row = block.row(index)
+                text = row.cell(first)
                 # In a column of names, "# 5" beside numbers is a name.
                 is_name = first not in self.layout.numeric and self.layout.values_in(row)
-                if row.is_remark() and not is_name:
+                is_hashed = text.startswith("#") and look(text) is Look.TEXT
+                if not is_name and (row.is_remark() or (is_hashed and self.layout.numeric)):
                     found.append(row.number)
         return np.array(found, dtype=int)

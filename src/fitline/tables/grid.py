@@ -14,7 +14,7 @@ from fitline.messages import Message
 from fitline.tables.spelling import SPACES, Look, as_text, look
 
 TOP_ROWS = 300  # the header is looked for in this many rows
-RULE = r"(?:[-=_:+─═ ]{3,}|```\w*)"  # a line drawn under a header, or a code fence
+_RULE = re.compile(r"[-=_:+─═ ]{3,}|```\w*")  # a line drawn under a header, or a code fence
 
 
 class Row(NamedTuple):
@@ -35,18 +35,30 @@ class Row(NamedTuple):
     def filled(self) -> int:
         return len(self.cells) - self.cells.count("")
 
+    def looks(self) -> list[Look]:
+        return [Look.VALUE if _is_plain(cell) else look(cell) for cell in self.cells]
+
+    def has_value(self) -> bool:
+        return any(map(_is_plain, self.cells)) or Look.VALUE in map(look, self.cells)
+
     def is_rule(self) -> bool:
-        return bool(re.fullmatch(RULE, " ".join(self.cells).strip()))
+        return bool(_RULE.fullmatch(" ".join(self.cells).strip()))
 
     def is_comment(self) -> bool:
         """Whether the row starts with #, but not as "#,name", "# of rooms,price" or "#7,165" do."""
-        text = self.first()[1]
+        text = next(filter(None, self.cells), "")
         if not text.startswith("#") or look(text) is Look.MISSING:
             return False
         return self.filled() == 1 or bool(re.match(r"#+\s+(?!of\b)|##+[^#]", text))
 
     def is_remark(self) -> bool:
         return self.is_comment() or self.is_rule()
+
+
+def _is_plain(cell: str) -> bool:
+    """Most cells are plain numbers, which need no pattern to tell them."""
+    digits = cell.removeprefix("-").replace(".", "", 1)
+    return digits.isdecimal() and digits.isascii() and len(cell) < 64
 
 
 @dataclass(frozen=True)

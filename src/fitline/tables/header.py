@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby, pairwise, takewhile
+from itertools import groupby, pairwise
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
+from fitline.tables.comments import names_no_header, split_comments, uncommented
 from fitline.tables.grid import Layout, Row, RowList
 from fitline.tables.names import clean_name, name_key
 from fitline.tables.spelling import CURRENCY, STORED_POINT, UNIT, YEAR, Look, look, narrow_cell
@@ -22,48 +23,22 @@ _UNITS = re.compile(
 
 def find_layout(top: list[Row], header: int | None, wanted: Sequence[str]) -> Layout:
     """The layout of the table that begins in `top`. `header` is the user's word on the matter."""
-    commented = _commented_header(top, header, wanted)
-    rows = [row for row in top if row is commented or not row.is_remark()] or top
-    table = choose_table(rows, header, wanted)
-    layout = _Top(table).layout(header, wanted)
-    skipped = [row for row in top if row.number < layout.start and row not in layout.heading]
+    comments, named, rows = split_comments(top, header, wanted)
+    rows = [uncommented(named, wanted), *rows] if named else rows
+    layout = _Top(choose_table(rows or top, header, wanted)).layout(header, wanted)
+    first = min((row.number for row in layout.heading), default=layout.start)
+    skipped = {
+        "preamble": [row.number for row in comments if not row.is_rule()],
+        "above": [row.number for row in rows if row.number < first],
+    }
     notes = [
-        Message(key, rows=RowList().add(numbers).message())
-        for key, numbers in (
-            ("tables.left_comments", [row.number for row in skipped if row.is_comment()]),
-            ("tables.left_above", [row.number for row in skipped if not row.is_remark()]),
-        )
+        Message(f"tables.left_{why}", rows=RowList().add(numbers).message())
+        for why, numbers in skipped.items()
         if numbers
     ]
-    return replace(layout, notes=[*layout.notes, *notes])
-
-
-def _commented_header(top: list[Row], given: int | None, wanted: Sequence[str]) -> Row | None:
-    """The comment above the table that names its columns, as in "# x y", if there is one."""
-    if given is not None:
-        return next((row for row in top if row.number == given), None)
-    comments = list(takewhile(Row.is_remark, top))
-    body = [row for row in top[len(comments) :] if not row.is_remark()]
-    if not (comments and body) or _expects_none(wanted):
-        return None
-    keys = set(map(name_key, wanted))
-
-    def matches(row: Row) -> int:
-        return len(keys.intersection(name_key(cell.lstrip("#")) for cell in row.cells))
-
-    width = max(row.filled() for row in body[:5])
-    fitting = [row for row in reversed(comments) if row.is_comment() and row.filled() == width]
-    best = max(fitting, key=matches, default=None)
-    if best and matches(best) > max(map(matches, body)):
-        return best
-    last = next((row for row in reversed(comments) if row.is_comment()), None)
-    has_header = Look.VALUE not in map(look, body[0].cells) and body[0].filled() == width
-    is_prose = last and re.search(r"[.:：。](?: |$)", " ".join(last.cells))
-    return last if last in fitting and not (has_header or is_prose) else None
-
-
-def _expects_none(wanted: Sequence[str]) -> bool:
-    return bool(wanted) and all(re.fullmatch(r"[Vv]\d+", name) for name in wanted)
+    if named and layout.header and layout.header.number == named.number:
+        layout = replace(layout, header=named)  # as a later page would repeat it
+    return replace(layout, notes=[*layout.notes, *notes], heading=[*comments, *layout.heading])
 
 
 class _Top:
@@ -72,9 +47,7 @@ class _Top:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         width = max(len(row.cells) for row in rows)
-        self.looks = [
-            [*map(look, row.cells), *[Look.EMPTY] * (width - len(row.cells))] for row in rows
-        ]
+        self.looks = [[*row.looks(), *[Look.EMPTY] * (width - len(row.cells))] for row in rows]
         self._describe([looks for looks in self.looks if Look.VALUE in looks] or self.looks)
         self.anchor = self._first_data()
 
@@ -117,7 +90,8 @@ class _Top:
 
     def _count(self, index: int, kind: Look) -> int:
         """How many of the row's cells in numeric columns have this look."""
-        return sum(self.looks[index][position] is kind for position in self.numeric)
+        looks = self.looks[index]
+        return [looks[position] for position in self.numeric].count(kind)
 
     def _is_wide(self, cells: Sequence[str]) -> bool:
         """Whether the cells span the table, unlike a title."""
@@ -148,7 +122,7 @@ class _Top:
             filled = [sum(map(bool, row.cells)) for row in self.rows]
             usual = Counter(filled).most_common(1)[0][0]
             return next(i for i, count in enumerate(filled) if count >= usual)
-        expects_none = _expects_none(wanted)
+        expects_none = names_no_header(wanted)
         candidates = [i for i in range(self.anchor) if self._may_be_header(i, expects_none)]
         if candidates:
             return max(candidates, key=self._merit)
@@ -175,9 +149,9 @@ class _Top:
         is_described = False
         if self._adjoins(index + 1) and (count := self._subheaders(index)):
             upper, lower = (" ".join(row.cells) for row in self.rows[index : index + 2])
-            is_longer = len(lower.split()) > len(upper.split()) and (len(names) > 2 or count > 1)
+            is_longer = len(names) > 2 and (len(lower.split()) > len(upper.split()) or count > 1)
             is_described = is_longer or (upper.isascii() and not lower.isascii())
-        return not is_units, len(names), worded, is_described, index
+        return not is_units, len(names), worded, is_described, -index if is_described else index
 
     def _is_numbered(self, index: int) -> bool:
         """Whether a row that looks like data is a header of years, or of 0, 1, 2 and so on."""
@@ -251,7 +225,8 @@ class _Top:
             names = {self.rows[index].cell(p) for p in self.used if p not in self.numeric}
             is_varied = len(set(cells)) > 1 or names <= {"", *cells}
             is_full = len(cells) == len(self.numeric) > 1 and not any(c[0].isdigit() for c in cells)
-            if cells and (self._is_units(index) or (is_varied and (is_full or count))):
+            is_third = count and (is_varied or not self._is_units(index - 1))
+            if cells and (self._is_units(index) or (is_varied and is_full) or is_third):
                 count = index - header
             elif len(cells) < len(self.numeric):
                 break
@@ -265,8 +240,6 @@ class _Top:
             return [clean_name(cell.replace(STORED_POINT, ".")) for cell in cells]
 
         names = cleaned(self.rows[index])
-        if self.rows[index].is_comment():
-            names[0] = names[0].lstrip("# ")
         for upper in range(index - 1, index - 1 - _MOST_ROWS, -1):
             if not self._adjoins(upper + 1) or index > self.anchor or self.rows[upper].filled() < 2:
                 break
@@ -317,7 +290,9 @@ def _grouped(names: list[str], groups: list[str]) -> list[str]:
     if all(len(found) == 1 for found in over):
         owners = {p: min(found) for span, found in zip(spans, over, strict=True) for p in span}
     elif all(groups[span[0]] or not found for span, found in zip(spans, over, strict=True)):
-        owners = dict(enumerate(accumulate(groups, lambda left, own: own or left)))
+        owners = {}
+        for position, group in enumerate(groups):
+            owners[position] = group or owners.get(position - 1, "")
     else:
         return names
     repeated = {position for block in blocks for position in block.values()}

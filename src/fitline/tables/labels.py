@@ -1,6 +1,7 @@
 """The words by which a row calls itself a summary. They say what to check, and decide nothing."""
 
 import re
+from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,21 +29,24 @@ _EVERYDAY = {
     "variance": "var variance samplevariance 方差",
     "se": "se sem stderr stderror standarderror 标准误 標準誤",
     "range": "range 极差",
-    "": "cv rsd mode skew skewness kurt kurtosis iqr q1 q3 众数 偏度 峰度 变异系数",
+    "": "cv rsd coefficientofvariation mode skew skewness kurt kurtosis iqr q1 q3 25% 50% 75% ci "
+    "95ci 众数 偏度 峰度 变异系数",
 }
 _STATISTICS = {
     word: tuple(statistics.split())
     for statistics, words in (*_PLAIN.items(), *_EVERYDAY.items())
     for word in words.split()
 }
-_PLAIN_WORDS = " ".join(_PLAIN.values()).split()
+_ANY = ("sum", "mean", "median", "sd", "population_sd", "se", "min", "max")
+_PLAIN_WORDS = frozenset(" ".join(_PLAIN.values()).split())
 # Two quick searches that every plain label passes: for a fragment, and for it as a word.
 _FRAGMENTS = ["tota", "sum", "som", "gesamt", "aver", "avg", "mean", "mittel", "durchs", "moyen"]
 _FRAGMENTS += ["medi", "sd", "s.d", "std", "dev", "того", "сего", "реднее", "全国", "中位"]
 _FRAGMENTS += [*"计計总總均差"]
 _AS_WORD = "(?i)(?:^|[^a-z])(?:{}|s.d|dev|deviation)(?:[^a-z]|$)|[^ -~]".format(
-    "|".join(filter(str.isascii, _PLAIN_WORDS))
+    "|".join(filter(str.isascii, sorted(_PLAIN_WORDS)))
 )
+_SAMPLE = 1000
 _LONGEST = 80  # characters; a longer cell is prose
 
 
@@ -54,15 +58,20 @@ class Label(NamedTuple):
 
     @property
     def statistics(self) -> tuple[str, ...]:
-        return _STATISTICS[self.word]
+        return _STATISTICS.get(self.word, _ANY)
 
     @property
     def is_plain(self) -> bool:
-        return self.word in _PLAIN_WORDS
+        return self.word in _PLAIN_WORDS or not self.is_known
+
+    @property
+    def is_known(self) -> bool:
+        """If not, the word is a cell that recurs in rows that seem to sum up others."""
+        return self.word in _STATISTICS
 
     @property
     def is_total_or_mean(self) -> bool:
-        return self.is_plain and "mean" in self.statistics
+        return self.word in _PLAIN_WORDS and "mean" in self.statistics
 
 
 @lru_cache(1024)
@@ -71,26 +80,29 @@ def label_of(cell: str) -> Label | None:
         return None
     text = narrow_cell(cell).lower()
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=\S) *\(.*\)", "", text))
-    if (joined := "".join(words)) in _STATISTICS:
+    joined = text.strip() if text.endswith("%") else "".join(words)
+    if joined in _STATISTICS:
         return Label(joined, True)
     words = re.findall(r"[^\W\d_]+", text)
-    # Chinese has no spaces between its words.
-    ends = {end for word in words for size in (2, 3) for end in (word[:size], word[-size:])}
-    found = (w for w in _PLAIN_WORDS if w in words or (not w.isascii() and w in ends))
-    return next((Label(word, False) for word in found), None)
+    if not text.isascii():  # Chinese has no spaces between its words
+        ends = (end for word in words for size in (3, 2) for end in (word[:size], word[-size:]))
+        words += [end for end in ends if not end.isascii()]
+    return next((Label(word, False) for word in words if word in _PLAIN_WORDS), None)
 
 
-def labels_in(column: pl.Series, everyday: bool) -> dict[str, Label]:
-    """The column's cells that are plain labels, or with `everyday` any labels."""
-    if column.dtype != pl.String:
-        return {}
+def plain_labels(column: pl.Series) -> dict[Label, list[str]]:
+    """The plain labels in a column of text, each with the cells that spell it."""
+    # Where a column repeats itself, finding its distinct cells is quicker than any search.
+    if len(column) > _SAMPLE and 2 * column.head(_SAMPLE).n_unique() < _SAMPLE:
+        column = column.unique()
     cells = column.filter(column.str.contains_any(_FRAGMENTS, ascii_case_insensitive=True))
-    if len(cells):
-        cells = cells.unique()
-        cells = cells.filter(cells.str.contains(_AS_WORD))
-    if everyday:
-        others = column.unique()
-        bare = others.str.to_lowercase().str.replace_all(r"\(.*\)|\W", "")
-        cells = pl.concat([cells, others.filter(bare.is_in(list(_STATISTICS)))])
-    found = {cell: label_of(cell) for cell in cells}
-    return {cell: label for cell, label in found.items() if label and (everyday or label.is_plain)}
+    if cells.is_empty():
+        return {}
+    cells = cells.unique()
+    cells = cells.filter(cells.str.contains(_AS_WORD))
+    found = defaultdict(list)
+    # Without their numbers, "Week 1 total" and all that follow it are looked up once.
+    for cell, stem in zip(cells, cells.str.replace_all("[0-9]+", "0"), strict=True):
+        if (label := label_of(stem)) and label.is_plain:
+            found[label].append(cell)
+    return found

@@ -15,8 +15,7 @@ _NUMBER = r"[-+]?[.]?\d[\d.]*(?:[eE][-+]?\d+)?"
 _SPACED_NUMBERS = re.compile(
     rf"(?:^|  ){_NUMBER}  +{_NUMBER}(?: |$)|^ *{_NUMBER}(?: +{_NUMBER})+ *$"
 )
-# Also telephone numbers and other codes, which have no decimal point in their first part.
-_THOUSANDS = re.compile(r"[-+]?\d+(?: \d{2,})+(?:\.\d+)?")
+_THOUSANDS = r"[-+]?\d{1,3}(?: \d{3})+(?:\.\d+)?"
 
 
 def find_separator(lines: list[str]) -> str:
@@ -44,7 +43,7 @@ def _candidates(lines: list[str]) -> list[str]:
     data = [line for line in lines if re.search(r"\d", line)]
     data = data if 3 * len(data) > len(lines) else lines
     marks = [mark for mark in _MARKS + " " if 3 * sum(mark in line for line in data) > len(data)]
-    if "\t" in marks and 2 * sum(map(_has_spaced_numbers, data)) > len(data):
+    if "\t" in marks and " " in marks and _spaces_part_numbers(lines, data):
         marks = [mark for mark in marks if mark != "\t"]
         if marks == [" "]:
             return marks
@@ -68,12 +67,20 @@ def _candidates(lines: list[str]) -> list[str]:
     return marks
 
 
-def _has_spaced_numbers(line: str) -> bool:
-    """Whether spaces part numbers between the tabs, unlike those of 1 204 or of a date and time."""
-    return any(
-        _SPACED_NUMBERS.search(cell) and not _THOUSANDS.fullmatch(cell.strip())
-        for cell in line.split("\t")
+def _spaces_part_numbers(lines: list[str], data: list[str]) -> bool:
+    """Whether numbers stand side by side between the tabs of most lines."""
+    tabs = data[-1].count("\t")
+    # Where the header names just one cell, 555 1234 is one.
+    is_headed = any(line.count("\t") == tabs for line in lines[:20] if line not in data)
+    whole = re.compile(r"[-+]?\d+(?: \d{2,})+(?:\.\d+)?" if is_headed else _THOUSANDS)
+    spaced = sum(
+        any(
+            _SPACED_NUMBERS.search(cell) and not whole.fullmatch(cell.strip())
+            for cell in line.split("\t")
+        )
+        for line in data[-40:]
     )
+    return 2 * spaced > len(data[-40:])
 
 
 def _share_of_values(lines: list[str], mark: str) -> float:

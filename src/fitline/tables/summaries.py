@@ -6,29 +6,25 @@ is too unlikely to be chance. A label makes less evidence enough, and its rows p
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats, Ints
-from fitline.tables.arithmetic import STATISTICS, Runs
-from fitline.tables.labels import Label
+from fitline.arrays import Bools, Ints
+from fitline.tables.arithmetic import Runs
+from fitline.tables.outline import TRIALS, Key, Outline
 
 # The chance of an agreement, times the factors below, must be this small to leave a row out,
 SURE = 1.5e-6
-DOUBTFUL = 1e-5  # and this small to stop and ask.
-_PLAIN_LABEL = 1e-4
-_SIGN = 1e-3  # an everyday label; a last row that is set apart; another summary next to the row
-_AT_AN_END = 0.1
+DOUBTFUL = 3e-5  # and this small to stop and ask.
+_LABEL = 1e-3
+_SIGN = 1e-3  # a last row that is set apart, or another summary next to the row
+_AT_AN_END = 0.01
 _INSIDE = 10  # rows without a label, in the middle of the table
-UNLABELLED = 1e-2  # a row without a label that agrees more easily than this is not looked into
-_ANY_RUN = 1e-4  # the same for a run that starts at no boundary, of which many are tried
+WORTH_A_LOOK = 0.02  # an agreement without a label that is likelier than this is not looked into
+_ANYWHERE = 1e-4  # the same where many are tried: any row without a label, or a run of any length
 _SHORT_RUNS = 30  # such runs are tried up to this length
-TRIALS = 20  # so many of a label's rows speak for those far down a long table
-
-Key = tuple[tuple[int, Label], ...]  # a row's labels with their positions
 
 
 class Verdict(Enum):
@@ -37,28 +33,12 @@ class Verdict(Enum):
     DOUBTFUL = 2
 
 
-@dataclass
-class Outline:
-    """A table's numbers. Rows near its top or its end, or with a label, are entries of their own.
-
-    The rows between those are merged, into one entry for each key.
-    """
-
-    rows: Ints
-    keys: list[Key]
-    terms: Floats
-    is_single: Bools
-    is_apart: Bools  # under a blank row
-    is_whole: bool  # whether it reaches the table's end
-    tries_all: bool  # whether rows without a label are tried anywhere, or only at the ends
-    ends_bare: bool  # whether the last row lacks its first cell
-
-
 class Judge:
     """The `verdicts` on an outline's entries, and the keys that are `proven` to mark summaries."""
 
-    def __init__(self, outline: Outline) -> None:
-        self.outline, self.keys = outline, outline.keys
+    def __init__(self, outline: Outline, tries_all: bool) -> None:
+        """Without `tries_all`, a row that has no label is tried only at the table's ends."""
+        self.outline, self.keys, self.tries_all = outline, outline.keys, tries_all
         self.last = len(self.keys) - 1 if outline.is_whole else -1
         # The labelled rows that end the table start here.
         self.foot = len(self.keys)
@@ -84,27 +64,36 @@ class Judge:
         chances: dict[int, float] = {}
         is_term = np.ones(len(self.keys), dtype=bool)
         tried, agreed = Counter[Key](), Counter[Key]()
+        is_past_merged = False
         for index, key in enumerate(self.keys):
-            is_end = index in (0, self.last)
-            is_category = bool(key) and tried[key] >= TRIALS > 4 * agreed[key]
-            if not self.outline.is_single[index]:
-                is_term[index] = not key or 2 * agreed[key] <= tried[key]
-            elif is_end or (not is_category and (key or self.outline.tries_all)):
-                chances[index] = self._chance(index, is_term)
-                tried[key] += 1
-                agreed[key] += chances[index] <= 1
-                if index in self.verdicts:
-                    is_term[index] = self.verdicts[index] is Verdict.DATA
-                else:
-                    is_term[index] = chances[index] > 1
+            is_past_merged |= not self.outline.is_single[index]
+            # A label that has had its trials needs no more, unless they are cheap and it passed.
+            is_settled = bool(key) and tried[key] >= TRIALS
+            is_settled &= is_past_merged or 4 * agreed[key] < tried[key]
+            is_term[index] = not is_settled or 2 * agreed[key] <= tried[key]
+            is_due = self.outline.is_single[index] and not is_settled and (key or self.tries_all)
+            if not (is_due or index in (0, self.last)):
+                continue
+            chance = self._chance(index, is_term)
+            if is_settled and chance > 1:
+                continue
+            chances[index] = chance
+            tried[key] += 1
+            agreed[key] += chance <= 1
+            has_no_formula = bool(key) and not key[0][1].statistics
+            if index in self.verdicts:
+                is_term[index] = self.verdicts[index] is Verdict.DATA
+            else:
+                is_term[index] = is_term[index - 1] if has_no_formula else chance > 1
         return chances
 
     def _chance(self, index: int, is_term: Bools) -> float:
         key, own = self.keys[index], self.outline.terms[index, 3]
         if key:
-            statistics = tuple({name: 0 for _, label in key for name in label.statistics})
+            statistics = tuple(name for _, label in key for name in label.statistics)
         else:
-            statistics = STATISTICS if index and not is_term[index - 1] else ("sum", "mean")
+            follows = index and not is_term[index - 1]
+            statistics = ("sum", "mean", "sd") if follows else ("sum", "mean")
         sides = [np.flatnonzero(is_term[:index])[::-1]]
         if _is_plain(key) or not index:
             below = range(index + 1, len(self.keys))
@@ -119,16 +108,18 @@ class Judge:
             chances = np.where(is_bounded, chances * len(bounded), chances * len(lengths))
             if statistics in (("min",), ("max",)) and (runs.terms[:, 3] == own).all(axis=1).any():
                 chances[np.isfinite(chances)] = 1  # a copy of one row says nothing of the others
-            counts = np.isfinite(chances) & (is_bounded | (chances < _ANY_RUN))
+            counts = np.isfinite(chances) & (is_bounded | (chances < _ANYWHERE))
+            counts &= bool(key) | (runs.count.max(axis=1) > 2)  # two rows add up too easily
             if counts.any():
                 best = min(best, chances[counts].min(), 1)
             elif _is_plain(key) and "sum" in statistics:
                 is_near = Runs(runs.terms, bounded).is_near_sum(own)
                 best = min(best, 1 if is_near else math.inf)
-        return best if key or best < UNLABELLED else math.inf
+        limit = WORTH_A_LOOK if index in (0, self.last) else _ANYWHERE
+        return best if key or best < limit else math.inf
 
     def _bounded_runs(self, index: int, side: Ints, is_term: Bools) -> Ints:
-        """The lengths of the runs that end at a summary, a label, a blank row or the table's edge."""
+        """The lengths of the runs up to a summary, a label, a blank row or the table's edge."""
         key, nearest = self.keys[index], int(side[0])
         beyond = range(nearest - 1, -1, -1) if nearest < index else range(nearest, len(self.keys))
         apart = self.outline.is_apart
@@ -151,14 +142,21 @@ class Judge:
                 self._decide_label(key, tried)
             else:
                 self._decide_unlabelled([i for i in tried if self.chances[i] <= 1])
-        # Not every statistic can be checked, such as a skewness under each mean.
+        # Not every statistic can be checked: a skewness under each mean, or a mean of the means.
+        summaries = self.summaries()
         for key, members in self.members.items():
-            summaries = self.summaries()
             may_follow = len(members) > 1 and not any(label.is_total_or_mean for _, label in key)
             is_closing = members[0] >= self.foot
-            if key and (may_follow or is_closing) and all(i - 1 in summaries for i in members):
+            if key in self.proven:
+                members = [
+                    index for index in members if index >= self.foot and index not in summaries
+                ]
+            elif not (key and (may_follow or is_closing)):
+                continue
+            if all(index - 1 in summaries for index in members):
                 self.verdicts |= dict.fromkeys(members, Verdict.SUMMARY)
                 self.proven.add(key)
+                summaries.update(members)
 
     def _decide_unlabelled(self, agreeing: list[int]) -> None:
         odds = 1.0
@@ -166,8 +164,10 @@ class Judge:
             # In the middle of the table, each row since the previous one had its try.
             tries = 1 if index in (0, self.last) else index - previous
             odds *= min(1, self.chances[index] * self._place(index) * tries)
-        is_inside = any(index not in (0, self.last) for index in agreeing)
-        verdict = _verdict(odds * (_INSIDE if is_inside else 1))
+        inside = [index for index in agreeing if index not in (0, self.last)]
+        verdict = _verdict(odds * (_INSIDE if inside else 1))
+        if verdict is Verdict.SUMMARY and len(inside) > 1 and not all(self.outline.is_single):
+            verdict = Verdict.DOUBTFUL  # more will follow, where they cannot be told from data
         self.verdicts |= dict.fromkeys(agreeing, verdict)
 
     def _decide_label(self, key: Key, tried: list[int]) -> None:
@@ -177,7 +177,7 @@ class Judge:
         agreeing = [index for index in voters if self.chances[index] <= 1]
         if len(tried) == 1 and tried[0] >= self.foot > 0 and is_named:
             # The table's one total or average, where it belongs.
-            stands_out = self.outline.is_apart[self.foot : tried[0] + 1].any() or not voters
+            stands_out = any(self.outline.is_apart[self.foot : tried[0] + 1]) or not voters
             if agreeing or stands_out:
                 self.verdicts[tried[0]] = Verdict.SUMMARY
             elif is_whole and self.foot > 1:
@@ -185,7 +185,7 @@ class Judge:
         elif 2 * len(agreeing) > len(voters):
             odds = math.prod(self.chances[index] for index in agreeing)
             odds *= math.comb(len(voters), len(agreeing)) * min(map(self._place, agreeing))
-            verdict = _verdict(odds * (_PLAIN_LABEL if _is_plain(key) else _SIGN))
+            verdict = _verdict(odds * (_LABEL if key[0][1].is_known else _INSIDE))
             self.verdicts |= dict.fromkeys(tried, verdict)
             if verdict is Verdict.SUMMARY:
                 self.verdicts |= dict.fromkeys({*voters} - {*agreeing}, Verdict.DOUBTFUL)
@@ -193,7 +193,7 @@ class Judge:
         else:
             # The label is a category's, but a table that lists the firm Total may have a total.
             for index in agreeing:
-                place = _SIGN if index == self.last else 1
+                place = _AT_AN_END if index == self.last else _INSIDE
                 self.verdicts[index] = _verdict(self.chances[index] * len(voters) * place)
 
     def _place(self, index: int) -> float:
@@ -204,7 +204,9 @@ class Judge:
             return _SIGN
         if index == self.last and (self.outline.is_apart[index] or self.outline.ends_bare):
             return _SIGN
-        return _AT_AN_END if index in (0, self.last) and not key else 1
+        if key:
+            return _AT_AN_END if index >= self.foot and _is_plain(key) else 1
+        return _AT_AN_END if index in (0, self.last) else 1
 
 
 def _is_plain(key: Key) -> bool:
