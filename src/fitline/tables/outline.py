@@ -73,8 +73,8 @@ class Outline:
         self.is_apart += (steps[first] > np.median(steps)).tolist()
         self.is_whole, self.ends_bare = is_last, is_last and ends_bare(block, self.layout)
 
-    def learn(self, top: Block, hits: list[int]) -> None:
-        """Take for labels the cells that recur in these rows, and in the rows under them."""
+    def learn(self, top: Block, hits: list[int]) -> bool:
+        """Take for labels the cells that recur in these rows, and in the rows under them, if any."""
         for position, column in self.label_columns(top):
             if position in self.layout.numeric or position not in self.layout.names:
                 continue
@@ -82,12 +82,13 @@ class Outline:
             counts = Counter(cells)
             # A category, unlike a summary, comes twice running.
             running = {upper for upper, lower in pairwise(cells[:-1]) if upper == lower}
-            for start in hits:
+            for start in (at for at in hits if cells.index(cells[at]) == at):
                 for cell in cells[start:]:
                     if cell in running or counts[cell] < 2 or counts[cell] != counts[cells[start]]:
                         break
                     if not label_of(cell):
                         self.learned[position][cell] = Label(cell, is_whole=True)
+        return bool(self.learned)
 
     def keys_of(self, block: Block, ignored: Collection[Key] = ()) -> tuple[Ints, list[Key]]:
         """Each row's place in a list of keys, which begins with the empty key."""

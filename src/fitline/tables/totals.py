@@ -15,6 +15,8 @@ from fitline.tables.outline import TRIALS, Key, Outline, ends_bare
 from fitline.tables.spelling import shown
 from fitline.tables.summaries import WORTH_A_LOOK, Judge, Verdict
 
+_PROMISING = 2e-3  # a chance, times the rows tried, that is worth trying every row for
+
 Blocks = Iterator[tuple[Block, bool]]  # each with whether it is the last
 
 
@@ -43,6 +45,8 @@ class Totals:
         if self._needs_judging(block, is_last, keys):
             is_whole = is_last and not self.kept
             self.unread = self.unread or (iter([(block, True)]) if is_whole else self.again())
+            if self.outline.learned:
+                codes, keys = self.outline.keys_of(block)
             self._judge(self.unread, keys[1:], to_end=is_last or self.tries_all)
             codes, keys = self.outline.keys_of(block) if self.outline.learned else (codes, keys)
         if len(keys) == 1 and not self.verdicts:
@@ -84,12 +88,10 @@ class Totals:
         if not self.kept:
             top = outline.values(block.part(0, TOP_ROWS))
             hits = _summing_rows(top)
-            # Among the rows, even a summary without a known label has some word, or a gap.
-            has_words = len(self.layout.names) > len(self.layout.numeric)
-            self.tries_all = bool(hits) and (has_words or bool(np.isnan(top).any()))
-            if self.tries_all:
-                outline.learn(block.part(0, TOP_ROWS), hits)
-            is_open |= self.tries_all or (bool(hits) and is_last) or _towers(top[0], top[1:])
+            self.tries_all = any(chance * at < _PROMISING for at, chance in hits.items())
+            is_open |= outline.learn(block.part(0, TOP_ROWS), list(hits)) if hits else False
+            is_open |= self.tries_all or (is_last and len(block) - 1 in hits)
+            is_open |= _towers(top[0], top[1:])
         if is_last and len(block) > 2:
             end = block.part(max(0, len(block) - TOP_ROWS), len(block))
             values = outline.values(end) if self.kept or len(block) > TOP_ROWS else top
@@ -133,14 +135,14 @@ def _is_named(key: Key) -> bool:
     return any(label.is_whole and label.is_total_or_mean for _, label in key)
 
 
-def _summing_rows(values: Floats) -> list[int]:
-    """The rows that seem to be the sum or the mean of all the rows above them."""
+def _summing_rows(values: Floats) -> dict[int, float]:
+    """The rows that seem to be the sum or the mean of all the rows above, with their chances."""
     at = 2 + np.flatnonzero(come_close(values)[2:])
     if len(values) < 4 or not len(at):
-        return []
+        return {}
     runs = Runs(as_terms(values, np.arange(len(values))), at)
     chances = runs.chances(values[at], ("sum", "mean"), is_labelled=False)
-    return [int(row) for row in at[chances < WORTH_A_LOOK]]
+    return {int(row): float(c) for row, c in zip(at, chances, strict=True) if c < WORTH_A_LOOK}
 
 
 def _towers(own: Floats, others: Floats) -> bool:
