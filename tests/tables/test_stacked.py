@@ -100,10 +100,15 @@ def test_what_may_be_another_table_is_asked_about(read, content, row):
     assert read(content, header=row).rows == list(range(row + 1, row + 7))
 
 
-@pytest.mark.parametrize("form", [str, as_sheet])
+@forms
 def test_the_formula_or_the_option_chooses_a_later_table(read, form):
     content = form(f"name,x,y\n{NAMED}\nSecond\na,b\n{OTHER}\nThird\na,b\n{ROWS}")
     found = read(content, ["a", "b"])
     assert found.cells["b"] == [3, 8, 2]
     assert "header=16" in found.notes
     assert read(content, header=16).cells["a"] == X
+
+
+def test_aligned_tables_have_columns_of_their_own(read):
+    content = as_aligned(f"x,y\n{ROWS}\nSecond\n") + "a  b  c\n1  2  3\n4  5  6\n7  8  10\n"
+    assert read(content, ["a", "c"]).cells == {"a": [1, 4, 7], "c": [3, 6, 10]}

@@ -299,3 +299,8 @@ def test_the_formula_says_whether_a_comment_is_the_header(read):
 def test_a_name_may_begin_like_a_comment(read, header):
     assert list(read(f"{header}\n1,2\n3,5\n").cells) == header.split(",")
     assert len(read(f"{header}\n#love,2\n#fun,5\n# 3,4\n").rows) == 3
+
+
+def test_a_caption_before_the_names_does_not_shift_them(read):
+    content = "Data:   a   b   c\n1 2 3\n  4 5 6\n 7  8 10\n"
+    assert read(content).cells == ABC

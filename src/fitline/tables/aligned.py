@@ -81,6 +81,9 @@ class Spacing:
                 return [f"# {names[0]}", *names[1:]]  # a comment that may be the header
             if len(texts) != self.width or (texts[0] == "#" and _has_value(line)):
                 return [line]
+        is_captioned = len(phrases) == self.width + 1 and phrases[0].text.endswith(":")
+        if is_captioned and not self.spans and not _has_value(line):
+            return [phrase.text for phrase in phrases[1:]]  # "Data:   y   x"
         if len(phrases) == self.width and not any(_TWO_NUMBERS.search(p.text) for p in phrases):
             return [phrase.text for phrase in phrases]
         if line.count('"') == 2 * len(texts) == 2 * (self.width - 1):

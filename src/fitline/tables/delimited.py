@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
@@ -22,7 +23,7 @@ from fitline.tables.records import ends_in_quotes, records, split_lines
 from fitline.tables.separator import ONE_COLUMN, find_separator
 from fitline.tables.source import Source
 from fitline.tables.spelling import SPACES
-from fitline.tables.stacked import choose_table, split_tables, width_of
+from fitline.tables.stacked import split_tables, width_of
 from fitline.tables.text import Text
 
 PIECE = 6 << 20
@@ -49,17 +50,24 @@ class Delimited:
         written = written if any(map(str.strip, written)) else lines
         self.mark = options.separator or (declared[1] if declared else find_separator(written))
         self.separator: str | None = self.mark
-        self.split: Splitter = partial(records, separator=self.mark)
-        self.is_regular = self.mark.isascii()
+        # How to split the lines from each of these on, and whether polars can.
+        self.ways: dict[int, tuple[Splitter, bool]] = {}
         if self.mark == " ":
-            spacing = Spacing(_one_table(lines, options.header))
-            self.split, self.is_regular = spacing.records, spacing.is_regular
+            for start, table in _aligned_tables(lines).items():
+                spacing = Spacing(table)
+                self.ways[start] = spacing.records, spacing.is_regular
+        elif self.mark == "\t":
+            _mend_header(lines, self.mark)
+            tabs = Tabs([line for line in lines if not _COMMENT.match(line)] or lines)
+            self.ways[0] = tabs.records, not tabs.line_up_rows
         else:
             _mend_header(lines, self.mark)
-        if self.mark == "\t":
-            tabs = Tabs(written)
-            self.split, self.is_regular = tabs.records, not tabs.line_up_rows
-        rows = (Row.of(record.line + 1, record.cells) for record in self.split(lines))
+            self.ways[0] = partial(records, separator=self.mark), self.mark.isascii()
+        rows = (
+            Row.of(start + record.line + 1, record.cells)
+            for start, end in pairwise([*self.ways, len(lines)])
+            for record in self.ways[start][0](lines[start:end])
+        )
         self.top = [row for row in rows if any(row.cells)]
 
     def notes(self) -> list[Message]:
@@ -70,7 +78,8 @@ class Delimited:
         return [Message(key, encoding=encoding, separator=separator)]
 
     def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[Block]:
-        parser = Parser(self.mark, self.split, self.is_regular, layout)
+        split, is_regular = self.ways[max(start for start in self.ways if start < layout.start)]
+        parser = Parser(self.mark, split, is_regular, layout)
         line = layout.start
         # The work on each block grows with its columns, so a wide table needs larger ones.
         size = max(
@@ -132,13 +141,19 @@ class Delimited:
             raise FitlineError("tables.markup", path=name)
 
 
-def _one_table(lines: list[str], header: int | None) -> list[str]:
-    """The lines that show where the columns of space-aligned text are."""
-    rows = [Row(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
-    rows = [row for row in rows if not _COMMENT.match(lines[row.number - 1])] or rows
-    if rows and len({width_of(table) for table in split_tables(rows)} - {0}) > 1:
-        rows = choose_table(rows, header, ())
-    return [lines[row.number - 1] for row in rows]
+def _aligned_tables(lines: list[str]) -> dict[int, list[str]]:
+    """The lines of space-aligned text that share their columns, by the index of the first."""
+    rows = [Row(index, line.split()) for index, line in enumerate(lines) if line.strip()]
+    rows = [row for row in rows if not _COMMENT.match(lines[row.number])] or rows
+    tables: dict[int, list[str]] = {0: []}
+    width = 0
+    for part in split_tables(rows):
+        own = width_of(part)
+        if width and own not in (0, width):
+            tables[part[0].number] = []
+        tables[max(tables)] += [lines[row.number] for row in part]
+        width = own or width
+    return tables
 
 
 def _mend_header(lines: list[str], mark: str) -> None:

@@ -74,7 +74,7 @@ class Outline:
         self.is_whole, self.ends_bare = is_last, is_last and ends_bare(block, self.layout)
 
     def learn(self, top: Block, hits: list[int]) -> bool:
-        """Take for labels the cells that recur in these rows, and in the rows under them, if any."""
+        """Take for labels the cells that recur in these rows, and in the rows under them."""
         for position, column in self.label_columns(top):
             if position in self.layout.numeric or position not in self.layout.names:
                 continue

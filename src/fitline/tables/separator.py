@@ -11,6 +11,7 @@ from fitline.tables.spelling import Look, look
 
 ONE_COLUMN = "\x1f"  # a separator that splits nothing
 _MARKS = ",;\t|，"
+_WEIGHTS = {"\t": 1.5, "|": 1.01, ";": 1.005}
 _NUMBER = r"[-+]?[.]?\d[\d.]*(?:[eE][-+]?\d+)?"
 _SPACED_NUMBERS = re.compile(
     rf"(?:^|  ){_NUMBER}  +{_NUMBER}(?: |$)|^ *{_NUMBER}(?: +{_NUMBER})+ *$"
@@ -26,10 +27,11 @@ def find_separator(lines: list[str]) -> str:
     if not marks or _is_one_column(lines, marks):
         return ONE_COLUMN
 
-    def merit(mark: str) -> tuple[int, float]:
+    def merit(mark: str) -> float:
         counts = Counter(len(line.split(None if mark == " " else mark)) for line in masked)
-        del counts[1]
-        return max(counts.values(), default=0), _share_of_values(masked[-40:], mark)
+        # Lines cut alike count for more the more cells they have. Tabs are seldom part of a cell.
+        evenness = max(times * (1 - 1 / cells) for cells, times in counts.items() if cells)
+        return evenness * _WEIGHTS.get(mark, 1)
 
     return max(marks, key=merit) if len(marks) > 1 else marks[0]
 

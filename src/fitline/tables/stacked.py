@@ -68,7 +68,7 @@ def width_of(rows: list[Row]) -> int:
     shapes = Counter((row.filled(), row.looks().count(Look.VALUE)) for row in data)
     (width, values), count = shapes.most_common(1)[0] if shapes else ((0, 0), 0)
     is_headed = _is_headed(rows)
-    if count < 3 - is_headed or 3 * count < len(data):
+    if count < (2 if is_headed and len(data) == 2 else 3) or 3 * count < len(data):
         return 0
     return width if 2 * values > width or (is_headed and count > (2 if width > 2 else 5)) else 0
 
@@ -110,7 +110,8 @@ def find_breaks(block: Block, layout: Layout) -> tuple[Ints, Break | None]:
         if row.number in pages[-_UNDER:] or (is_upper and not _is_header(row, layout)):
             continue
         found = _judge(above, row, under, layout)
-        if found and not found.is_page and found.rows[0] > layout.start:
+        earlier = (other for other in layout.sample if other.number < row.number)
+        if found and not found.is_page and any(is_data(other, layout) for other in earlier):
             return np.unique(pages), found
         if found and found.is_page:
             pages += found.rows + [other.number for other in under if _words(other) in units]

@@ -159,15 +159,19 @@ class Judge:
                 summaries.update(members)
 
     def _decide_unlabelled(self, agreeing: list[int]) -> None:
-        odds = 1.0
+        inside, ends = [], []
         for previous, index in pairwise([-1, *agreeing]):
-            # In the middle of the table, each row since the previous one had its try.
-            tries = 1 if index in (0, self.last) else index - previous
-            odds *= min(1, self.chances[index] * self._place(index) * tries)
-        inside = [index for index in agreeing if index not in (0, self.last)]
-        verdict = _verdict(odds * (_INSIDE if inside else 1))
-        if verdict is Verdict.SUMMARY and len(inside) > 1 and not all(self.outline.is_single):
-            verdict = Verdict.DOUBTFUL  # more will follow, where they cannot be told from data
+            if index in (0, self.last):
+                ends.append(min(1, self.chances[index] * self._place(index)))
+            else:  # each row since the previous one had its try
+                inside.append(min(1, self.chances[index] * (index - previous)))
+        alone = math.prod(inside) * _INSIDE if inside else 1
+        verdict = _verdict(alone * math.prod(ends))
+        # A true total at the end is no reason to leave out a row above it. And in a long table
+        # more summaries will follow, where they cannot be told from data.
+        is_long = len(inside) > 1 and not all(self.outline.is_single)
+        if verdict is Verdict.SUMMARY and inside and (alone > DOUBTFUL or is_long):
+            verdict = Verdict.DOUBTFUL
         self.verdicts |= dict.fromkeys(agreeing, verdict)
 
     def _decide_label(self, key: Key, tried: list[int]) -> None:
