@@ -11,10 +11,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.aligned import Spacing
+from fitline.tables.aligned import Spacing, Tabs
 from fitline.tables.grid import TOP_ROWS, Block, Layout, Row
 from fitline.tables.options import SEPARATOR_NAMES, ReadOptions
 from fitline.tables.pieces import Parsed, Parser, Splitter, count_of
@@ -22,12 +23,15 @@ from fitline.tables.records import ends_in_quotes, records, split_lines
 from fitline.tables.separator import ONE_COLUMN, find_separator
 from fitline.tables.source import Source
 from fitline.tables.spelling import SPACES
+from fitline.tables.stacked import split_tables, width_of
 from fitline.tables.text import Text
 
 PIECE = 6 << 20
 SMALL_PIECE = 1 << 20
 AHEAD = 2  # pieces that are parsed while the caller works on an earlier one
 SHEET_ROWS = 1 << 21  # no sheet saved as text has more blank rows than this
+MOST_COMMENTS = 5000  # lines above a table that do not count among its first
+_COMMENT = re.compile(r"\s*#+(?: |$)|\s*#+[^\W\d][^,;\t|]*$")
 
 
 class Delimited:
@@ -41,14 +45,29 @@ class Delimited:
         declared = re.fullmatch(r'"?sep=([^\w"])"?\W*', lines[0].strip(" "), re.I)
         if declared:
             lines[0] = ""
-        self.mark = options.separator or (declared[1] if declared else find_separator(lines))
+        # Comments are prose, and say nothing of how the table is written.
+        written = [line for line in lines if not _COMMENT.match(line)]
+        written = written if any(map(str.strip, written)) else lines
+        self.mark = options.separator or (declared[1] if declared else find_separator(written))
         self.separator: str | None = self.mark
-        spacing = Spacing(lines) if self.mark == " " else None
-        self.split: Splitter = spacing.records if spacing else partial(records, separator=self.mark)
-        if not spacing:
+        # How to split the lines from each of these on, and whether polars can.
+        self.ways: dict[int, tuple[Splitter, bool]] = {}
+        if self.mark == " ":
+            for start, table in _aligned_tables(lines).items():
+                spacing = Spacing(table)
+                self.ways[start] = spacing.records, spacing.is_regular
+        elif self.mark == "\t":
             _mend_header(lines, self.mark)
-        self.is_regular = spacing.is_regular if spacing else self.mark.isascii()
-        rows = (Row.of(record.line + 1, record.cells) for record in self.split(lines))
+            tabs = Tabs([line for line in lines if not _COMMENT.match(line)] or lines)
+            self.ways[0] = tabs.records, not tabs.line_up_rows
+        else:
+            _mend_header(lines, self.mark)
+            self.ways[0] = partial(records, separator=self.mark), self.mark.isascii()
+        rows = (
+            Row.of(start + record.line + 1, record.cells)
+            for start, end in pairwise([*self.ways, len(lines)])
+            for record in self.ways[start][0](lines[start:end])
+        )
         self.top = [row for row in rows if any(row.cells)]
 
     def notes(self) -> list[Message]:
@@ -59,7 +78,8 @@ class Delimited:
         return [Message(key, encoding=encoding, separator=separator)]
 
     def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[Block]:
-        parser = Parser(self.mark, self.split, self.is_regular, layout)
+        split, is_regular = self.ways[max(start for start in self.ways if start < layout.start)]
+        parser = Parser(self.mark, split, is_regular, layout)
         line = layout.start
         # The work on each block grows with its columns, so a wide table needs larger ones.
         size = max(
@@ -100,13 +120,15 @@ class Delimited:
             for piece, _ in pieces:
                 for line in split_lines(piece):
                     lines.append(line)
-                    if line.strip(SPACES + ",;"):
+                    if len(lines) < MOST_COMMENTS and _COMMENT.match(line):
+                        last = len(lines)
+                    elif line.strip(SPACES + ",;"):
                         filled, size, last = filled + 1, size + len(line), len(lines)
                         if filled >= count - (TOP_ROWS - 30) * (size > 1 << 16):
                             return lines
                 if len(lines) > SHEET_ROWS:
                     break
-        if not filled:
+        if not last:
             raise FitlineError("tables.empty", path=self.text.source.name)
         return lines[:last]
 
@@ -117,6 +139,21 @@ class Delimited:
             raise FitlineError("tables.not_a_table", path=name)
         if re.match(r'<(?:!doctype|html|table|\?xml|meta)|(?:\[\s*)?\{\s*"', start, re.I):
             raise FitlineError("tables.markup", path=name)
+
+
+def _aligned_tables(lines: list[str]) -> dict[int, list[str]]:
+    """The lines of space-aligned text that share their columns, by the index of the first."""
+    rows = [Row(index, line.split()) for index, line in enumerate(lines) if line.strip()]
+    rows = [row for row in rows if not _COMMENT.match(lines[row.number])] or rows
+    tables: dict[int, list[str]] = {0: []}
+    width = 0
+    for part in split_tables(rows):
+        own = width_of(part)
+        if width and own not in (0, width):
+            tables[part[0].number] = []
+        tables[max(tables)] += [lines[row.number] for row in part]
+        width = own or width
+    return tables
 
 
 def _mend_header(lines: list[str], mark: str) -> None:

@@ -1,6 +1,7 @@
 """Choosing a text file's separator."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
@@ -10,21 +11,29 @@ from fitline.tables.spelling import Look, look
 
 ONE_COLUMN = "\x1f"  # a separator that splits nothing
 _MARKS = ",;\t|，"
+_WEIGHTS = {"\t": 1.5, "|": 1.01, ";": 1.005}
+_NUMBER = r"[-+]?[.]?\d[\d.]*(?:[eE][-+]?\d+)?"
+_SPACED_NUMBERS = re.compile(
+    rf"(?:^|  ){_NUMBER}  +{_NUMBER}(?: |$)|^ *{_NUMBER}(?: +{_NUMBER})+ *$"
+)
+_THOUSANDS = r"[-+]?\d{1,3}(?: \d{3})+(?:\.\d+)?"
 
 
 def find_separator(lines: list[str]) -> str:
-    """The library chooses, among the marks that are not part of the numbers or the words."""
+    """Of the marks that are not part of the numbers or the words, the one that cuts most evenly."""
     lines = [line.strip(" ") for line in lines if line.strip()]
-    marks = _candidates([re.sub('"[^"]*"', lambda cell: _masked(cell[0]), line) for line in lines])
+    masked = [re.sub('"[^"]*"', lambda cell: _masked(cell[0]), line) for line in lines]
+    marks = _candidates(masked)
     if not marks or _is_one_column(lines, marks):
         return ONE_COLUMN
-    if len(marks) == 1:
-        return marks[0]
-    import clevercsv
 
-    sample = re.sub(" +", " ", "\n".join(lines[:60]).replace("\0", ""))[: 1 << 15]
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks)
-    return (dialect and dialect.delimiter) or marks[0]
+    def merit(mark: str) -> float:
+        counts = Counter(len(line.split(None if mark == " " else mark)) for line in masked)
+        # Lines cut alike count for more the more cells they have. Tabs are seldom part of a cell.
+        evenness = max(times * (1 - 1 / cells) for cells, times in counts.items() if cells)
+        return evenness * _WEIGHTS.get(mark, 1)
+
+    return max(marks, key=merit) if len(marks) > 1 else marks[0]
 
 
 def _masked(quoted: str) -> str:
@@ -36,6 +45,10 @@ def _candidates(lines: list[str]) -> list[str]:
     data = [line for line in lines if re.search(r"\d", line)]
     data = data if 3 * len(data) > len(lines) else lines
     marks = [mark for mark in _MARKS + " " if 3 * sum(mark in line for line in data) > len(data)]
+    if "\t" in marks and " " in marks and _spaces_part_numbers(lines, data):
+        marks = [mark for mark in marks if mark != "\t"]
+        if marks == [" "]:
+            return marks
     if len(marks) == 1 and marks != [" "]:
         return marks
     values = {mark: _share_of_values(data[-40:], mark) for mark in marks}
@@ -54,6 +67,22 @@ def _candidates(lines: list[str]) -> list[str]:
         is_list = commas and any(line.count(",") == commas for line in headers if line[0].isalpha())
         return [","] if is_list else [mark for mark in marks if mark != ","]
     return marks
+
+
+def _spaces_part_numbers(lines: list[str], data: list[str]) -> bool:
+    """Whether numbers stand side by side between the tabs of most lines."""
+    tabs = data[-1].count("\t")
+    # Where the header names just one cell, 555 1234 is one.
+    is_headed = any(line.count("\t") == tabs for line in lines[:20] if line not in data)
+    whole = re.compile(r"[-+]?\d+(?: \d{2,})+(?:\.\d+)?" if is_headed else _THOUSANDS)
+    spaced = sum(
+        any(
+            _SPACED_NUMBERS.search(cell) and not whole.fullmatch(cell.strip())
+            for cell in line.split("\t")
+        )
+        for line in data[-40:]
+    )
+    return 2 * spaced > len(data[-40:])
 
 
 def _share_of_values(lines: list[str], mark: str) -> float:
