@@ -14,7 +14,7 @@ import numpy as np
 
 from fitline.arrays import EPS, Bools, Floats, Ints
 from fitline.formula.design import Design
-from fitline.formula.functions import degree_of
+from fitline.formula.functions import width_of
 from fitline.formula.syntax import Node
 from fitline.moments.digits import FULL, Digits, chunk_digits, merged_digits
 from fitline.moments.rows import Rows
@@ -105,7 +105,7 @@ def _separate_inputs(design: Design) -> list[str]:
     ways = {frozenset(term).difference(design.levels) for term in design.formula.terms}
     uses: Counter[str] = Counter()
     for way in ways:
-        uses.update({name: degree_of(factor) for factor in way for name in factor.names()})
+        uses.update({name: width_of(factor) for factor in way for name in factor.names()})
     return [name for name in design.predictors if uses[name] == 1]
 
 

@@ -11,10 +11,11 @@ import numpy as np
 from fitline import accurate
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
-from fitline.formula.evaluate import Evaluator, Polynomials, monomial, multiplied
-from fitline.formula.functions import calls, degree_of, is_raw_poly
+from fitline.formula.evaluate import Evaluator, monomial, multiplied
+from fitline.formula.functions import calls, transform_of, width_of
 from fitline.formula.syntax import Node, written
 from fitline.formula.terms import Formula, term_label
+from fitline.formula.transform import Transform
 from fitline.lazy import cached_property
 from fitline.sources.chunk import Chunk, Days, Labels
 
@@ -22,11 +23,11 @@ MAX_COLUMNS = 200_000
 # A term with more indicator columns than this is held as one entry for each row.
 DENSE_INDICATORS = 32
 
-# A design column: for each of its factors, the level or the polynomial's degree.
+# A design column: for each of its factors, the level, or which of a numeric factor's columns.
 Key = tuple[tuple[Node, str | int], ...]
 
 
-class Part(NamedTuple):
+class TermPart(NamedTuple):
     """A run of a term's columns: each combination of its factors' choices, the first fastest."""
 
     term: int
@@ -56,7 +57,7 @@ class Columns(NamedTuple):
 class Design:
     formula: Formula
     levels: Mapping[Node, tuple[str, ...]] = field(default_factory=dict)  # the reference first
-    bases: Mapping[Node, Polynomials] = field(default_factory=dict)
+    bases: Mapping[Node, Transform] = field(default_factory=dict)  # the calls that learned
     dates: frozenset[str] = frozenset()
 
     @property
@@ -64,24 +65,24 @@ class Design:
         return self.formula.intercept
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[TermPart]:
         parts, first = [], 1
         spanned: set[frozenset[Node]] = {frozenset()} if self.intercept else set()
         for number, term in enumerate(self.formula.terms):
             for coding in self._codings(term, spanned):
                 factors = tuple(f for f in term if f in coding or f not in self.levels)
-                choices = tuple(
-                    self.levels[f][not coding[f] :]
-                    if f in coding
-                    else tuple(range(1, degree_of(f) + 1))
-                    for f in factors
-                )
-                parts.append(Part(number, factors, choices, first))
+                choices = tuple(self._choices(f, coding) for f in factors)
+                parts.append(TermPart(number, factors, choices, first))
                 first += parts[-1].width
                 if first > MAX_COLUMNS:
                     label = term_label(term)
                     raise FitlineError("design.too_wide", limit=MAX_COLUMNS, term=label)
         return [part for part in parts if part.width]
+
+    def _choices(self, factor: Node, in_full: Mapping[Node, bool]) -> tuple[str | int, ...]:
+        if factor not in in_full:
+            return tuple(range(1, width_of(factor) + 1))
+        return self.levels[factor] if in_full[factor] else self.levels[factor][1:]
 
     def _codings(
         self, term: tuple[Node, ...], spanned: set[frozenset[Node]]
@@ -91,15 +92,15 @@ class Design:
         A term spans the contrasts of every subset of its categoricals. Those that no earlier term
         spans are added; a subset and the same with one more factor join as that factor in full.
         """
-        kinds = [f for f in term if f in self.levels]
-        numeric = frozenset(term).difference(kinds)
+        categoricals = [f for f in term if f in self.levels]
+        numeric = frozenset(term).difference(categoricals)
         codings: dict[frozenset[tuple[Node, bool]], None] = {}
-        for size in range(len(kinds) + 1):
-            for subset in itertools.combinations(kinds, size):
+        for size in range(len(categoricals) + 1):
+            for subset in itertools.combinations(categoricals, size):
                 if numeric.union(subset) not in spanned:
                     spanned.add(numeric.union(subset))
                     codings[frozenset((f, False) for f in subset)] = None
-        for factor in kinds:
+        for factor in categoricals:
             for coding in list(codings):
                 margin = coding - {(factor, False)}
                 if margin != coding and margin in codings:
@@ -116,11 +117,18 @@ class Design:
         """The predictor columns' names, all different."""
         names = {"Intercept": None} if self.intercept else {}
         for key in self.keys:
-            name = ":".join(_column_name(factor, choice) for factor, choice in key)
+            name = ":".join(self._column_name(factor, choice) for factor, choice in key)
             while name in names:
                 name += "'"
             names[name] = None
         return list(names)[self.intercept :]
+
+    def _column_name(self, factor: Node, choice: str | int) -> str:
+        if isinstance(choice, str):
+            shown = replace(factor, parts=factor.parts[:1]) if calls(factor, "C") else factor
+            return f"{written(shown, quote=False)}[{choice}]"
+        transform = transform_of(factor, self.bases)
+        return transform.column_name(choice) if transform else written(factor, quote=False)
 
     @cached_property
     def width(self) -> int:
@@ -158,7 +166,7 @@ class Design:
         return not self.levels and all(len(t) == 1 and t[0].kind == "name" for t in terms)
 
     @cached_property
-    def sparse(self) -> list[Part]:
+    def sparse(self) -> list[TermPart]:
         wide = (part for part in self.parts if part.width > DENSE_INDICATORS)
         return [part for part in wide if any(factor in self.levels for factor in part.factors)]
 
@@ -171,12 +179,12 @@ class Design:
         """The columns that are products, by place, with their factors."""
         found = {}
         for part in () if self.plain else self.parts:
-            if not any(
-                f in self.levels or (calls(f, "poly") and not is_raw_poly(f)) for f in part.factors
-            ):
-                for place, key in enumerate(part.keys(), part.first):
-                    found[place] = [base for f, degree in key for base in _bases(f, int(degree))]
-        return {place: factors for place, factors in found.items() if len(factors) > 1}
+            if any(factor in self.levels for factor in part.factors):
+                continue
+            for place, key in enumerate(part.keys(), part.first):
+                if len(factors := _as_product(key)) > 1:
+                    found[place] = factors
+        return found
 
     @cached_property
     def _places(self) -> dict[Node, dict[str, int]]:
@@ -194,15 +202,16 @@ class Design:
     def check_dates(self, chunk: Chunk, labels: Collection[str] = ()) -> None:
         """Refuse numbers where the design learned dates, and the reverse."""
         dated = [name for name, column in chunk.columns.items() if isinstance(column, Days)]
-        for name in self.dates.symmetric_difference(dated) if dated or self.dates else ():
-            if name in chunk and name not in labels and name in (*self.predictors, *self.outcomes):
-                column = chunk[name]
-                values = column.values if isinstance(column, Days) else column
-                if not isinstance(column, Labels) and not np.isnan(values).all():
-                    key = "predict.needs_dates" if name in self.dates else "predict.unwanted_dates"
-                    raise FitlineError(
-                        key, name=name, row=chunk.row_number(int(np.argmin(np.isnan(values))))
-                    )
+        for name in self.dates.symmetric_difference(dated):
+            is_used = name in self.predictors or name in self.outcomes
+            if not is_used or name not in chunk or name in labels:
+                continue
+            column = chunk[name]
+            values = column.values if isinstance(column, Days) else column
+            if not isinstance(column, Labels) and not np.isnan(values).all():
+                key = "predict.needs_dates" if name in self.dates else "predict.unwanted_dates"
+                first_filled = int(np.argmin(np.isnan(values)))
+                raise FitlineError(key, name=name, row=chunk.row_number(first_filled))
 
     def columns(self, chunk: Chunk, responses: bool = True, strict: bool = True) -> Columns:
         values = Evaluator(chunk, self.bases, strict)
@@ -213,50 +222,62 @@ class Design:
             return Columns([*(values.stored(term[0]) for term in self.formula.terms), *last])
         codes = {f: values.codes(f, places) for f, places in self._places.items()}
         numbers = {f: values.columns(f) for f in self.formula.factors() if f not in codes}
-        dense, places, index, value = [], [], [], []
+        dense, places, sparse_places, sparse_values = [], [], [], []
         for part in self.parts:
             for place, entry in self._entries(part, codes, numbers):
                 if isinstance(place, int):
                     dense.append(entry)
                     places.append(place)
                 else:
-                    index.append(place)
-                    value.append(entry)
-        if not index:
+                    sparse_places.append(place)
+                    sparse_values.append(entry)
+        if not sparse_places:
             return Columns([*dense, *last])
         places += range(self.width + 1, self.width + 1 + len(last))
-        return Columns([*dense, *last], np.array(places, int), tuple(index), tuple(value))
+        return Columns(
+            [*dense, *last], np.array(places, int), tuple(sparse_places), tuple(sparse_values)
+        )
 
     def _entries(
-        self, part: Part, codes: Mapping[Node, Ints], numbers: Mapping[Node, list[Any]]
+        self, part: TermPart, codes: Mapping[Node, Ints], numbers: Mapping[Node, list[Any]]
     ) -> list[tuple[Any, Any]]:
-        """A part's dense columns with their places, or its sparse entries with a place per row."""
-        cell: Any = None  # the offset that a row's levels pick
-        coded: Any = True  # false at a reference level
-        unknown: Any = False
-        products: list[tuple[int, list[Any]]] = [(0, [])]
+        """A part's dense columns with their places, or its sparse entries with a place per row.
+
+        A column's offset in the part is Σ choice × stride over the factors. The categoricals' share
+        of that sum is its cell, and the rest picks a product of numeric columns.
+        """
+        row_cell: Any = None
+        has_column: Any = True  # false for a row at a reference level
+        is_unknown: Any = False  # true for a row whose level is missing or was not seen
+        products: list[tuple[int, list[Any]]] = [(0, [])]  # offsets, and the columns to multiply
         cells, stride = [0], 1
         for factor, choices in zip(part.factors, part.choices, strict=True):
             if factor in codes:
-                own = codes[factor] - (len(self.levels[factor]) - len(choices))
-                cell = own * stride if cell is None else cell + own * stride
-                coded, unknown = coded & (own >= 0), unknown | (codes[factor] < 0)
-                cells = [c + i * stride for i in range(len(choices)) for c in cells]
+                references = len(self.levels[factor]) - len(choices)
+                choice = codes[factor] - references
+                row_cell = choice * stride if row_cell is None else row_cell + choice * stride
+                has_column = has_column & (choice >= 0)
+                is_unknown = is_unknown | (codes[factor] < 0)
+                cells = [cell + i * stride for i in range(len(choices)) for cell in cells]
             else:
-                more = enumerate(numbers[factor])
-                products = [(at + i * stride, [*used, c]) for i, c in more for at, used in products]
+                products = [
+                    (offset + i * stride, [*used, column])
+                    for i, column in enumerate(numbers[factor])
+                    for offset, used in products
+                ]
             stride *= len(choices)
-        if cell is None:
-            return [(part.first + at, multiplied(used)) for at, used in products]
-        gaps = [np.where(unknown, np.nan, 1.0)] if unknown.any() else []
+        if row_cell is None:
+            return [(part.first + offset, multiplied(used)) for offset, used in products]
+        gaps = [np.where(is_unknown, np.nan, 1.0)] if is_unknown.any() else []
         if part in self.sparse:
-            cell = np.where(coded, cell, 0) + part.first
-            return [(cell + at, multiplied([coded, *used, *gaps])) for at, used in products]
-        cell = np.where(coded, cell, -1) if len(part.factors) > 1 else cell
+            place = np.where(has_column, row_cell, 0) + part.first
+            return [(place + at, multiplied([has_column, *used, *gaps])) for at, used in products]
+        if len(part.factors) > 1:
+            row_cell = np.where(has_column, row_cell, -1)
         found = {
-            part.first + at + c: multiplied([cell == c, *used, *gaps])
-            for at, used in products
-            for c in cells
+            part.first + offset + cell: multiplied([row_cell == cell, *used, *gaps])
+            for offset, used in products
+            for cell in cells
         }
         return [(place, found[place]) for place in sorted(found)]
 
@@ -275,17 +296,13 @@ class Design:
             yield place, high, np.nan_to_num(low, posinf=0.0, neginf=0.0)
 
 
-def _bases(factor: Node, degree: int) -> list[Node]:
-    if is_raw_poly(factor):
-        return [factor.parts[0]] * degree
-    return monomial(factor) or [factor]
-
-
-def _column_name(factor: Node, choice: str | int) -> str:
-    if is_raw_poly(factor):
-        power = Node("^", parts=(factor.parts[0], Node("number", str(choice))))
-        return written(factor.parts[0] if choice == 1 else power, quote=False)
-    if calls(factor, "C"):
-        factor = replace(factor, parts=factor.parts[:1])
-    name = written(factor, quote=False)
-    return f"{name}[{choice}]" if isinstance(choice, str) or calls(factor, "poly") else name
+def _as_product(key: Key) -> list[Node]:
+    """Expressions whose product is a column of numeric factors. A learned basis has none."""
+    product = []
+    for factor, column in key:
+        transform = transform_of(factor)
+        own = transform.as_product(int(column)) if transform else monomial(factor) or [factor]
+        if own is None:
+            return []
+        product += own
+    return product

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints, to_host
+from fitline.arrays import Ints, to_host
 from fitline.errors import FitlineError
-from fitline.formula.functions import ELEMENTWISE, MAX_DEGREE, calls, degree_of, is_raw_poly
+from fitline.formula.functions import ELEMENTWISE, calls, transform_of
+from fitline.formula.polynomials import MAX_DEGREE
 from fitline.formula.syntax import COMPARISONS, Node, written
+from fitline.formula.terms import abridged
+from fitline.formula.transform import CategoricalTransform, Transform
 from fitline.messages.numbers import number
 from fitline.sources.chunk import TRUTHS, Chunk, Days, Labels, as_labels, is_truth, recoded
 from fitline.sources.levels import as_known, without_zero_decimals
@@ -28,31 +31,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-
-
-@dataclass(frozen=True)
-class Polynomials:
-    """Polynomials in x - centre that are orthonormal on the training rows, by their recurrence
-    norms[j + 1] q[j + 1] = (x - centre - offsets[j]) q[j] - norms[j] q[j - 1], q[0] = 1 / norms[0].
-
-    `center` and `scale` are its first steps.
-    """
-
-    centre: float
-    offsets: tuple[float, ...]
-    norms: tuple[float, ...]
-
-    def values(self, x: Floats) -> list[Floats]:
-        """q[1], q[2], ... and last the next one, not yet divided by its norm."""
-        x = x - self.centre
-        before: Any = 0.0
-        current: Any = 1.0
-        found = []
-        for offset, norm in zip(self.offsets, self.norms, strict=True):
-            current = current / norm
-            found.append(current)
-            before, current = current, (x - offset) * current - norm * before
-        return [*found[1:], current]
+MOST_LEVELS_LISTED = 12  # in an error
 
 
 @dataclass(frozen=True)
@@ -60,7 +39,7 @@ class Evaluator:
     """With `strict`, what cannot be computed is an error. Without it, it is NaN."""
 
     chunk: Chunk
-    bases: Mapping[Node, Polynomials]
+    bases: Mapping[Node, Transform]
     strict: bool = True
 
     def stored(self, node: Node) -> Any:
@@ -92,42 +71,45 @@ class Evaluator:
                 label = without_zero_decimals(label)
             same = recoded(labels, {label: 0}) == 0
             return np.where(labels.codes < 0, np.nan, same == (node.kind == "=="))
+        if transform := transform_of(node, self.bases):
+            return self._transformed(transform)[0]
         parts = [self.numbers(part) for part in node.parts]
         with np.errstate(all="ignore"):
-            if node in self.bases:
-                basis = self.bases[node]
-                result = parts[0] - basis.centre - basis.offsets[0]
-                if node.value == "scale":
-                    result *= np.sqrt(basis.norms[0] ** 2 - 1) / (basis.norms[0] * basis.norms[1])
-            elif node.kind in COMPARISONS:
-                result = np.where(
-                    np.isnan(parts[0] + parts[1]), np.nan, _OPERATORS[node.kind](*parts)
-                )
+            if node.kind in COMPARISONS:
+                is_missing = np.isnan(parts[0] + parts[1])
+                result = np.where(is_missing, np.nan, _OPERATORS[node.kind](*parts))
             elif factors := monomial(node):
                 result = multiplied([self.numbers(factor) for factor in factors])
+            elif node.kind == "call":
+                result = ELEMENTWISE[node.value](*parts)
             else:
-                result = (
-                    ELEMENTWISE[node.value] if node.kind == "call" else _OPERATORS[node.kind]
-                )(*parts)
+                result = _OPERATORS[node.kind](*parts)
         return self._defined(node, result, parts)
 
     def columns(self, factor: Node) -> list[Any]:
-        """The one column of a numeric factor, or the several of poly()."""
-        if not calls(factor, "poly"):
-            return [self.stored(factor)]
-        x = self.numbers(factor.parts[0])
+        """The one column of a numeric factor, or the several of a basis."""
+        transform = transform_of(factor, self.bases)
+        return self._transformed(transform) if transform else [self.stored(factor)]
+
+    def argument(self, transform: Transform) -> Any:
+        """Its x, with a value for each row even if that is a constant."""
+        return np.broadcast_to(self.numbers(transform.call.parts[0]), self.chunk.size)
+
+    def _transformed(self, transform: Transform) -> list[Any]:
+        x = self.argument(transform)
         with np.errstate(all="ignore"):
-            if is_raw_poly(factor):
-                found = list(np.multiply.accumulate([x] * degree_of(factor)))
-            else:
-                found = self.bases[factor].values(x)[:-1]
-        return [self._defined(factor, column, [x]) for column in found]
+            columns = transform.columns(x)
+        return [self._defined(transform.call, column, [x]) for column in columns]
 
     def labels(self, factor: Node) -> Labels:
         node = factor.parts[0] if calls(factor, "C") else factor
         if node.kind == "name":
             return as_labels(self.chunk[node.value])
-        return as_labels(np.broadcast_to(self.numbers(node), self.chunk.size))
+        values = np.broadcast_to(self.numbers(node), self.chunk.size)
+        if isinstance(transform := transform_of(node, self.bases), CategoricalTransform):
+            codes = np.nan_to_num(values, nan=-1).astype(np.intp)
+            return Labels(codes, transform.levels, ordered=True)
+        return as_labels(values)
 
     def _is_text(self, node: Node) -> bool:
         return node.kind == "name" and isinstance(self.chunk[node.value], Labels)
@@ -148,7 +130,7 @@ class Evaluator:
                     name=written(factor, quote=False),
                     row=self.chunk.row_number(at),
                     level=labels.levels[labels.codes[at]],
-                    levels=[*list(places)[:12], *(["..."] if len(places) > 12 else [])],
+                    levels=abridged(list(places), MOST_LEVELS_LISTED),
                 )
         return codes
 

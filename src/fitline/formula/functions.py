@@ -1,15 +1,15 @@
 """The closed table of functions, and checking the calls that a formula makes."""
 
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from fitline.formula.polynomials import CenterTransform, PolyTransform, ScaleTransform
 from fitline.formula.syntax import Misplaced, Node
-
-MAX_DEGREE = 30
+from fitline.formula.transform import CategoricalTransform, Transform
 
 ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
     "I": np.positive,
@@ -37,33 +37,37 @@ ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
     "tanh": np.tanh,
     "asinh": np.arcsinh,
 }
-# These learn constants from the training rows.
-LEARNING = ("center", "scale", "poly")
+TRANSFORMS: dict[str, type[Transform]] = {
+    "center": CenterTransform,
+    "scale": ScaleTransform,
+    "poly": PolyTransform,
+}
 _SPELLINGS = {"factor": "C", "as.factor": "C", "centre": "center", "ceil": "ceiling"}
-_KNOWN = (*ELEMENTWISE, *LEARNING, "C")
 
 
 def checked(node: Node, whole_factor: bool = True) -> Node:
-    """An arithmetic expression in its one spelling. Only a whole factor may be C() or poly()."""
+    """An arithmetic expression in its one spelling. Only a whole factor may be C() or a basis."""
     if node.kind in ("dot", ":", "option"):
         raise Misplaced(node.at, "formula.not_arithmetic")
     if node.kind != "call":
         return replace(node, parts=tuple(checked(part, False) for part in node.parts))
     name = _SPELLINGS.get(node.value, node.value.removeprefix("np."))
-    if name not in _KNOWN:
+    known = (*ELEMENTWISE, *TRANSFORMS, "C")
+    if name not in known:
         if name.endswith(("mean", "std", "sd")):
             raise Misplaced(node.at, "formula.use_center")
-        nearest = difflib.get_close_matches(name.lower(), _KNOWN, 3, 0.0)
+        nearest = difflib.get_close_matches(name.lower(), known, n=3, cutoff=0.0)
         raise Misplaced(node.at, "formula.unknown_function", name=name, nearest=nearest)
-    if name in ("C", "poly") and not whole_factor:
+    call = replace(node, value=name)
+    if not whole_factor and (name == "C" or is_whole_factor(call)):
         raise Misplaced(node.at, "formula.whole_factor", name=name)
-    first, rest = checked(node.parts[0], False), node.parts[1:]
-    if name == "poly":
-        rest = _poly_options(node)
-    elif rest and not (name == "C" and len(rest) == 1 and _is_reference(rest[0])):
+    first, options = checked(call.parts[0], False), call.parts[1:]
+    if name in TRANSFORMS:
+        options = TRANSFORMS[name].checked_options(call)
+    elif options and not (name == "C" and len(options) == 1 and _is_reference(options[0])):
         key = "formula.c_usage" if name == "C" else "formula.one_argument"
-        raise Misplaced(rest[0].at, key, name=name)
-    return Node("call", name, (first, *rest), node.at)
+        raise Misplaced(options[0].at, key, name=name)
+    return replace(call, parts=(first, *options))
 
 
 def _is_reference(option: Node) -> bool:
@@ -71,34 +75,35 @@ def _is_reference(option: Node) -> bool:
     return named and option.parts[0].kind in ("text", "number")
 
 
-def _poly_options(call: Node) -> tuple[Node, ...]:
-    degree, raw = "", "false"
-    for place, part in enumerate(call.parts[1:]):
-        key, given = (part.value, part.parts[0]) if part.kind == "option" else ("", part)
-        if given.kind == "number" and (key == "degree" or (not key and place == 0)):
-            degree = given.value
-        elif key == "raw" and given.value.lower() in ("true", "t", "false", "f"):
-            raw = given.value.lower()
-        else:
-            raise Misplaced(part.at, "formula.poly_usage", limit=MAX_DEGREE)
-    if not degree.isdecimal() or not 1 <= float(degree) <= MAX_DEGREE:
-        raise Misplaced(call.at, "formula.poly_usage", limit=MAX_DEGREE)
-    flag = (Node("option", "raw", (Node("text", "True"),)),) if raw[0] == "t" else ()
-    return (Node("number", str(int(float(degree)))), *flag)
-
-
 def calls(node: Node, name: str) -> bool:
     return node.kind == "call" and node.value == name
 
 
-def degree_of(call: Node) -> int:
+def transform_of(node: Node, bases: Mapping[Node, Transform] | None = None) -> Transform | None:
+    """The transform that a node calls, if any, with what `bases` says that it has learned."""
+    if node.kind != "call" or node.value not in TRANSFORMS:
+        return None
+    return (bases or {}).get(node) or TRANSFORMS[node.value].of(node)
+
+
+def to_learn(nodes: list[Node]) -> dict[Node, Transform]:
+    """The calls within these nodes that need the training rows, before they have seen any."""
+    inner = (call for node in nodes for call in node.walk())
+    return {call: own for call in inner if (own := transform_of(call)) and not own.is_learned}
+
+
+def is_whole_factor(node: Node) -> bool:
+    """Whether it calls a transform that is no single number, such as a basis of several columns."""
+    return (
+        node.kind == "call" and node.value in TRANSFORMS and TRANSFORMS[node.value].is_whole_factor
+    )
+
+
+def makes_levels(node: Node) -> bool:
+    """Whether it is categorical whatever its column holds."""
+    return calls(node, "C") or isinstance(transform_of(node), CategoricalTransform)
+
+
+def width_of(factor: Node) -> int:
     """How many columns a numeric factor makes."""
-    return int(call.parts[1].value) if calls(call, "poly") else 1
-
-
-def is_raw_poly(node: Node) -> bool:
-    return calls(node, "poly") and len(node.parts) == 3
-
-
-def learns(node: Node) -> bool:
-    return node.kind == "call" and node.value in LEARNING and not is_raw_poly(node)
+    return transform.width if (transform := transform_of(factor)) else 1

@@ -1,4 +1,4 @@
-"""Learning a design from the training rows: levels, centres and polynomial bases."""
+"""Learning a design from the training rows: its levels, and its transforms' constants."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -10,16 +10,18 @@ import numpy as np
 
 from fitline.errors import FitlineError
 from fitline.formula.design import MAX_COLUMNS, Design
-from fitline.formula.evaluate import Evaluator, Polynomials
-from fitline.formula.functions import calls, degree_of, learns
+from fitline.formula.evaluate import MOST_LEVELS_LISTED, Evaluator
+from fitline.formula.functions import calls, makes_levels, to_learn
 from fitline.formula.syntax import COMPARISONS, Node, written
 from fitline.formula.terms import Formula
+from fitline.formula.transform import Transform
 from fitline.sources.chunk import TRUTHS, Chunk, Days, Labels, is_truth
 from fitline.sources.levels import as_known, merged_order, sorted_levels
 from fitline.sources.source import Source
 
 Result = TypeVar("Result")
 
+ALL_ROWS = 1 << 40  # as a chunk's size: the source's own pieces, uncut
 FEW_LEVELS = 100  # a longer list that is sorted says nothing of a declared order
 
 
@@ -34,7 +36,23 @@ class Pass(Protocol):
 class _Seen(NamedTuple):
     levels: dict[Node, dict[str, bool]]  # whether each level is used, in the order declared
     listings: dict[Node, dict[tuple[str, ...], bool]]  # the pieces' lists, and which are declared
-    sums: dict[Node, Any]
+    measures: list[tuple[Transform, Any]]
+
+    def merge(self, later: "_Seen") -> "_Seen":
+        levels = {}
+        for factor, known in self.levels.items():
+            more = later.levels[factor].items()
+            both = known | {name: used or known.get(name, False) for name, used in more}
+            if len(both) > MAX_COLUMNS and sum(both.values()) > MAX_COLUMNS:
+                term = written(factor, quote=False)
+                raise FitlineError("design.too_wide", limit=MAX_COLUMNS, term=term)
+            levels[factor] = both
+        pairs = zip(self.measures, later.measures, strict=True)
+        return _Seen(
+            levels,
+            {factor: own | later.listings[factor] for factor, own in self.listings.items()},
+            [(transform, transform.merge(own, more)) for (transform, own), (_, more) in pairs],
+        )
 
 
 def column_kinds(chunk: Chunk) -> dict[str, type | None]:
@@ -48,7 +66,7 @@ def column_kinds(chunk: Chunk) -> dict[str, type | None]:
             kinds[name] = Days
         elif isinstance(column, np.ndarray) and column.dtype == bool:
             kinds[name] = bool
-        elif isinstance(column, np.ndarray) and column[0] != column[0] and np.isnan(column).all():
+        elif isinstance(column, np.ndarray) and math.isnan(column[0]) and np.isnan(column).all():
             kinds[name] = None
     return kinds
 
@@ -57,7 +75,7 @@ def known_kinds(source: Source) -> dict[str, type | None]:
     """From the first rows or, if a column is empty there, from the first rows that fill it."""
     kinds = source.peek(column_kinds)
     if None in kinds.values():
-        kinds = source.reduce(1 << 40, column_kinds, _first_known)
+        kinds = source.reduce(ALL_ROWS, column_kinds, _first_known)
     return kinds
 
 
@@ -80,9 +98,10 @@ def with_truths_coded(design: Design, kinds: Mapping[str, type | None]) -> Formu
         return formula
     # Any two levels stand for a categorical's own, so that the coding does not depend on the rows.
     levels = dict.fromkeys(design.levels, TRUTHS)
-    designs = Design(formula, levels), Design(formula, levels | dict.fromkeys(truths, TRUTHS))
-    widths = (np.bincount(d.term_of, minlength=len(formula.terms)) for d in designs)
-    differing = np.flatnonzero(next(widths) != next(widths))
+    as_numbers = Design(formula, levels)
+    as_factors = Design(formula, levels | dict.fromkeys(truths, TRUTHS))
+    widths = partial(np.bincount, minlength=len(formula.terms))
+    differing = np.flatnonzero(widths(as_numbers.term_of) != widths(as_factors.term_of))
     full = {f for number in differing for f in formula.terms[number] if f in truths}
     terms = tuple(
         tuple(Node("call", "C", (f,)) if f in full else f for f in term) for term in formula.terms
@@ -91,38 +110,39 @@ def with_truths_coded(design: Design, kinds: Mapping[str, type | None]) -> Formu
 
 
 def learn(formula: Formula, kinds: Mapping[str, type | None], over: Pass) -> Design:
-    """Makes no pass if there is nothing to learn, and one more for each polynomial degree."""
+    """Makes no pass if there is nothing to learn. All that can be learned at once shares a pass."""
     factors = formula.factors()
     categorical = [
-        f for f in factors if calls(f, "C") or (f.kind == "name" and kinds.get(f.value) is Labels)
+        f for f in factors if makes_levels(f) or (f.kind == "name" and kinds.get(f.value) is Labels)
     ]
-    everything = Node("sum", parts=(*factors, *formula.responses))
-    waiting = list(dict.fromkeys(filter(learns, everything.walk())))
+    waiting = to_learn([*factors, *formula.responses])
     levels: dict[Node, tuple[str, ...]] = {}
-    bases: dict[Node, Polynomials] = {}
+    bases: dict[Node, Transform] = {}
 
-    def ready(nodes: list[Node]) -> list[Node]:
-        return [n for n in nodes if not any(inner in waiting for inner in n.walk()[1:])]
+    def can_evaluate(node: Node) -> bool:
+        return waiting.keys().isdisjoint(node.walk())
 
     while waiting or categorical:
-        labelled, measured = ready(categorical), ready(waiting)
-        seen = over(partial(_look, labelled, measured, bases), _merge)
+        labelled = list(filter(can_evaluate, categorical))
+        measured = [own for call, own in waiting.items() if can_evaluate(call.parts[0])]
+        seen = over(partial(_look, labelled, measured, bases), _Seen.merge)
         for factor in labelled:
             levels[factor] = _levels(factor, seen)
             categorical.remove(factor)
-        for call in measured:
-            bases[call] = _next_step(call, bases.get(call), seen.sums[call])
-            if len(bases[call].norms) > (0 if call.value == "center" else degree_of(call)):
-                waiting.remove(call)
-    dates = frozenset(name for name in everything.names() if kinds.get(name) is Days)
-    return Design(formula, levels, bases, dates)
+        for transform, total in seen.measures:
+            call = transform.call
+            bases[call] = waiting[call] = transform.after_pass(total)
+            if bases[call].is_learned:
+                del waiting[call]
+    names = Node("sum", parts=(*factors, *formula.responses)).names()
+    return Design(formula, levels, bases, frozenset(n for n in names if kinds.get(n) is Days))
 
 
 def with_more_levels(design: Design, over: Pass) -> Design:
     """The design that its own rows and some more would have learned together."""
     if not design.levels:
         return design
-    seen = over(partial(_look, list(design.levels), [], {}), _merge)
+    seen = over(partial(_look, list(design.levels), [], {}), _Seen.merge)
     levels = {}
     for factor, known in design.levels.items():
         listed, old = seen.levels[factor], set(known)
@@ -142,35 +162,18 @@ def with_more_levels(design: Design, over: Pass) -> Design:
 
 
 def _look(
-    labelled: list[Node], measured: list[Node], bases: dict[Node, Polynomials], chunk: Chunk
+    labelled: list[Node], measured: list[Transform], bases: dict[Node, Transform], chunk: Chunk
 ) -> _Seen:
-    values, seen = Evaluator(chunk, bases), _Seen({}, {}, {})
+    values, seen = Evaluator(chunk, bases), _Seen({}, {}, [])
     for factor in labelled:
         codes, names, ordered = values.labels(factor)
         used = np.zeros(len(names), bool)
         used[codes] = True
         seen.levels[factor] = dict(zip(names, used.tolist(), strict=True))
         seen.listings[factor] = {names: ordered} if ordered or len(names) <= FEW_LEVELS else {}
-    for call in measured:
-        x = np.broadcast_to(values.numbers(call.parts[0]), chunk.size)
-        if call in bases:
-            square = bases[call].values(x)[-1] ** 2
-            seen.sums[call] = np.array([square.sum(), (square * (x - bases[call].centre)).sum()])
-        else:
-            seen.sums[call] = np.array([chunk.size, x.sum()])
+    for transform in measured:
+        seen.measures.append((transform, transform.measure(values.argument(transform))))
     return seen
-
-
-def _merge(seen: _Seen, more: _Seen) -> _Seen:
-    levels = {}
-    for factor, known in seen.levels.items():
-        added = {name: used or known.get(name, False) for name, used in more.levels[factor].items()}
-        levels[factor] = known | added
-        if len(levels[factor]) > MAX_COLUMNS and sum(levels[factor].values()) > MAX_COLUMNS:
-            raise FitlineError("design.too_wide", limit=MAX_COLUMNS, term=written(factor, False))
-    sums = {call: total + more.sums[call] for call, total in seen.sums.items()}
-    listings = {factor: own | more.listings[factor] for factor, own in seen.listings.items()}
-    return _Seen(levels, listings, sums)
 
 
 def _levels(factor: Node, seen: _Seen) -> tuple[str, ...]:
@@ -182,22 +185,9 @@ def _levels(factor: Node, seen: _Seen) -> tuple[str, ...]:
 
 def with_reference(factor: Node, names: list[str]) -> tuple[str, ...]:
     """The levels, with the one that C(..., ref=) asks for first."""
-    reference = factor.parts[1].parts[0].value if len(factor.parts) > 1 else names[0]
+    is_asked = calls(factor, "C") and len(factor.parts) > 1
+    reference = factor.parts[1].parts[0].value if is_asked else names[0]
     if reference not in names:
-        name = written(factor.parts[0], quote=False)
-        raise FitlineError("design.no_reference", name=name, level=reference, levels=names[:12])
+        name, listed = written(factor.parts[0], quote=False), names[:MOST_LEVELS_LISTED]
+        raise FitlineError("design.no_reference", name=name, level=reference, levels=listed)
     return (reference, *(name for name in names if name != reference))
-
-
-def _next_step(call: Node, basis: Polynomials | None, sums: Any) -> Polynomials:
-    """One step of Stieltjes' procedure."""
-    square, moment = map(float, sums)
-    if basis is None:
-        return Polynomials(moment / square, (0.0,), (math.sqrt(square),))
-    # What is left of x, or of its next power, must be more than rounding.
-    floor = 1e-10 * basis.norms[1] if len(basis.norms) > 1 else 1e-15 * abs(basis.centre)
-    if not floor < math.sqrt(square) < math.inf:
-        term, name = written(call, quote=False), written(call.parts[0], quote=False)
-        raise FitlineError("design.few_values", term=term, name=name, count=degree_of(call) + 1)
-    offsets, norms = (*basis.offsets, moment / square), (*basis.norms, math.sqrt(square))
-    return Polynomials(basis.centre, offsets, norms)

@@ -10,6 +10,8 @@ from fitline.messages import Message, plain
 
 MAX_LENGTH = 200_000
 MAX_DEPTH = 100
+# An error shows this many characters before and after its place, to fit one line of a terminal.
+SHOWN_BEFORE, SHOWN_AFTER = 50, 25
 
 _NARROW = str.maketrans("～〜＋－−＊×／：（），＾＝＜＞！", "~~+--**/:(),^=<>!")
 _SPECIAL = r"""\s~+\-*/:^(),=<>!`'"“”‘’|%$@&;\[\]{}"""
@@ -21,8 +23,9 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-_POWER = dict.fromkeys(COMPARISONS, 1) | {"+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "^": 6}
-_NEGATION = 5
+_PRECEDENCE = dict.fromkeys(COMPARISONS, 1) | {"+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "^": 6}
+_NEGATION = 5  # so -a^2 is -(a^2), and -a:b is (-a):b
+_IN_OPTION = -1  # the precedence around an option's value, where True needs no quotes
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ class Misplaced(Exception):
         self.at, self.message = at, Message(key, **values)
 
     def marked(self, formula: str, hint: Message | str = "") -> FitlineError:
-        first = max(0, self.at - 50)
+        first = max(0, self.at - SHOWN_BEFORE)
         before = plain(formula[first : self.at])
         indent = sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in before)
         return FitlineError(
@@ -59,12 +62,12 @@ class Misplaced(Exception):
             what=self.message,
             hint=hint,
             place=self.at + 1,
-            line=before + formula[self.at : self.at + 25],
+            line=before + formula[self.at : self.at + SHOWN_AFTER],
             mark=" " * indent + "^",
         )
 
 
-class _Token(NamedTuple):
+class _FormulaToken(NamedTuple):
     kind: str
     text: str
     at: int
@@ -99,7 +102,7 @@ class _Parser:
         self.end = 0
         self.next = self._scan()
 
-    def _scan(self) -> _Token:
+    def _scan(self) -> _FormulaToken:
         found = _TOKEN.match(self.narrow, self.end)
         if found is None or found.lastgroup is None:
             at = len(self.narrow) - len(self.narrow[self.end :].lstrip())
@@ -107,9 +110,9 @@ class _Parser:
             raise Misplaced(at, key, found=self.text[at])
         kind, self.end = found.lastgroup, found.end()
         text = (self.text if kind == "quoted" else self.narrow)[found.start(kind) : self.end]
-        return _Token(kind, "^" if text == "**" else text, found.start(kind))
+        return _FormulaToken(kind, "^" if text == "**" else text, found.start(kind))
 
-    def take(self) -> _Token:
+    def take(self) -> _FormulaToken:
         token, self.next = self.next, self._scan()
         return token
 
@@ -121,16 +124,18 @@ class _Parser:
         else:
             raise Misplaced(self.next.at, "formula.unexpected", found=self.next.text)
 
-    def expression(self, power: int, depth: int) -> Node:
+    def expression(self, above: int, depth: int) -> Node:
+        """As far as its operators have a precedence `above` this."""
         left = self._operand(depth)
-        while _POWER.get(self.next.text, 0) > power:
+        while _PRECEDENCE.get(self.next.text, 0) > above:
             depth += 1
             if self.next.text in "+-":
                 left = self._sum(left, depth)
                 continue
             sign = self.take()
             is_text = sign.text in ("==", "!=") and self.next.text[:1] in tuple("'\"“‘")
-            right = self.expression(_POWER[sign.text] - (sign.text == "^"), depth)
+            # Only ^ groups to the right: a^b^c is a^(b^c).
+            right = self.expression(_PRECEDENCE[sign.text] - (sign.text == "^"), depth)
             if is_text and right.kind == "name":
                 right = Node("text", right.value, at=right.at)
             left = Node(sign.text, parts=(left, right), at=sign.at)
@@ -140,7 +145,7 @@ class _Parser:
         parts = [first]
         while self.next.text in ("+", "-"):
             sign = self.take()
-            part = self.expression(_POWER["+"], depth)
+            part = self.expression(_PRECEDENCE["+"], depth)
             parts.append(part if sign.text == "+" else Node("negative", parts=(part,), at=sign.at))
         return Node("sum", parts=tuple(parts), at=first.at)
 
@@ -197,8 +202,11 @@ def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`" if "'" in name else f"'{name}'"
 
 
-def written(node: Node, quote: bool = True, power: int = 0) -> str:
-    """The tree as text that parses back to it or, without `quote`, as it is shown to readers."""
+def written(node: Node, quote: bool = True, around: int = 0) -> str:
+    """The tree as text that parses back to it or, without `quote`, as it is shown to readers.
+
+    It gets brackets unless its own precedence is above the one `around` it.
+    """
     kind, parts = node.kind, node.parts
     if kind == "name":
         return quoted(node.value) if quote else node.value
@@ -206,23 +214,27 @@ def written(node: Node, quote: bool = True, power: int = 0) -> str:
         return node.value
     if kind == "text":
         mark = "'" if '"' in node.value else '"'
-        return node.value if node.value == "True" and power == -1 else mark + node.value + mark
+        return (
+            node.value
+            if node.value == "True" and around == _IN_OPTION
+            else mark + node.value + mark
+        )
     if kind == "option":
-        return f"{node.value}={written(parts[0], quote, -1)}"
+        return f"{node.value}={written(parts[0], quote, _IN_OPTION)}"
     if kind == "call":
         return f"{node.value}({', '.join(written(part, quote) for part in parts)})"
     if kind == "negative":
         own, text = _NEGATION, "-" + written(parts[0], quote, _NEGATION)
     elif kind == "sum":
-        own, text = _POWER["+"], written(parts[0], quote, _POWER["+"])
+        own, text = _PRECEDENCE["+"], written(parts[0], quote, _PRECEDENCE["+"])
         for part in parts[1:]:
             sign, part = ("-", part.parts[0]) if part.kind == "negative" else ("+", part)
             text += f" {sign} {written(part, quote, own)}"
     else:
-        own, gap = _POWER[kind], "" if kind in "^:" else " "
+        own, gap = _PRECEDENCE[kind], "" if kind in "^:" else " "
         left = written(parts[0], quote, own - (kind != "^"))
         right = written(parts[1], quote, own - (kind == "^"))
         if kind in ("==", "!=") and parts[1].kind == "name" and right.startswith("'"):
             right = f"({right})"  # there, bare quotes would be text and not a column
         text = f"{left}{gap}{kind}{gap}{right}"
-    return f"({text})" if own <= power else text
+    return f"({text})" if own <= around else text

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from fitline.errors import FitlineError
 from fitline.formula.functions import calls, checked
@@ -13,6 +13,13 @@ from fitline.tables.names import find_name
 
 MAX_TERMS = 100_000
 MAX_FACTORS = 12  # in one interaction
+# On the way to MAX_TERMS, an expansion makes terms that are then repeated or removed. These limits
+# on all of them, and on those of one product, keep it from taking hours.
+MAX_TERMS_MADE = 10 * MAX_TERMS
+MAX_TERMS_CROSSED = 5 * MAX_TERMS
+MOST_COLUMNS_LISTED = 20  # in an error
+LEAST_LIKENESS = 0.4  # difflib's ratio, for a column to be offered in place of an unknown name
+MOST_COMPARED = 200  # characters of a name, since difflib's time grows with their square
 
 Term: TypeAlias = tuple[Node, ...]
 _Terms: TypeAlias = dict[frozenset[Node], None]  # an ordered set
@@ -40,6 +47,11 @@ def term_label(term: Term) -> str:
     return ":".join(written(factor, quote=False) for factor in term)
 
 
+def abridged(items: Sequence[Any], most: int) -> list[Any]:
+    """The first few, for a message, and "..." if there are more."""
+    return [*items[:most], "..."] if len(items) > most else list(items)
+
+
 def mentioned(text: str) -> list[str]:
     """The names in a formula, or none if it does not parse: `read_formula` says why."""
     try:
@@ -53,12 +65,13 @@ def resolve(name: str, names: Sequence[str], hint: Message | None = None) -> str
     found = find_name(name, names)
     if found is not None:
         return found
-    nearest = difflib.get_close_matches(name[:200], [n[:200] for n in names], 1, 0.4)
+    starts = [other[:MOST_COMPARED] for other in names]
+    nearest = difflib.get_close_matches(name[:MOST_COMPARED], starts, n=1, cutoff=LEAST_LIKENESS)
     raise FitlineError(
         "formula.unknown_column",
         name=name,
         nearest=Message("formula.nearest", name=quoted(nearest[0])) if nearest else "",
-        names=[*names[:20], *(["..."] if len(names) > 20 else [])],
+        names=abridged(names, MOST_COLUMNS_LISTED),
         hint=hint or "",
     )
 
@@ -75,8 +88,8 @@ def read_formula(
         left, right = (_resolved(side, names, known, hint) for side in parse_formula(text))
         responses = _responses(left)
         used = set(left.names())
-        spread = any(node.kind == "dot" for node in right.walk())
-        others = dot([name for name in names if name not in used]) if spread else []
+        has_dot = any(node.kind == "dot" for node in right.walk())
+        others = dot([name for name in names if name not in used]) if has_dot else []
         expander = _Expander(others, known)
         found = expander.expand(right)
     except Misplaced as fault:
@@ -127,9 +140,8 @@ class _Expander:
 
     def expand(self, node: Node, adding: bool = True) -> _Terms:
         terms = self._expand(node, adding)
-        # Terms that are made only to be repeated or removed count too, or they could take hours.
         self.made += len(terms)
-        if self.made > 10 * MAX_TERMS:
+        if self.made > MAX_TERMS_MADE:
             raise FitlineError("formula.too_many_terms", limit=MAX_TERMS)
         return terms
 
@@ -186,7 +198,7 @@ class _Expander:
 
 
 def _crossed(left: _Terms, right: _Terms) -> _Terms:
-    if len(left) * len(right) > 5 * MAX_TERMS:
+    if len(left) * len(right) > MAX_TERMS_CROSSED:
         raise FitlineError("formula.too_many_terms", limit=MAX_TERMS)
     terms = dict.fromkeys(a | b for a in left for b in right)
     if any(len(term) > MAX_FACTORS for term in terms):

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.formula.design import Design
-from fitline.formula.functions import MAX_DEGREE, calls, degree_of
+from fitline.formula.functions import transform_of, width_of
+from fitline.formula.polynomials import poly_call
 from fitline.formula.syntax import Node, written
 from fitline.formula.terms import Term, term_label
 from fitline.inference.collinearity import families, inflation, near_relation
@@ -119,8 +120,8 @@ def _curvature(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
         advice = Message(
             "findings.try_intercept", formula=better if evidence.has_formula else "intercept=True"
         )
-    elif len(suspects) == 1 and degree_of(suspects[0]) < MAX_DEGREE:
-        advice = _try_polynomial(evidence, suspects[0], curve.degree)
+    elif len(suspects) == 1 and (curved := _more_flexible(suspects[0], curve.degree)):
+        advice = _try_in_place(evidence, suspects[0], curved)
     words = Message("findings.curvature", name=where, p=p_clause(curve.p), advice=advice)
     yield 7 + curve.share, "curvature", words
 
@@ -137,13 +138,18 @@ def _constant_share(solution: Solution) -> float:
     )
 
 
-def _try_polynomial(evidence: Evidence, factor: Node, degree: int) -> Message:
-    inner, formula = factor, evidence.design.formula
-    if calls(factor, "poly"):
-        inner, degree = factor.parts[0], degree_of(factor) + 1
+def _more_flexible(factor: Node, degree: int) -> Node | None:
+    transform = transform_of(factor)
+    if transform and transform.is_whole_factor:
+        return transform.more_flexible()
+    return poly_call(factor, degree)
+
+
+def _try_in_place(evidence: Evidence, factor: Node, curved: Node) -> Message:
     if not evidence.has_formula:
-        return Message("findings.try_powers", name=term_label((inner,)), degree=degree)
-    curved = Node("call", "poly", (inner, Node("number", str(degree))))
+        name = term_label(curved.parts[:1])
+        return Message("findings.try_powers", name=name, degree=width_of(curved))
+    formula = evidence.design.formula
     terms = tuple(tuple(curved if f == factor else f for f in term) for term in formula.terms)
     better = str(replace(formula, terms=terms))
     if len(better) > 160:

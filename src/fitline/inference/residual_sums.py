@@ -10,7 +10,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.formula.design import Design
-from fitline.formula.functions import calls
+from fitline.formula.functions import is_whole_factor
 from fitline.inference.residuals import RowStatistics, add
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
@@ -114,7 +114,7 @@ def curvable_places(design: Design, solution: Solution) -> Ints:
         part.first
         for part in mains
         if part.width == 1
-        and not calls(part.factors[0], "poly")
+        and not is_whole_factor(part.factors[0])
         and all(uses[name] == 1 for name in part.factors[0].names())
     ]
     return np.intersect1d(places, solution.kept).astype(int)

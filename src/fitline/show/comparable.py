@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 
 from fitline.formula.design import Design
-from fitline.formula.functions import calls
 from fitline.formula.syntax import Node
 from fitline.models.groups import GroupSet
 from fitline.models.model import Model
@@ -38,7 +37,7 @@ def _meaning(design: Design, term: tuple[Node, ...]) -> frozenset[object]:
         if choices == design.levels.get(f)
     }
     references = {(f, design.levels[f][0]) for f in factors - in_full if f in design.levels}
-    # A centre does not change the slope of its own column.
-    learned = (f for f in factors if not (f in term and calls(f, "center")))
-    bases = {design.bases[node] for f in learned for node in f.walk() if node in design.bases}
-    return frozenset(references | bases)
+    # A shift, such as centring, does not change the slope of its own column.
+    shifted = {f for f in term if f in design.bases and design.bases[f].is_shift}
+    nodes = (node for factor in factors - shifted for node in factor.walk())
+    return frozenset(references | {design.bases[node] for node in nodes if node in design.bases})

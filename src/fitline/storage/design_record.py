@@ -4,8 +4,7 @@ from typing import Any
 
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
-from fitline.formula.evaluate import Polynomials
-from fitline.formula.functions import calls, checked, degree_of, learns
+from fitline.formula.functions import checked, makes_levels, to_learn
 from fitline.formula.syntax import Misplaced, Node, parse_expression, written
 from fitline.formula.terms import MAX_FACTORS, Formula
 from fitline.storage.record import Damaged, Record
@@ -18,7 +17,7 @@ def design_record(design: Design) -> dict[str, Any]:
         "intercept": formula.intercept,
         "terms": [[written(factor) for factor in term] for term in formula.terms],
         "levels": {written(factor): levels for factor, levels in design.levels.items()},
-        "bases": {written(call): vars(basis) for call, basis in design.bases.items()},
+        "bases": {written(call): basis.to_record() for call, basis in design.bases.items()},
         "dates": sorted(design.dates),
     }
 
@@ -34,23 +33,16 @@ def design_from(record: Record) -> Design:
     for text, names in record["levels"].items():
         factor = _node(text, names)
         levels[factor] = names.texts()
-        names.require(factor in factors and (factor.kind == "name" or calls(factor, "C")))
+        names.require(factor in factors and (factor.kind == "name" or makes_levels(factor)))
         names.require(0 < len(set(levels[factor])) == len(levels[factor]))
-    record["levels"].require(all(factor in levels for factor in factors if calls(factor, "C")))
+    record["levels"].require(all(factor in levels for factor in factors if makes_levels(factor)))
 
-    bases = {}
+    bases, unlearned = {}, to_learn([response, *factors])
     for text, basis in record["bases"].items():
         call = _node(text, basis)
-        basis.require(learns(call))
-        steps = 1 if call.value == "center" else degree_of(call) + 1
-        offsets, norms = (
-            tuple(basis[name].numbers(steps).tolist()) for name in ("offsets", "norms")
-        )
-        basis["norms"].require(min(norms) > 0 and 1 <= norms[0] < 1e10)
-        bases[call] = Polynomials(float(basis["centre"].numbers()), offsets, norms)
-    record["bases"].require(
-        set(bases) == set(filter(learns, Node("sum", parts=(response, *factors)).walk()))
-    )
+        basis.require(call in unlearned)
+        bases[call] = unlearned[call].restored(basis)
+    record["bases"].require(bases.keys() == unlearned.keys())
 
     design = Design(formula, levels, bases, frozenset(record["dates"].texts()))
     try:

@@ -2,13 +2,21 @@
 (() => {
   "use strict";
 
+  const SPLITTER = 2 ** 27 + 1; // Veltkamp's: it cuts a float into halves whose products are exact
+  const MILLISECONDS_A_DAY = 86400000;
+  // A row may miss a relation among the columns by this share of its terms, which is rounding.
+  const RELATION_ROUNDING = 1e-9;
+  // No interval is given if more than this share of its variance is one that the errors cannot see.
+  const UNIDENTIFIED_SHARE = 1e-10;
+  const FLOAT_DIGITS = 15;
+
   // Pairs [high, low] carry twice the digits of a float, so that ill-conditioned fits keep theirs.
   const twoSum = (a, b) => {
     const sum = a + b, part = sum - a;
     return [sum, a - (sum - part) + (b - part)];
   };
   const halves = (a) => {
-    const big = 134217729 * a, high = big - (big - a);
+    const big = SPLITTER * a, high = big - (big - a);
     return [high, a - high];
   };
   const plus = (a, b) => {
@@ -46,6 +54,23 @@
     sin: Math.sin, cos: Math.cos, tan: Math.tan, asin: Math.asin, acos: Math.acos,
     atan: Math.atan, sinh: Math.sinh, cosh: Math.cosh, tanh: Math.tanh, asinh: Math.asinh,
   };
+  // From x and a Transform's calculator_data() to its columns.
+  const TRANSFORMS = {
+    center: (x, { centre, offsets }) => [x - centre - offsets[0]],
+    scale: (x, { centre, offsets, norms }) =>
+      [(x - centre - offsets[0]) * (Math.sqrt(norms[0] ** 2 - 1) / (norms[0] * norms[1]))],
+    powers: (x, { degree }) => Array.from({ length: degree }, (_, j) => x ** (j + 1)),
+    poly(x, { centre, offsets, norms }) {
+      const found = [];
+      let previous = 0, current = 1;
+      offsets.forEach((offset, j) => {
+        found.push((current /= norms[j]));
+        [previous, current] = [current, (x - centre - offset) * current - norms[j] * previous];
+      });
+      return found.slice(1);
+    },
+  };
+  const transformed = (x, transform) => TRANSFORMS[transform.name](x, transform);
   const OPERATORS = {
     "*": (a, b) => a * b, "/": (a, b) => a / b, "^": Math.pow, negative: (a) => -a,
     sum: (...parts) => parts.reduce((a, b) => a + b),
@@ -62,7 +87,7 @@
     }
   }
 
-  const days = (text) => Date.parse(text.length > 10 ? `${text}Z` : text) / 86400000;
+  const days = (text) => Date.parse(text.length > 10 ? `${text}Z` : text) / MILLISECONDS_A_DAY;
   // Whether a value, which is a label or a number, is this level.
   const isLevel = (value, level) => {
     if (typeof value !== "number") return value === level;
@@ -76,35 +101,23 @@
     if (node.parts[1] && node.parts[1].kind === "text")
       return +(isLevel(evaluate(node.parts[0], row, name), node.parts[1].value) === (node.kind === "=="));
     const parts = node.parts.map((part) => evaluate(part, row, name));
-    let value;
-    if (node.basis) {
-      const { centre, offsets, norms } = node.basis;
-      value = parts[0] - centre - offsets[0];
-      if (node.value === "scale") value *= Math.sqrt(norms[0] ** 2 - 1) / (norms[0] * norms[1]);
-    } else {
-      value = (node.kind === "call" ? FUNCTIONS[node.value] : OPERATORS[node.kind])(...parts);
-    }
+    const value = node.transform
+      ? transformed(parts[0], node.transform)[0]
+      : (node.kind === "call" ? FUNCTIONS[node.value] : OPERATORS[node.kind])(...parts);
     if (!Number.isFinite(value)) throw new Refusal("undefined", name);
     return value;
   }
 
-  // A function from a column's choice of level or degree to the factor's value.
+  // A function from a column's choice, as formula_data.py counts it, to the factor's value.
   function factorAt(factor, row) {
-    const value = evaluate(factor.of, row, factor.name);
-    if (factor.levels) {
-      const place = factor.levels.findIndex((level) => isLevel(value, level));
-      if (place < 0) throw new Refusal("unseen_level", factor.name);
-      return (choice) => +(choice === place);
-    }
-    if (!factor.powers) return () => value;
-    if (!factor.basis) return (degree) => value ** degree;
-    const { centre, offsets, norms } = factor.basis, found = [];
-    let before = 0, current = 1;
-    offsets.forEach((offset, j) => {
-      found.push((current /= norms[j]));
-      [before, current] = [current, (value - centre - offset) * current - norms[j] * before];
-    });
-    return (degree) => found[degree];
+    const x = evaluate(factor.of, row, factor.name);
+    const columns = factor.transform ? transformed(x, factor.transform) : [x];
+    if (!factor.levels) return (choice) => columns[Math.max(choice - 1, 0)];
+    // A categorical transform gives a place among the levels that its data lists.
+    const value = factor.transform ? factor.transform.levels[columns[0]] : x;
+    const place = factor.levels.findIndex((level) => isLevel(value, level));
+    if (place < 0) throw new Refusal("unseen_level", factor.name);
+    return (choice) => +(choice === place);
   }
 
   // The row of [1 X y] as it is, and in the fit's basis, with y taken to be its shift.
@@ -129,7 +142,7 @@
       if (!names.every((name) => row.has(name))) continue;
       const own = unpack(leftover), share = unpack(shares);
       const rounding = z.reduce(
-        (sum, pair, i) => sum + Math.abs(raw[i]) * share[i] + 1e-9 * Math.abs(pair[0] * own[i]), 0);
+        (sum, pair, i) => sum + Math.abs(raw[i]) * share[i] + RELATION_ROUNDING * Math.abs(pair[0] * own[i]), 0);
       if (Math.abs(dot(z, own)[0]) > slack + rounding) throw new Refusal("inestimable");
     }
   }
@@ -144,12 +157,12 @@
     if (!Number.isFinite(value)) throw new Refusal("undefined", model.response);
     const found = { value };
     const along = (matrix) => quadratic(z.map((pair) => pair[0]), matrix, model.runs);
-    const isBlind = model.blind && along(model.blind) > 1e-10 * along(model.inverse);
-    if (model.covariance && !isBlind && model.quantiles[level]) {
+    const isUnidentified = model.blind && along(model.blind) > UNIDENTIFIED_SHARE * along(model.inverse);
+    if (model.covariance && !isUnidentified && model.quantiles[level]) {
       const variance = Math.max(along(model.covariance), 0);
-      const reach = model.quantiles[level] * model.unit;
-      found.confidence = reach * Math.sqrt(variance);
-      if (weight > 0) found.prediction = reach * Math.sqrt(variance + model.noise / weight);
+      const multiplier = model.quantiles[level] * model.unit;
+      found.confidence = multiplier * Math.sqrt(variance);
+      if (weight > 0) found.prediction = multiplier * Math.sqrt(variance + model.noise / weight);
     }
     return found;
   }
@@ -187,8 +200,8 @@
   // Enough digits to tell the bounds from the prediction.
   function written(value, half) {
     const ratio = half > 0 ? Math.max(Math.abs(value) / half, 1) : 1;
-    const digits = Math.min(15, Math.max(6, 3 + Math.ceil(Math.log10(ratio))));
-    const isLong = Math.abs(value) >= 10 ** digits && Math.abs(value) < 1e15;
+    const digits = Math.min(FLOAT_DIGITS, Math.max(6, 3 + Math.ceil(Math.log10(ratio))));
+    const isLong = Math.abs(value) >= 10 ** digits && Math.abs(value) < 10 ** FLOAT_DIGITS;
     return isLong ? value.toFixed(0) : String(Number(value.toPrecision(digits)));
   }
 

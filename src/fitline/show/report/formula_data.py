@@ -3,13 +3,25 @@
 from typing import Any
 
 from fitline.formula.design import Design
-from fitline.formula.functions import calls, is_raw_poly
+from fitline.formula.functions import is_whole_factor, transform_of
 from fitline.formula.syntax import Node, written
 from fitline.show.inputs import bare
 
 
+def unknown_to_calculator(design: Design) -> str | None:
+    """The first call that calculator.js cannot compute. With one, the page has no calculator."""
+    for node in Node("sum", parts=tuple(design.formula.factors())).walk():
+        if (transform := transform_of(node, design.bases)) and not transform.calculator_data():
+            return written(node, quote=False)
+    return None
+
+
 def columns_data(design: Design, used: list[int]) -> dict[str, Any]:
-    """Each column as a product of factors: pairs of a factor's place and its level or degree."""
+    """Each column as a product of factors: pairs of a factor's place and a choice.
+
+    The choice is a level's place, or which of a numeric factor's columns, counted from 1. It is 0
+    throughout a product that the library takes without rounding.
+    """
     # A factor that has no column in use must still be defined, and at a level that was seen.
     checked = (f for f in design.formula.factors() if f.kind != "name" or f in design.levels)
     places = {factor: at for at, factor in enumerate(dict.fromkeys(checked))}
@@ -30,15 +42,20 @@ def columns_data(design: Design, used: list[int]) -> dict[str, Any]:
 def _factor(design: Design, factor: Node) -> dict[str, Any]:
     own: dict[str, Any] = {"name": written(factor, quote=False)}
     if factor in design.levels:
-        return own | {"of": _tree(design, bare(factor)), "levels": design.levels[factor]}
-    if not calls(factor, "poly"):
-        return own | {"of": _tree(design, factor)}
-    basis = None if is_raw_poly(factor) else vars(design.bases[factor])
-    return own | {"of": _tree(design, factor.parts[0]), "powers": True, "basis": basis}
+        own["levels"] = design.levels[factor]
+    if is_whole_factor(factor) and (transform := transform_of(factor, design.bases)):
+        return own | {
+            "of": _tree(design, factor.parts[0]),
+            "transform": transform.calculator_data(),
+        }
+    return own | {"of": _tree(design, bare(factor))}
 
 
 def _tree(design: Design, node: Node) -> dict[str, Any]:
     tree: dict[str, Any] = {"kind": node.kind, "value": node.value}
-    if node.parts:
-        tree["parts"] = [_tree(design, part) for part in node.parts]
-    return tree | ({"basis": vars(design.bases[node])} if node in design.bases else {})
+    if transform := transform_of(node, design.bases):
+        return tree | {
+            "parts": [_tree(design, node.parts[0])],
+            "transform": transform.calculator_data(),
+        }
+    return tree | ({"parts": [_tree(design, part) for part in node.parts]} if node.parts else {})
