@@ -31,6 +31,7 @@ INVOLVED = 0.01
 # One exchange of aliased columns is enough, unless the first choice was so ill conditioned that it
 # blurred some of the relations.
 EXCHANGES = 3
+EPS_ALLOWED = 4  # the solver takes a column to be uncertain by this many times its eps
 
 Solver = Callable[[ColumnLayout], list[Solution]]
 
@@ -51,17 +52,17 @@ def with_rank_settled(
         return solutions
     suspects = np.zeros(design.width, bool)
     if has_aliased and first.df_resid < design.width <= SURPLUS_COLUMNS:
-        suspects[:] = (
-            True  # with so few rows, an update may turn an exact dependence into a near one
-        )
+        # With so few rows, an update may turn an exact dependence into a near one.
+        suspects[:] = True
     elif is_close:
         shares = _shares(first, np.full(size, MOST_ROUNDING))
-        suspects[:] = (shares[1:, shares.sum(axis=0) >= 1] >= INVOLVED).any(axis=1)
+        may_be_exact = shares.sum(axis=0) >= 1
+        suspects[:] = (shares[1:, may_be_exact] >= INVOLVED).any(axis=1)
     digits = merged_digits(earlier or {}, digits_in(rows, suspects)) if suspects.any() else {}
     decimal = decimal_eps(design, digits)
     if decimal.any():
         layout = replace(layout, eps=np.maximum(eps, decimal))
-        if (_shares(first, 4 * layout.eps).sum(axis=0) >= 1).any():
+        if (_shares(first, EPS_ALLOWED * layout.eps).sum(axis=0) >= 1).any():
             solutions = run(layout)
     for _ in range(EXCHANGES if design.levels and len(solutions[0].aliased) else 0):
         aliased = _absorbed_first(design, solutions[0])
@@ -78,12 +79,14 @@ def with_rank_settled(
 
 def is_near(closeness: Any) -> Any:
     """Whether a column that float64 tells apart from the others might not be, by its digits."""
-    return closeness * MOST_ROUNDING >= 4 * EPS
+    return closeness * MOST_ROUNDING >= EPS_ALLOWED * EPS
 
 
 def _shares(solution: Solution, rounding: Floats) -> Floats:
-    """For each column of [1 X] and each kept one, the share of what is left of the second that
-    this relative rounding of the first could account for."""
+    """How much of each kept column's residual, on those before it, may be each column's rounding.
+
+    If the residual of column k is Σ b[j] x[j], entry j, k is rounding[j] ‖b[j] x[j]‖ / ‖residual‖.
+    """
     size = len(solution.root)
     return (rounding[:size] * solution.norms[:size])[:, None] * np.abs(solution.root)
 
@@ -102,10 +105,10 @@ def _separate_inputs(design: Design) -> list[str]:
 
     Rounding x moves x, x^2 and x:z together, so it cannot explain a near dependence among them.
     """
-    ways = {frozenset(term).difference(design.levels) for term in design.formula.terms}
+    numeric_parts = {frozenset(term).difference(design.levels) for term in design.formula.terms}
     uses: Counter[str] = Counter()
-    for way in ways:
-        uses.update({name: width_of(factor) for factor in way for name in factor.names()})
+    for factors in numeric_parts:
+        uses.update({name: width_of(factor) for factor in factors for name in factor.names()})
     return [name for name in design.predictors if uses[name] == 1]
 
 
@@ -115,21 +118,22 @@ def decimal_eps(design: Design, digits: Mapping[str, Digits]) -> Floats:
     Whole numbers are exact. So is a short column, unless a long one is cut at the same decimal.
     """
     cut = {name: d for name, d in digits.items() if d.decimals and d.significant < FULL}
-    saved = {d.decimals for d in cut.values() if d.significant >= SAVED_DIGITS}
+    saved_decimals = {d.decimals for d in cut.values() if d.significant >= SAVED_DIGITS}
     rounding = {
         name: min(d.rounding, MOST_ROUNDING)
         for name, d in cut.items()
-        if d.significant >= SAVED_DIGITS or d.decimals in saved
+        if d.significant >= SAVED_DIGITS or d.decimals in saved_decimals
     }
     eps = np.zeros(1 + design.full_width)
     for part in design.parts if rounding else ():
         names = (name for f in part.factors if f not in design.levels for name in f.names())
-        # The solver allows four times each eps.
-        eps[part.first : part.first + part.width] = sum(rounding.get(n, 0.0) for n in names) / 4
+        of_product = sum(rounding.get(name, 0.0) for name in names)
+        eps[part.first : part.first + part.width] = of_product / EPS_ALLOWED
     return eps
 
 
 def _absorbed_first(design: Design, solution: Solution) -> Ints:
+    """The columns to alias, so that a term goes before a categorical that absorbs it."""
     terms = [frozenset[Node](), *map(frozenset, design.formula.terms)]
     owners = np.append(0, design.term_of + 1)
     cells = [math.prod(len(design.levels[f]) for f in t if f in design.levels) for t in terms]

@@ -20,7 +20,8 @@ _COUNTER = re.compile(
 )
 # Text is a name if it differs in more than this share of the rows.
 _DISTINCT_TEXT = 0.7
-_DISTINCT_KEYS = 0.9
+_DISTINCT_KEYS = 0.9  # the same for whole numbers, where a few rows may have been entered twice
+_LEAST_ROWS = 3  # any two values are distinct, so fewer rows show nothing
 
 
 def identifiers(data: Data, names: Sequence[str], head: int | None) -> list[str]:
@@ -53,23 +54,23 @@ def _identifies(name: str, column: Column, is_unnamed: bool, is_first: bool) -> 
     if isinstance(column, Days) or is_truth(column):
         return False
     if isinstance(column, Labels):
-        return not column.ordered and _are_names(
-            column, is_unnamed or bool(_KEY.search(name) or _COUNTER.search(name))
-        )
+        is_named_so = is_unnamed or bool(_KEY.search(name) or _COUNTER.search(name))
+        return not column.ordered and _are_names(column, is_named_so)
     values = np.asarray(column[~np.isnan(column)], np.float64)
-    if len(values) < 3 or (values != np.floor(values)).any():
+    if len(values) < _LEAST_ROWS or (values != np.floor(values)).any():
         return False
     distinct = np.unique(values)
     are_keys = len(distinct) >= _DISTINCT_KEYS * len(values)
     # Rows may have been deleted, or shuffled, since they were numbered.
     mostly_steps = 2 * np.count_nonzero(np.diff(values) == 1) >= len(values)
-    is_shuffled = distinct[0] in (0, 1) and distinct[-1] - distinct[0] + 1 == len(values)
+    starts_count = distinct[0] in (0, 1)
+    is_shuffled = starts_count and distinct[-1] - distinct[0] + 1 == len(values)
     if is_unnamed:
         return bool(are_keys or mostly_steps)
     if _KEY.search(name):
         return are_keys
     if name in ("X", "V1"):
-        return bool(is_first and distinct[0] in (0, 1) and (np.diff(values) == 1).all())
+        return bool(is_first and starts_count and (np.diff(values) == 1).all())
     return bool(_COUNTER.search(name) and are_keys and (mostly_steps or is_shuffled))
 
 
@@ -78,4 +79,5 @@ def _are_names(labels: Labels, is_named_so: bool) -> bool:
     distinct, rows = np.count_nonzero(counts), counts.sum()
     # Mostly numbers is a numeric column with a typo, which the real read will name.
     numbers = sum(bool(re.fullmatch(r"[-+$]?[\d.,]+%?", level)) for level in labels.levels)
-    return bool(distinct > _DISTINCT_TEXT * rows > 2 and (2 * numbers < distinct or is_named_so))
+    is_text = 2 * numbers < distinct or is_named_so
+    return bool(rows >= _LEAST_ROWS and distinct > _DISTINCT_TEXT * rows and is_text)

@@ -22,18 +22,22 @@ _CODE = re.compile(
     r"-?9{2,}(\.9+)?|-?9+[78]|-9\.9+|-[1789]|-?7{3,}|-?8{3,}|-77|-88|-?3276[78]|65535|-?214748364[78]|"
     r"-?1e\+(20|3[0-8])|-?9\.9+e\+\d+|9\.96921e\+36|-?3\.40\d*e\+38"
 )
-MOST_CODES = 3  # in one column
+MOST_CODES = 3  # at each end of one column
+# A code of one digit, such as -1, is an ordinary value of any column that has other negative ones.
+LEAST_LONG_CODE = 10
+# Among other negative values, a code must be as long as -999 and come this often to be no chance.
+LONG_NEGATIVE_CODE, LEAST_REPEATS = -900, 3
 
 
-class _Spread(NamedTuple):
+class _CodeTally(NamedTuple):
     """A column's rows that hold a code, and the range of its other rows."""
 
     codes: Counter[str]
     low: float
     high: float
 
-    def merge(self, other: "_Spread") -> "_Spread":
-        return _Spread(
+    def merge(self, other: "_CodeTally") -> "_CodeTally":
+        return _CodeTally(
             self.codes + other.codes, min(self.low, other.low), max(self.high, other.high)
         )
 
@@ -43,21 +47,14 @@ def missing_codes(rows: Rows, ranges: Mapping[str, tuple[float, float]]) -> tupl
     suspects = tuple(name for name, ends in ranges.items() if any(map(_spelled, ends)))
     if not suspects:
         return ()
-    spreads = rows.scan(partial(_spreads, suspects), lambda a, b: list(map(_Spread.merge, a, b)))
+    tallies = rows.scan(partial(_tallies, suspects), lambda a, b: list(map(_CodeTally.merge, a, b)))
     found = []
-    for name, (codes, low, high) in zip(suspects, spreads, strict=True):
+    for name, (codes, low, high) in zip(suspects, tallies, strict=True):
         for code, count in sorted(codes.items()):
             if _stands_apart(float(code), count, low, high):
-                words = Message(
-                    "reading.missing_code",
-                    name=name,
-                    value=code,
-                    rows=Message(
-                        "reading.some_rows" if count > 1 else "reading.one_row", count=count
-                    ),
-                    low=number(low),
-                    high=number(high),
-                )
+                held = Message("reading.some_rows" if count > 1 else "reading.one_row", count=count)
+                ends = {"low": number(low), "high": number(high)}
+                words = Message("reading.missing_code", name=name, value=code, rows=held, **ends)
                 found.append(Finding("missing_code", words))
     return tuple(found)
 
@@ -67,10 +64,11 @@ def _stands_apart(code: float, count: int, low: float, high: float) -> bool:
     if not low < high:
         return False
     is_far = max(low - code, code - high) > high - low
-    if abs(code) < 10:
+    if abs(code) < LEAST_LONG_CODE:
         return is_far and low >= 0
     # Among incomes of up to a million, -9999 is not far. But no other is negative, or it repeats.
-    return is_far or (code < min(low, 0) and (low >= 0 or (count > 2 and code < -900)))
+    repeats = count >= LEAST_REPEATS and code < LONG_NEGATIVE_CODE
+    return is_far or (code < min(low, 0) and (low >= 0 or repeats))
 
 
 @np.errstate(over="ignore")
@@ -82,17 +80,20 @@ def _spelled(value: float) -> str | None:
     return None
 
 
-def _spreads(names: tuple[str, ...], block: Block) -> list[_Spread]:
-    return [_spread(np.asarray(numbers_in(block.chunk, name), np.float64)) for name in names]
+def _tallies(names: tuple[str, ...], block: Block) -> list[_CodeTally]:
+    return [_tally(np.asarray(numbers_in(block.chunk, name), np.float64)) for name in names]
 
 
-def _spread(values: Floats) -> _Spread:
+def _tally(values: Floats) -> _CodeTally:
     """Codes are peeled from both ends, since -999 and -888 may stand side by side."""
     codes = Counter[str]()
     for end in (np.min, np.max):
         for _ in range(MOST_CODES):
-            if not len(values) or (code := _spelled(value := float(end(values)))) is None:
+            if not len(values):
+                break
+            value = float(end(values))
+            if (code := _spelled(value)) is None:
                 break
             codes[code] = int(np.count_nonzero(values == value))
             values = values[values != value]
-    return _Spread(codes, float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))
+    return _CodeTally(codes, float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))

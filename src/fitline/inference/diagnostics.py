@@ -2,17 +2,26 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.frozen import FrozenDict
 from fitline.inference.distributions import chi2_p, f_p
-from fitline.inference.residual_sums import ResidualSums
+from fitline.inference.residual_sums import ResetSums, ResidualSums
 from fitline.solvers.exact.rank import sweep
 from fitline.solvers.exact.solution import Solution, column_sizes
 
 NAN = math.nan
+# A variance under this share of the mean square, from which it is a difference, is only rounding.
+LEAST_VARIANCE = 1e-12
+# A regressor adds nothing if the others leave under this share of its sum of squares, as with the
+# square of a two-valued column. What is left is a difference of sums, good to no more than this.
+LEAST_NEW_SHARE = 1e-9
+# An added regressor is taken to leave this share of the RSS, so that a perfect one has a finite F.
+LEAST_RSS_SHARE = 1e-14
+OMNIBUS_ROWS = 8  # the fewest for which D'Agostino's transformation of the skew is defined
 
 
 @dataclass(frozen=True)
@@ -43,76 +52,96 @@ class Diagnostics:
         object.__setattr__(self, "squares", FrozenDict(self.squares))
 
 
+class ResetGains(NamedTuple):
+    """The fall in RSS, over sigma², from adding regressors. NaN if they add nothing new."""
+
+    squares: Floats  # of each squarable term alone
+    cubes: Floats
+    fitted: float  # of f² and f³ together, which is Ramsey's RESET
+    fitted_df: int
+
+
 def diagnose(solution: Solution, sums: ResidualSums, names: list[str]) -> Diagnostics:
     n, df = int(solution.moments.n), solution.df_resid
-    m1, m2, m3, m4 = (sums.powers / n).tolist()
-    spread = m2 - m1**2 if m2 - m1**2 > 1e-12 * m2 else NAN
-    skew = (m3 - 3 * m1 * m2 + 2 * m1**3) / spread**1.5
-    kurtosis = (m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4) / spread**2
+    m1, m2, m3, m4 = (sums.powers / n).tolist()  # the moments of e about zero
+    variance = m2 - m1**2 if m2 - m1**2 > LEAST_VARIANCE * m2 else NAN
+    skew = (m3 - 3 * m1 * m2 + 2 * m1**3) / variance**1.5
+    kurtosis = (m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4) / variance**2
     jarque_bera = n / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
-    omnibus = (
-        _skew_z(skew, n) ** 2 + _kurtosis_z(kurtosis, n) ** 2 if n >= 8 and skew == skew else NAN
-    )
+    omnibus = NAN
+    if n >= OMNIBUS_ROWS and not math.isnan(skew):
+        omnibus = _skew_z(skew, n) ** 2 + _kurtosis_z(kurtosis, n) ** 2
 
-    explained, bp_df = _explained_variance(solution, sums)
-    koenker = explained / (m4 - m2**2) if m4 - m2**2 > 1e-12 * m4 else NAN
+    # Both forms divide by Var(e²): Koenker's estimates it, and the original assumes normality.
+    explained, breusch_pagan_df = _explained_variance(solution, sums)
+    koenker = explained / (m4 - m2**2) if m4 - m2**2 > LEAST_VARIANCE * m4 else NAN
     original = explained / (2 * m2**2)
 
-    gains, reset_gain, reset_df = probe_gains(solution, sums)
-    reset = added_f(reset_gain, reset_df, df)
-    tests = [added_f(gain, 1, df) for gain in gains[: len(sums.curvable)].tolist()]
-    press = NAN if sums.exact_rows else sums.press * solution.variance
+    gains = reset_gains(solution, sums.reset)
+    reset = added_f(gains.fitted, gains.fitted_df, df)
+    squares = {}
+    for place, gain in zip(sums.squarable_terms, gains.squares.tolist(), strict=True):
+        if not math.isnan(f := added_f(gain, 1, df)):
+            squares[names[place - 1]] = f, f_p(f, 1, df - 1)
+    press = NAN if sums.full_leverage_rows else sums.press * solution.variance
     return Diagnostics(
-        *(skew, kurtosis, omnibus, chi2_p(omnibus, 2), jarque_bera, chi2_p(jarque_bera, 2)),
-        float(sums.steps.squares / sums.powers[1]),
-        *(koenker, chi2_p(koenker, bp_df), original, chi2_p(original, bp_df), bp_df),
-        *(reset, f_p(reset, reset_df, df - reset_df), reset_df),
-        math.sqrt(press / solution.plain.weight) * solution.y_unit,
-        1 - press / solution.tss if solution.tss else NAN,
-        {
-            names[place - 1]: (f, f_p(f, 1, df - 1))
-            for place, f in zip(sums.curvable, tests, strict=True)
-            if f == f
-        },
+        skew=skew,
+        kurtosis=kurtosis,
+        omnibus=omnibus,
+        omnibus_p=chi2_p(omnibus, 2),
+        jarque_bera=jarque_bera,
+        jarque_bera_p=chi2_p(jarque_bera, 2),
+        durbin_watson=float(sums.order.e_steps / sums.powers[1]),
+        breusch_pagan=koenker,
+        breusch_pagan_p=chi2_p(koenker, breusch_pagan_df),
+        breusch_pagan_original=original,
+        breusch_pagan_original_p=chi2_p(original, breusch_pagan_df),
+        breusch_pagan_df=breusch_pagan_df,
+        reset=reset,
+        reset_p=f_p(reset, gains.fitted_df, df - gains.fitted_df),
+        reset_df=gains.fitted_df,
+        loo_rmse=math.sqrt(press / solution.plain.weight) * solution.y_unit,
+        loo_r2=1 - press / solution.tss if solution.tss else NAN,
+        squares=squares,
     )
 
 
-def probe_gains(solution: Solution, sums: ResidualSums) -> tuple[Floats, float, int]:
-    """The fall in RSS, over sigma², from each square and each cube; from f² and f³, with its df."""
-    along = solution.whiten.T @ sums.probe_cross
-    left = sums.probe_squares - (along * along).sum(axis=0)
-    # The square of a two-valued column adds nothing.
-    left[left <= 1e-9 * sums.probe_squares] = NAN
-    gains = sums.probe_residual**2 / left
-    if np.isnan(left[0]):
-        return gains[2:], gains[1], int(gains[1] == gains[1])
-    shared = (sums.probe_pair - along[:, 0] @ along[:, 1]) / left[0]
-    rest = left[1] - shared**2 * left[0]
-    if not rest > 1e-9 * sums.probe_squares[1]:
-        return gains[2:], gains[0], 1
-    return (
-        gains[2:],
-        gains[0] + (sums.probe_residual[1] - shared * sums.probe_residual[0]) ** 2 / rest,
-        2,
-    )
+def reset_gains(solution: Solution, sums: ResetSums) -> ResetGains:
+    """Adding r gains (rᵀe)² / rᵀMr, where M projects off the model (Frisch, Waugh and Lovell)."""
+    projected = solution.whiten.T @ sums.with_design
+    partial_squares = sums.squares - (projected * projected).sum(axis=0)  # rᵀMr
+    partial_squares[partial_squares <= LEAST_NEW_SHARE * sums.squares] = NAN
+    gains = sums.with_residual**2 / partial_squares
+    squares, cubes = gains[2:].reshape(2, -1)
+    if math.isnan(partial_squares[0]):
+        return ResetGains(squares, cubes, gains[1], 0 if math.isnan(gains[1]) else 1)
+    # f³ comes after f², so it is projected off that too.
+    slope = (sums.fitted_pair - projected[:, 0] @ projected[:, 1]) / partial_squares[0]
+    cube_squares = partial_squares[1] - slope**2 * partial_squares[0]
+    if not cube_squares > LEAST_NEW_SHARE * sums.squares[1]:
+        return ResetGains(squares, cubes, gains[0], 1)
+    cube_gain = (sums.with_residual[1] - slope * sums.with_residual[0]) ** 2 / cube_squares
+    return ResetGains(squares, cubes, gains[0] + cube_gain, 2)
 
 
 def added_f(gain: float, added: int, df: int) -> float:
-    if not added or df <= added or gain != gain:
+    """F for `added` more regressors. In the units of `gain`, the RSS before them is `df`."""
+    if not added or df <= added or math.isnan(gain):
         return NAN
-    return float(gain / added / (max(df - gain, 1e-14 * df) / (df - added)))
+    rss_after = max(df - gain, LEAST_RSS_SHARE * df)
+    return float(gain / added / (rss_after / (df - added)))
 
 
 def _explained_variance(solution: Solution, sums: ResidualSums) -> tuple[float, int]:
-    """The sum of squares that a constant and the predictors explain of e², and its df."""
-    whiten, gram = solution.whiten, sums.unweighted
-    if gram is not solution.moments.gram or not solution.intercept:
+    """What the predictors explain of e² beyond a constant, without weights, and its df."""
+    whiten = solution.whiten
+    if sums.unweighted_gram is not None or not solution.intercept:
+        gram = solution.moments.gram if sums.unweighted_gram is None else sums.unweighted_gram
         sizes = column_sizes(gram)
-        whiten = (
-            sweep(gram / sizes / sizes[:, None], np.union1d([0], solution.kept))[1] / sizes[:, None]
-        )
-    along = (whiten.T @ sums.variance_cross)[1:]
-    return float(along @ along) if len(along) else NAN, len(along)
+        _, whiten = sweep(gram / sizes / sizes[:, None], np.union1d([0], solution.kept))
+        whiten = whiten / sizes[:, None]
+    effects = (whiten.T @ sums.breusch_pagan_cross)[1:]
+    return float(effects @ effects) if len(effects) else NAN, len(effects)
 
 
 def _skew_z(skew: float, n: int) -> float:
@@ -127,16 +156,10 @@ def _kurtosis_z(kurtosis: float, n: int) -> float:
     """Anscombe and Glynn (1983)."""
     variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
     x = (kurtosis - 3 * (n - 1) / (n + 1)) / math.sqrt(variance)
-    skew = (
-        6
-        * (n**2 - 5 * n + 2)
-        / ((n + 7) * (n + 9))
-        * math.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
-    )
+    root = math.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    skew = 6 * (n**2 - 5 * n + 2) / ((n + 7) * (n + 9)) * root  # of the sample kurtosis itself
     a = 6 + 8 / skew * (2 / skew + math.sqrt(1 + 4 / skew**2))
-    below = 1 + x * math.sqrt(2 / (a - 4))
-    return (
-        (1 - 2 / (9 * a) - math.cbrt((1 - 2 / a) / below)) / math.sqrt(2 / (9 * a))
-        if below
-        else NAN
-    )
+    denominator = 1 + x * math.sqrt(2 / (a - 4))
+    if not denominator:
+        return NAN
+    return (1 - 2 / (9 * a) - math.cbrt((1 - 2 / a) / denominator)) / math.sqrt(2 / (9 * a))

@@ -15,28 +15,63 @@ from fitline.formula.design import Design
 from fitline.formula.functions import transform_of, width_of
 from fitline.formula.polynomials import poly_call
 from fitline.formula.syntax import Node, written
-from fitline.formula.terms import Term, term_label
-from fitline.inference.collinearity import families, inflation, near_relation
+from fitline.formula.terms import abridged, term_label
+from fitline.inference.collinearity import families, log_gvif, near_relation
 from fitline.inference.covariance import Covariance
-from fitline.inference.diagnostics import Diagnostics, added_f, probe_gains
+from fitline.inference.diagnostics import LEAST_NEW_SHARE, Diagnostics, added_f, reset_gains
 from fitline.inference.distributions import f_p, t_p
 from fitline.inference.finding import Finding
 from fitline.inference.relations import sum_text
-from fitline.inference.residual_sums import WATCHED, ResidualSums, dense_places
+from fitline.inference.residual_sums import ORDERED_PREDICTORS, ResidualSums, dense_places
 from fitline.inference.residuals import studentized
 from fitline.messages import Message
 from fitline.messages.numbers import number, p_clause, share
 from fitline.solvers.exact.solution import Solution
 
-LEVEL = 0.01
-CURVE_SHARE = 0.01  # of the residual sum of squares
-SPREAD_CHANGE = 0.1  # in the typical residual, for one standard deviation of a gauge
-LAG_CORRELATION = 0.2
-HIGH_VIF = 10.0
-OVERFIT_RATIO = 1.6
-FEW_CLUSTERS = 30
+LEVEL = 0.01  # of one check, shared among the tests that it makes
+MOST_LISTED = 5  # rows or terms in one finding
+LONGEST_FORMULA = 160  # characters; past two lines, only the term to change is shown
 
-Weighed = tuple[float, str, Message]  # how bad, the kind, and the words
+OVERFIT_RATIO = 1.6  # of the leave-one-out RMSE to the fitted one
+HIGH_VIF = 10.0  # for each degree of freedom: the textbook rule
+LARGEST_LOG_VIF = 700  # exp() overflows just past this
+FEW_CLUSTERS = 30  # with fewer, cluster-robust tests reject too often
+
+# Curvature. Each share is of the residual sum of squares.
+POWERS_LEVEL, RESET_LEVEL = 1.5 * LEVEL, LEVEL / 2  # a named predictor is the more useful finding
+CURVE_SHARE = 0.01  # a smaller curve changes no prediction that matters
+CUBE_HANDICAP = 0.6  # a cube must win clearly, since a square is the simpler thing to try
+MOSTLY_CURVE = 0.45  # past this share, the residuals' spread and shape are the curve's
+INTERCEPT_PART = 0.8  # an intercept that gains this much of what the curve does is the plainer cure
+
+# Influence. An outlier matters if it moves the fit, or inflates sigma by this share of the RSS.
+OUTLIER_COOKS_D, OUTLIER_SHARE = 0.1, 0.02
+# A row that moves the fit further needs less evidence: pairs of Cook's D and a level for one row.
+HIGH_COOKS_D = ((1, LEVEL / 2), (10, 2 * LEVEL))
+
+# Autocorrelation.
+LAG_CORRELATION = 0.2  # there, the slope of a trend varies a fifth more than its error says
+LEAST_LAG_DF = 8  # with fewer, the correlation is far from normal
+CLOCK_SHARE = 0.9  # a predictor that moves one way at this share of the rows is a time
+CURVE_PART = 0.6  # of the correlation: a curve with such a share of the RSS accounts for it
+
+# Unequal variance.
+SPREAD_CHANGE = 0.1  # in the typical residual, for one standard deviation of a variance regressor
+SQUARE_HANDICAP = 0.85  # a square must win clearly, since a plain trend is the simpler thing to say
+LEAST_SPREAD_DF = 6  # with fewer, the absolute residuals depend too much on each other
+LEAST_UNEXPLAINED = 1e-15  # of 1 - r², which keeps t finite
+SAME_TEST_DECIMALS = 9  # regressors whose slopes agree this far, as f and a lone x do, are one test
+
+# Normality. These are the usual rules of thumb for a shape that is close enough.
+NORMAL_LEVEL, LARGE_SKEW, LARGE_EXCESS_KURTOSIS = LEVEL / 2, 0.5, 1
+
+
+class _Ranked(NamedTuple):
+    """A finding. Its severity is its kind's rank, raised by the size of the effect."""
+
+    severity: float
+    kind: str
+    message: Message
 
 
 @dataclass(frozen=True)
@@ -57,32 +92,29 @@ def find(evidence: Evidence, lang: str | None) -> list[Finding]:
             found += check(evidence, evidence.sums)
         found += _non_normal(evidence)
         curve = _curve(evidence, evidence.sums)
-        if curve and curve.share > 0.45 and all(kind != "influential_rows" for _, kind, _ in found):
-            # The residuals are mostly the missed curve, so their spread and shape mean nothing yet.
-            found = [item for item in found if item[1] not in ("unequal_variance", "non_normal")]
-    return [Finding(kind, words, lang) for _, kind, words in sorted(found, key=lambda f: -f[0])]
+        has_influence = any(item.kind == "influential_rows" for item in found)
+        if curve and curve.share > MOSTLY_CURVE and not has_influence:
+            found = [item for item in found if item.kind not in ("unequal_variance", "non_normal")]
+    found.sort(key=lambda item: -item.severity)
+    return [Finding(item.kind, item.message, lang) for item in found]
 
 
-def _overfit(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
+def _overfit(evidence: Evidence, sums: ResidualSums) -> Iterator[_Ranked]:
     solution = evidence.solution
-    ratio = math.sqrt(sums.press / solution.df_resid)
-    if ratio >= OVERFIT_RATIO and len(solution.kept) > solution.intercept:
-        fitted = math.sqrt(solution.rss / solution.plain.weight) * solution.y_unit
-        loo_r2 = 1 - ratio**2 * solution.rss / solution.tss
-        several = len(solution.kept) - solution.intercept > 1
-        yield (
-            9,
-            "overfit",
-            Message(
-                "findings.overfit",
-                loo=number(ratio * fitted, 3),
-                fitted=number(fitted, 3),
-                r2=share(loo_r2, 3),
-                rows=int(solution.moments.n),
-                count=len(solution.kept),
-                advice=Message("findings.try_compare" if several else "findings.try_more_rows"),
-            ),
+    ratio = math.sqrt(sums.press / solution.df_resid)  # √(PRESS / RSS)
+    slopes = len(solution.kept) - solution.intercept
+    if ratio >= OVERFIT_RATIO and slopes:
+        rmse = math.sqrt(solution.rss / solution.plain.weight) * solution.y_unit
+        words = Message(
+            "findings.overfit",
+            loo=number(ratio * rmse, 3),
+            fitted=number(rmse, 3),
+            r2=share(1 - ratio**2 * solution.rss / solution.tss, 3),
+            rows=int(solution.moments.n),
+            count=len(solution.kept),
+            advice=Message("findings.try_compare" if slopes > 1 else "findings.try_more_rows"),
         )
+        yield _Ranked(9, "overfit", words)
 
 
 class _Curve(NamedTuple):
@@ -93,20 +125,23 @@ class _Curve(NamedTuple):
 
 
 def _curve(evidence: Evidence, sums: ResidualSums) -> _Curve | None:
-    df, count = evidence.solution.df_resid, len(sums.curvable)
-    gains, reset_gain, _ = probe_gains(evidence.solution, sums)
-    if df > 1 and np.isfinite(gains).any():
-        # A cube must win clearly, since a square is the simpler thing to try.
-        best = int(np.nanargmax(gains * np.repeat([1.0, 0.6], count)))
-        p = f_p(added_f(gains[best], 1, df), 1, df - 1)
-        if p * np.isfinite(gains).sum() < 1.5 * LEVEL and gains[best] >= CURVE_SHARE * df:
-            return _Curve(int(sums.curvable[best % count]), 2 + best // count, p, gains[best] / df)
-    if evidence.diagnostics.reset_p < LEVEL / 2 and reset_gain >= CURVE_SHARE * df:
-        return _Curve(None, 3, evidence.diagnostics.reset_p, reset_gain / df)
+    """The best square or cube of one predictor, by Bonferroni's bound; failing that, RESET."""
+    df, gains = evidence.solution.df_resid, reset_gains(evidence.solution, sums.reset)
+    powers = np.stack([gains.squares, gains.cubes])
+    tests = np.isfinite(powers).sum()
+    if df > 1 and tests:
+        best = int(np.nanargmax(powers * [[1.0], [CUBE_HANDICAP]]))
+        is_cube, term = divmod(best, len(gains.squares))
+        gain = powers[is_cube, term]
+        p = f_p(added_f(gain, 1, df), 1, df - 1)
+        if p * tests < POWERS_LEVEL and gain >= CURVE_SHARE * df:
+            return _Curve(int(sums.squarable_terms[term]), 3 if is_cube else 2, p, gain / df)
+    if evidence.diagnostics.reset_p < RESET_LEVEL and gains.fitted >= CURVE_SHARE * df:
+        return _Curve(None, 3, evidence.diagnostics.reset_p, gains.fitted / df)
     return None
 
 
-def _curvature(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
+def _curvature(evidence: Evidence, sums: ResidualSums) -> Iterator[_Ranked]:
     if (curve := _curve(evidence, sums)) is None:
         return
     design, advice = evidence.design, Message("findings.try_interactions")
@@ -115,7 +150,7 @@ def _curvature(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
     if curve.place is not None:
         where = design.names[curve.place - 1]
         suspects = list(design.formula.terms[design.term_of[curve.place - 1]])
-    if not design.intercept and _constant_share(evidence.solution) > 0.8 * curve.share:
+    if not design.intercept and _constant_share(evidence.solution) > INTERCEPT_PART * curve.share:
         better = str(replace(design.formula, intercept=True))
         advice = Message(
             "findings.try_intercept", formula=better if evidence.has_formula else "intercept=True"
@@ -123,19 +158,17 @@ def _curvature(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
     elif len(suspects) == 1 and (curved := _more_flexible(suspects[0], curve.degree)):
         advice = _try_in_place(evidence, suspects[0], curved)
     words = Message("findings.curvature", name=where, p=p_clause(curve.p), advice=advice)
-    yield 7 + curve.share, "curvature", words
+    yield _Ranked(7 + curve.share, "curvature", words)
 
 
 def _constant_share(solution: Solution) -> float:
-    """The share of the RSS that an intercept would take away."""
+    """The share of the RSS that an intercept would take away: (1ᵀe)² / 1ᵀM1 / RSS."""
     ones = solution.moments.gram[0]
-    along = solution.whiten.T @ ones
-    left = ones[0] - along @ along
-    return (
-        float((ones @ solution.remainder) ** 2 / left / solution.rss)
-        if left > 1e-9 * ones[0]
-        else 0.0
-    )
+    projected = solution.whiten.T @ ones
+    partial_squares = ones[0] - projected @ projected
+    if not partial_squares > LEAST_NEW_SHARE * ones[0]:
+        return 0.0
+    return float((ones @ solution.remainder) ** 2 / partial_squares / solution.rss)
 
 
 def _more_flexible(factor: Node, degree: int) -> Node | None:
@@ -152,137 +185,132 @@ def _try_in_place(evidence: Evidence, factor: Node, curved: Node) -> Message:
     formula = evidence.design.formula
     terms = tuple(tuple(curved if f == factor else f for f in term) for term in formula.terms)
     better = str(replace(formula, terms=terms))
-    if len(better) > 160:
+    if len(better) > LONGEST_FORMULA:
         return Message("findings.try_term", new=written(curved), old=written(factor))
     return Message("findings.try_formula", formula=better)
 
 
-def _influential_rows(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
+def _influential_rows(evidence: Evidence, sums: ResidualSums) -> Iterator[_Ranked]:
     df, n = evidence.solution.df_resid, evidence.solution.moments.n
-    rows, cooks_d, standardized = sums.notable
-    outlying = studentized(standardized, df)
-    p = t_p(outlying, df - 1)
-    # Far from the others and able to move the fit, or so far that it inflates sigma by itself.
-    outlier = (p * n < LEVEL) & ((cooks_d > 0.1) | (standardized**2 > 0.02 * df))
-    chosen = np.flatnonzero(
-        outlier | ((cooks_d > 1) & (p < LEVEL / 2)) | ((cooks_d > 10) & (p < 0.02))
-    )
+    rows, cooks_d, standardized = sums.extremes
+    t = studentized(standardized, df)
+    p = t_p(t, df - 1)
+    matters = (cooks_d > OUTLIER_COOKS_D) | (standardized**2 > OUTLIER_SHARE * df)
+    is_influential = (p * n < LEVEL) & matters
+    for least_d, level in HIGH_COOKS_D:
+        is_influential |= (cooks_d > least_d) & (p < level)
+    chosen = np.flatnonzero(is_influential)
     if len(chosen) and df > 2:
-        chosen = chosen[np.argsort(-cooks_d[chosen])][:5]
+        chosen = chosen[np.argsort(-cooks_d[chosen])][:MOST_LISTED]
         worst = chosen[0]
-        yield (
-            6 + min(cooks_d[worst], 2.5),
-            "influential_rows",
-            Message(
-                "findings.influential_row" if len(chosen) == 1 else "findings.influential_rows",
-                rows=rows[chosen].tolist(),
-                row=int(rows[worst]),
-                d=number(cooks_d[worst], 2),
-                t=number(outlying[worst], 2),
-            ),
+        words = Message(
+            "findings.influential_row" if len(chosen) == 1 else "findings.influential_rows",
+            rows=rows[chosen].tolist(),
+            row=int(rows[worst]),
+            d=number(cooks_d[worst], 2),
+            t=number(t[worst], 2),
         )
+        # A large D outranks any curve, which it may have caused, but never an overfit.
+        yield _Ranked(6 + min(cooks_d[worst], 2.5), "influential_rows", words)
 
 
-def _autocorrelation(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
-    n, steps, watson = evidence.solution.moments.n, sums.steps, evidence.diagnostics.durbin_watson
-    if evidence.covariance.spec.kind in ("hac", "cluster") or evidence.solution.df_resid < 8:
+def _autocorrelation(evidence: Evidence, sums: ResidualSums) -> Iterator[_Ranked]:
+    solution, order, dw = evidence.solution, sums.order, evidence.diagnostics.durbin_watson
+    if evidence.covariance.spec.kind in ("hac", "cluster") or solution.df_resid < LEAST_LAG_DF:
         return
-    lag = 1 - (watson + (steps.first[0] ** 2 + steps.last[0] ** 2) / sums.powers[1]) / 2
-    # Fitting k smooth columns pulls the lag correlation down by as much as k / n.
-    pull = 1 if lag > 0 else len(evidence.solution.kept)
-    p = math.erfc(abs(lag + pull / n) * math.sqrt(n / 2))
-    if abs(lag) < LAG_CORRELATION or p >= LEVEL or (lag + pull / n) * lag < 0:
+    # The lag 1 correlation r, from DW = 2 - 2r - (e[first]² + e[last]²) / Σ e².
+    r = 1 - (dw + (order.first_e**2 + order.last_e**2) / sums.powers[1]) / 2
+    # Without autocorrelation r has variance 1 / n, and k smooth columns bias it by up to -k / n.
+    n = solution.moments.n
+    corrected = r + (1 if r > 0 else len(solution.kept)) / n
+    p = math.erfc(abs(corrected) * math.sqrt(n / 2))
+    if abs(r) < LAG_CORRELATION or p >= LEVEL or corrected * r < 0:
         return
-    against, along = np.minimum(steps.ups, steps.downs), np.maximum(steps.ups, steps.downs)
-    in_order = (against[2:] == 0) & (along[2:] > 0)
-    has_clock = (in_order & (along[2:] > 0.9 * n)).any()
-    sorted_by_y = steps.y_is_sorted and not has_clock
+    if not _is_only_sorted(evidence, sums, r):
+        key = "findings.autocorrelation" if r > 0 else "findings.alternation"
+        words = Message(key, r=number(r, 2), dw=number(dw, 3), p=p_clause(p))
+        yield _Ranked(5 + abs(r), "autocorrelation", words)
+
+
+def _is_only_sorted(evidence: Evidence, sums: ResidualSums, r: float) -> bool:
+    """Whether neighbours are alike because the rows are sorted by y, or by an x that curves."""
+    rises, falls = sums.order.rises[1:], sums.order.falls[1:]
+    is_monotone = (rises > 0) != (falls > 0)
+    is_clock = is_monotone & (rises + falls > CLOCK_SHARE * evidence.solution.moments.n)
+    if sums.order.y_is_sorted and not is_clock.any():
+        return True
     curve = _curve(evidence, sums)
-    ordered = dense_places(evidence.design)[:WATCHED][in_order]
-    # Rows sorted by a predictor that curves look alike too, and the curve is the cause.
-    sorted_by_curve = (
-        curve is not None
-        and curve.share > 0.6 * lag
-        and (curve.place in ordered or (curve.place is None and len(ordered)))
-    )
-    if not sorted_by_y and not sorted_by_curve:
-        key = "findings.autocorrelation" if lag > 0 else "findings.alternation"
-        yield (
-            5 + abs(lag),
-            "autocorrelation",
-            Message(key, r=number(lag, 2), dw=number(watson, 3), p=p_clause(p)),
-        )
+    if curve is None or not curve.share > CURVE_PART * r:
+        return False
+    monotone = dense_places(evidence.design)[:ORDERED_PREDICTORS][is_monotone]
+    return len(monotone) > 0 if curve.place is None else curve.place in monotone
 
 
-def _unequal_variance(evidence: Evidence, sums: ResidualSums) -> Iterator[Weighed]:
-    design, (n, total, squares) = evidence.design, sums.spread
-    gauge, gauge_squares, together = sums.gauge_sums.T
-    gauge_spread, spread = gauge_squares - gauge**2 / n, squares - total**2 / n
-    usable = gauge_spread > 1e-9 * gauge_squares
-    if not usable.any() or spread <= 1e-9 * squares or evidence.solution.df_resid < 6:
+def _unequal_variance(evidence: Evidence, sums: ResidualSums) -> Iterator[_Ranked]:
+    """Glejser's test: the absolute residual a on each variance regressor v, with Bonferroni."""
+    n, a_sum, a_squares, v_sums, v_squares, products = sums.glejser
+    s_vv, s_aa = v_squares - v_sums**2 / n, a_squares - a_sum**2 / n
+    varies = s_vv > LEAST_NEW_SHARE * v_squares
+    if not varies.any() or s_aa <= LEAST_NEW_SHARE * a_squares:
         return
-    slopes = np.where(usable, together - gauge * total / n, 0.0) / np.sqrt(
-        np.where(usable, gauge_spread, 1.0)
-    )
-    # A square must win clearly, since a plain trend is the simpler thing to say.
-    squared = (np.arange(len(slopes)) >= 1) & (np.arange(len(slopes)) < 2 + len(sums.curvable))
-    best = int(np.argmax(np.abs(slopes) * np.where(squared, 0.85, 1.0)))
-    r, change = slopes[best] / math.sqrt(spread), abs(slopes[best]) * math.sqrt(n) / total
-    p = float(t_p(r * math.sqrt((n - 2) / max(1 - r * r, 1e-15)), n - 2))
-    distinct = len(np.unique(np.abs(slopes[usable]).round(9)))
-    if p * distinct >= LEVEL or change < SPREAD_CHANGE:
+    if evidence.solution.df_resid < LEAST_SPREAD_DF:
         return
-    places = np.concatenate([[0, 0], sums.curvable, dense_places(design)])
-    name = design.names[places[best] - 1] if places[best] else Message("findings.fitted_values")
-    shape = "varies" if squared[best] else "grows" if r > 0 else "shrinks"
+    s_va = np.where(varies, products - v_sums * a_sum / n, 0.0)
+    effects = s_va / np.sqrt(np.where(varies, s_vv, 1.0))
+    is_square = np.zeros(len(effects), bool)
+    is_square[1 : 2 + len(sums.squarable_terms)] = True
+    best = int(np.argmax(np.abs(effects) * np.where(is_square, SQUARE_HANDICAP, 1.0)))
+    r = effects[best] / math.sqrt(s_aa)
+    change = abs(effects[best]) * math.sqrt(n) / a_sum  # slope × sd(v) / mean(a)
+    p = float(t_p(r * math.sqrt((n - 2) / max(1 - r * r, LEAST_UNEXPLAINED)), n - 2))
+    tests = len(np.unique(np.abs(effects[varies]).round(SAME_TEST_DECIMALS)))
+    if p * tests >= LEVEL or change < SPREAD_CHANGE:
+        return
+    design = evidence.design
+    place = [None, None, *sums.squarable_terms, *dense_places(design)][best]
+    name = Message("findings.fitted_values") if place is None else design.names[place - 1]
+    shape = "varies" if is_square[best] else "grows" if r > 0 else "shrinks"
     robust = evidence.covariance.spec.kind != "classical"
     advice = Message("findings.already_robust" if robust else "findings.try_robust")
     words = Message(f"findings.spread_{shape}", name=name, p=p_clause(p), advice=advice)
-    yield (2.5 if robust else 4) + min(change, 0.9), "unequal_variance", words
+    yield _Ranked((2.5 if robust else 4) + min(change, 0.9), "unequal_variance", words)
 
 
-def _non_normal(evidence: Evidence) -> Iterator[Weighed]:
+def _non_normal(evidence: Evidence) -> Iterator[_Ranked]:
     tests = evidence.diagnostics
-    if tests.omnibus_p < LEVEL / 2 and (abs(tests.skew) > 0.5 or abs(tests.kurtosis - 3) > 1):
-        skewed = abs(tests.skew) > 0.5 and tests.skew**2 > (tests.kurtosis - 3) / 4
-        shape = "skewed" if skewed else "heavy" if tests.kurtosis > 3 else "flat"
-        yield (
-            1,
-            "non_normal",
-            Message(
-                "findings.non_normal",
-                shape=Message(
-                    f"findings.{shape}",
-                    skew=number(tests.skew, 2),
-                    kurtosis=number(tests.kurtosis, 3),
-                ),
-                p=p_clause(tests.omnibus_p),
-                advice=Message(
-                    "findings.try_box_cox" if skewed and tests.skew > 0 else "findings.try_qq"
-                ),
-            ),
+    skew, excess = tests.skew, tests.kurtosis - 3
+    is_large = abs(skew) > LARGE_SKEW or abs(excess) > LARGE_EXCESS_KURTOSIS
+    if tests.omnibus_p < NORMAL_LEVEL and is_large:
+        is_skewed = abs(skew) > LARGE_SKEW and skew**2 > excess / 4
+        shape = "skewed" if is_skewed else "heavy" if excess > 0 else "flat"
+        described = Message(
+            f"findings.{shape}", skew=number(skew, 2), kurtosis=number(tests.kurtosis, 3)
         )
+        advice = Message("findings.try_box_cox" if is_skewed and skew > 0 else "findings.try_qq")
+        p = p_clause(tests.omnibus_p)
+        words = Message("findings.non_normal", shape=described, p=p, advice=advice)
+        yield _Ranked(1, "non_normal", words)
 
 
-def _collinearity(evidence: Evidence) -> Iterator[Weighed]:
+def _collinearity(evidence: Evidence) -> Iterator[_Ranked]:
     design, solution = evidence.design, evidence.solution
-    terms: tuple[Term, ...] = design.formula.terms
     high = []
     for family in families(design):
-        size, count = inflation(solution, np.flatnonzero(np.isin(design.term_of, family)) + 1)
-        if count and size / count > math.log(HIGH_VIF):
-            high.append((math.exp(min(size / count, 700)), term_label(terms[family[0]])))
+        log_vif, df = log_gvif(solution, np.flatnonzero(np.isin(design.term_of, family)) + 1)
+        if df and log_vif / df > math.log(HIGH_VIF):
+            vif = math.exp(min(log_vif / df, LARGEST_LOG_VIF))
+            high.append((vif, term_label(design.formula.terms[family[0]])))
     words: Message | None = None
     if high:
         high.sort(reverse=True)
-        names = [Message("findings.vif", name=name, vif=number(vif, 3)) for vif, name in high[:5]]
-        words = Message("findings.collinearity", names=names + ["..."] * (len(high) > 5))
-    elif twins := [
-        design.names[at - 1]
-        for at, by in zip(solution.aliased, solution.relations.T, strict=True)
-        if by[1:].any()
+        names = [Message("findings.vif", name=name, vif=number(vif, 3)) for vif, name in high]
+        words = Message("findings.collinearity", names=abridged(names, MOST_LISTED))
+    elif aliased_by_predictors := [
+        design.names[place - 1]
+        for place, relation in zip(solution.aliased, solution.relations.T, strict=True)
+        if relation[1:].any()
     ]:
-        words = Message("findings.aliased", names=twins[:5] + ["..."] * (len(twins) > 5))
+        words = Message("findings.aliased", names=abridged(aliased_by_predictors, MOST_LISTED))
     if near := near_relation(design, solution):
         columns = zip(["", *design.names], near.multipliers.tolist(), strict=True)
         stated = Message(
@@ -293,11 +321,11 @@ def _collinearity(evidence: Evidence) -> Iterator[Weighed]:
         )
         words = Message("findings.both", first=stated, second=words) if words else stated
     if words:
-        yield 3, "collinearity", words
+        yield _Ranked(3, "collinearity", words)
 
 
-def _few_clusters(evidence: Evidence) -> Iterator[Weighed]:
+def _few_clusters(evidence: Evidence) -> Iterator[_Ranked]:
     covariance = evidence.covariance
     if covariance.clusters and (count := min(covariance.clusters)) < FEW_CLUSTERS:
         name = covariance.spec.cluster[covariance.clusters.index(count)]
-        yield 5, "few_clusters", Message("findings.few_clusters", count=count, name=name)
+        yield _Ranked(5, "few_clusters", Message("findings.few_clusters", count=count, name=name))

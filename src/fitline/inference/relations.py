@@ -15,7 +15,9 @@ def sum_text(multipliers: Mapping[str, float], digits: int = 6) -> str:
     parts = []
     for name, b in multipliers.items():
         size = number(abs(b), digits)
-        text = size if not name else name if size == "1" else f"{size} * {name}"
+        text = size
+        if name:
+            text = name if size == "1" else f"{size} * {name}"
         parts.append(f"{'-' if b < 0 else '+'} {text}")
     text = " ".join(parts)
     return f"-{text[2:]}" if text.startswith("-") else text[2:] or "0"
@@ -28,6 +30,7 @@ def absorbing_terms(design: Design, solution: Solution) -> Iterator[tuple[Term, 
         own = set(terms[design.term_of[place - 1]])
         used = [terms[owner] for owner in np.unique(design.term_of[relation[1:] != 0])]
         if all(factor in design.levels and factor not in own for term in used for factor in term):
+            # A margin of another of them goes without saying.
             yield tuple(term for term in used if not any(set(term) < set(t) for t in used))
         else:
             yield ()

@@ -1,8 +1,12 @@
-"""The one pass over the residuals that feeds every residual test and finding."""
+"""The one pass over the residuals that feeds every residual test and finding.
+
+e is the weighted residual over sigma, f the standardised fitted value, Z the design in the
+solution's basis, and W the weights.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import operator
+from collections import Counter
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,111 +15,157 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.formula.design import Design
 from fitline.formula.functions import is_whole_factor
-from fitline.inference.residuals import RowStatistics, add
+from fitline.inference.residuals import RowStatistics
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.rows import Rows
 from fitline.solvers.exact.solution import Solution
 
-NOTABLE = 8
-# Order in the file is followed for y and for this many of the predictors.
-WATCHED = 8
+EXTREME_ROWS = 8  # kept by each measure: a few more than a finding lists
+ORDERED_PREDICTORS = 8  # order in the file is followed for this many, since each costs time
+# y is sorted within groups if it steps forward this many times as often as back, and its steps back
+# are this many times as long. In a series, both kinds of step are about as common and as long.
+FORWARD_STEPS, BACKWARD_LENGTH = 5, 3
+MEAN_ABSOLUTE_NORMAL = math.sqrt(2 / math.pi)
 
 
-class Steps(NamedTuple):
-    """Differences between neighbouring rows, for the residual, y and the watched predictors."""
+class RowOrder(NamedTuple):
+    """What depends on the order of the rows. Each array is for y and the first predictors."""
 
+    first_e: float
+    last_e: float
+    e_steps: float  # Σ (e[i] - e[i - 1])²
+    y_steps: float  # Σ |y[i] - y[i - 1]|
     first: Floats
     last: Floats
-    squares: float  # of the residual's differences
-    travel: float  # the sum of y's absolute differences
-    ups: Ints
-    downs: Ints
+    rises: Ints
+    falls: Ints
 
     @classmethod
-    def of(cls, series: Sequence[Floats]) -> "Steps":
-        change, travel = np.diff(series[0]), float(np.abs(np.diff(series[1])).sum())
-        ends = (np.array([values[at] for values in series]) for at in (0, -1))
-        ups = np.array([np.count_nonzero(values[1:] > values[:-1]) for values in series])
-        downs = np.array([np.count_nonzero(values[1:] < values[:-1]) for values in series])
-        return cls(next(ends), next(ends), float(change @ change), travel, ups, downs)
+    def of(cls, e: Floats, y: Floats, predictors: Floats) -> "RowOrder":
+        steps, series = np.diff(e), [y, *predictors]
+        return cls(
+            first_e=e[0],
+            last_e=e[-1],
+            e_steps=float(steps @ steps),
+            y_steps=float(np.abs(np.diff(y)).sum()),
+            first=np.array([values[0] for values in series]),
+            last=np.array([values[-1] for values in series]),
+            rises=np.array([np.count_nonzero(values[1:] > values[:-1]) for values in series]),
+            falls=np.array([np.count_nonzero(values[1:] < values[:-1]) for values in series]),
+        )
 
-    def merge(self, later: "Steps") -> "Steps":
+    def merge(self, later: "RowOrder") -> "RowOrder":
         step = later.first - self.last
-        return Steps(
-            self.first,
-            later.last,
-            self.squares + later.squares + step[0] ** 2,
-            self.travel + later.travel + abs(step[1]),
-            self.ups + later.ups + (step > 0),
-            self.downs + later.downs + (step < 0),
+        return self._replace(
+            last_e=later.last_e,
+            e_steps=self.e_steps + later.e_steps + (later.first_e - self.last_e) ** 2,
+            y_steps=self.y_steps + later.y_steps + abs(step[0]),
+            last=later.last,
+            rises=self.rises + later.rises + (step > 0),
+            falls=self.falls + later.falls + (step < 0),
         )
 
     @property
     def y_is_sorted(self) -> bool:
         """Throughout or within groups: y moves one way, but for a few long jumps back."""
-        along, against = sorted((self.ups[1], self.downs[1]), reverse=True)
-        net = (self.last[1] - self.first[1]) * (1 if self.ups[1] >= self.downs[1] else -1)
-        forward, back = self.travel + net, self.travel - net
-        return bool(not against or (5 * against <= along and back * along > 3 * forward * against))
+        rises, falls, change = self.rises[0], self.falls[0], self.last[0] - self.first[0]
+        forward, back = max(rises, falls), min(rises, falls)
+        net = change if rises >= falls else -change
+        # Each is twice the distance gone that way.
+        gone_forward, gone_back = self.y_steps + net, self.y_steps - net
+        are_long = gone_back * forward > BACKWARD_LENGTH * gone_forward * back
+        return bool(not back or (FORWARD_STEPS * back <= forward and are_long))
 
 
-class Notable(NamedTuple):
-    """The rows of largest Cook's distance and of largest residual."""
+class ExtremeRows(NamedTuple):
+    """Rows that include those of largest Cook's distance and of largest residual."""
 
     rows: Ints
     cooks_d: Floats
     standardized: Floats
 
-    def best(self) -> "Notable":
+    def trimmed(self) -> "ExtremeRows":
         keep: Any = slice(None)
-        if len(self.rows) > 2 * NOTABLE:
+        if len(self.rows) > 2 * EXTREME_ROWS:
             sizes = (np.nan_to_num(self.cooks_d), np.nan_to_num(np.abs(self.standardized)))
-            keep = np.union1d(*(np.argpartition(size, -NOTABLE)[-NOTABLE:] for size in sizes))
-        return Notable(self.rows[keep], self.cooks_d[keep], self.standardized[keep])
+            largest = (np.argpartition(size, -EXTREME_ROWS)[-EXTREME_ROWS:] for size in sizes)
+            keep = np.union1d(*largest)
+        return ExtremeRows(self.rows[keep], self.cooks_d[keep], self.standardized[keep])
 
-    def merge(self, other: "Notable") -> "Notable":
-        return Notable(*map(np.concatenate, zip(self, other, strict=True)))  # type: ignore[arg-type]
+    def merge(self, other: "ExtremeRows") -> "ExtremeRows":
+        return ExtremeRows(*map(np.concatenate, zip(self, other, strict=True)))  # type: ignore[arg-type]
 
 
-@dataclass(frozen=True)
-class ResidualSums:
-    """e is the weighted residual over sigma, and f the standardised fitted value.
+class ResetSums(NamedTuple):
+    """For adding each RESET regressor r: f², f³, the squarable terms' squares, then their cubes."""
 
-    The probes are f², f³, and the squares and cubes of the curvable predictors. The gauges are
-    f, f², those squares and the dense predictors,
-    along which the spread of e is looked at.
+    with_design: Floats  # ZᵀWr
+    squares: Floats  # rᵀWr
+    fitted_pair: float  # (f²)ᵀWf³
+    with_residual: Floats  # rᵀ√W e
+
+    def merge(self, other: "ResetSums") -> "ResetSums":
+        return ResetSums(*map(operator.add, self, other))
+
+
+class GlejserSums(NamedTuple):
+    """For regressing a = |standardised residual| on each variance regressor v in turn.
+
+    Those are f, f², the squarable terms' squares, and the dense predictors.
     """
 
-    curvable: Ints
-    powers: Floats  # the sums of e, e², e³, e⁴
+    n: int
+    a_sum: float
+    a_squares: float
+    v_sums: Floats
+    v_squares: Floats
+    products: Floats  # Σ v a
+
+    def merge(self, other: "GlejserSums") -> "GlejserSums":
+        return GlejserSums(*map(operator.add, self, other))
+
+
+class ResidualSums(NamedTuple):
+    squarable_terms: Ints  # their places
+    powers: Floats  # Σ e, Σ e², Σ e³, Σ e⁴
     press: float  # the sum of squared leave-one-out errors, over sigma²
-    exact_rows: int  # rows of leverage 1, which no other rows predict
-    steps: Steps
-    notable: Notable
-    probe_cross: Floats  # ZᵀW probes
-    probe_squares: Floats
-    probe_pair: float  # the weighted sum of f² f³
-    probe_residual: Floats
-    variance_cross: Floats  # Zᵀe²
-    unweighted: Floats  # ZᵀZ
-    spread: Floats  # the count, sum and sum of squares of |standardised e|
-    gauge_sums: Floats  # for each gauge: its sum, sum of squares, and sum with |standardised e|
+    full_leverage_rows: int  # which no other rows predict
+    order: RowOrder
+    extremes: ExtremeRows
+    reset: ResetSums
+    glejser: GlejserSums
+    breusch_pagan_cross: Floats  # Zᵀe²
+    unweighted_gram: Floats | None  # ZᵀZ, if weights make it differ from the solution's
+
+    def merge(self, later: "ResidualSums") -> "ResidualSums":
+        gram = self.unweighted_gram
+        return ResidualSums(
+            self.squarable_terms,
+            self.powers + later.powers,
+            self.press + later.press,
+            self.full_leverage_rows + later.full_leverage_rows,
+            self.order.merge(later.order),
+            self.extremes.merge(later.extremes),
+            self.reset.merge(later.reset),
+            self.glejser.merge(later.glejser),
+            self.breusch_pagan_cross + later.breusch_pagan_cross,
+            None if gram is None or later.unweighted_gram is None else gram + later.unweighted_gram,
+        )
 
 
-def curvable_places(design: Design, solution: Solution) -> Ints:
-    """Numeric main effects whose column appears in no other numeric main effect."""
-    mains = [p for p in design.parts if len(p.factors) == 1 and p.factors[0] not in design.levels]
-    uses: dict[str, int] = {}
-    for part in mains:
-        for name in part.factors[0].names():
-            uses[name] = uses.get(name, 0) + 1
+def squarable_places(design: Design, solution: Solution) -> Ints:
+    """Numeric main effects, other than bases, whose inputs are in no other numeric main effect."""
+    mains = [
+        (part.factors[0], part.first)
+        for part in design.parts
+        if len(part.factors) == 1 and part.factors[0] not in design.levels
+    ]
+    uses = Counter(name for factor, _ in mains for name in factor.names())
     places = [
-        part.first
-        for part in mains
-        if part.width == 1
-        and not is_whole_factor(part.factors[0])
-        and all(uses[name] == 1 for name in part.factors[0].names())
+        place
+        for factor, place in mains
+        if not is_whole_factor(factor) and all(uses[name] == 1 for name in factor.names())
     ]
     return np.intersect1d(places, solution.kept).astype(int)
 
@@ -126,58 +176,67 @@ def dense_places(design: Design) -> Ints:
 
 
 def residual_sums(solution: Solution, rows: Rows) -> ResidualSums:
-    curvable, dense = curvable_places(rows.design, solution), dense_places(rows.design)
-    work = partial(_sums, solution, dense, np.searchsorted(dense, curvable))
-    powers, press, exact, steps, notable, *rest = rows.scan(work, add)
-    if rows.selected.selection.weights is None:
-        rest[5] = solution.moments.gram
-    return ResidualSums(curvable, powers, press, exact, steps, notable.best(), *rest)
+    places = dense_places(rows.design), squarable_places(rows.design, solution)
+    sums = rows.scan(partial(_block_sums, solution, *places), ResidualSums.merge)
+    return sums._replace(extremes=sums.extremes.trimmed())
 
 
-def _sums(solution: Solution, dense: Ints, curvable: Ints, block: Block) -> tuple[Any, ...]:
+def _block_sums(solution: Solution, dense: Ints, squarable: Ints, block: Block) -> ResidualSums:
     at, basis, plain = RowStatistics(solution, block), solution.basis, solution.plain
-    e = at.weighted / math.sqrt(solution.variance)
-    square = e * e
+    # x and y are the user's own columns less their shifts, not the basis's mixtures of them.
     shifted = at.matrix
     if len(basis.refined) and basis.refined[0] <= block.design.width:
         shifted = block.matrix(Basis(basis.shift, scale=basis.scale))
     x = shifted.values[:, 1 : 1 + len(dense)].T
     y = block.y / solution.y_unit - basis.shift[-1]
 
-    count = len(curvable)
-    probes = np.empty((2 + 2 * count, block.size))
-    spread = math.sqrt(max(solution.tss - solution.rss, 0.0) / plain.weight) or math.inf
-    centre = plain.gram[0, -1] / plain.weight if solution.intercept else 0.0
-    f = (y - at.residuals - centre) / spread
-    np.multiply(f, f, out=probes[0])
-    np.multiply(probes[0], f, out=probes[1])
-    squares, cubes = probes[2 : 2 + count], probes[2 + count :]
-    sizes = np.sqrt(plain.gram.diagonal()[dense[curvable]] / plain.weight)
-    np.multiply(x if count == len(dense) else x[curvable], 1 / sizes[:, None], out=cubes)
+    fitted_sd = math.sqrt(max(solution.tss - solution.rss, 0.0) / plain.weight) or math.inf
+    fitted_mean = plain.gram[0, -1] / plain.weight if solution.intercept else 0.0
+    f = (y - at.residuals - fitted_mean) / fitted_sd
+    squarable_terms = x if len(squarable) == len(dense) else x[np.searchsorted(dense, squarable)]
+    sizes = np.sqrt(plain.gram.diagonal()[squarable] / plain.weight)
+    reset_regressors = _reset_regressors(f, squarable_terms, sizes)
+    f_squared, squares = reset_regressors[:1], reset_regressors[2 : 2 + len(squarable)]
+
+    e = at.weighted / math.sqrt(solution.variance)
+    e_squared = e * e
+    loo_errors = (e / at.one_minus_leverage)[np.isfinite(at.one_minus_leverage)]
+    weighted = reset_regressors if block.weights is None else reset_regressors * block.weights
+    return ResidualSums(
+        squarable,
+        powers=np.array([e.sum(), e_squared.sum(), e_squared @ e, e_squared @ e_squared]),
+        press=float(loo_errors @ loo_errors),
+        full_leverage_rows=block.size - len(loo_errors),
+        order=RowOrder.of(e, y, x[:ORDERED_PREDICTORS]),
+        extremes=ExtremeRows(block.chunk.row_numbers, at.cooks_d, at.standardized).trimmed(),
+        reset=ResetSums(
+            with_design=at.matrix.cross(weighted.T),
+            squares=np.einsum("ij,ij->i", weighted, reset_regressors),
+            fitted_pair=float(weighted[0] @ reset_regressors[1]),
+            with_residual=reset_regressors @ (e * at.roots),
+        ),
+        glejser=_glejser_sums(at.standardized, [f[None], f_squared, squares, x]),
+        breusch_pagan_cross=at.matrix.cross(e_squared),
+        unweighted_gram=None if block.weights is None else at.matrix.gram(),
+    )
+
+
+def _reset_regressors(f: Floats, terms: Floats, sizes: Floats) -> Floats:
+    """One to a row. Terms are divided by their sizes first, so that no power overflows."""
+    regressors = np.empty((2 + 2 * len(terms), len(f)))
+    np.multiply(f, f, out=regressors[0])
+    np.multiply(regressors[0], f, out=regressors[1])
+    squares, cubes = regressors[2 : 2 + len(terms)], regressors[2 + len(terms) :]
+    np.multiply(terms, 1 / sizes[:, None], out=cubes)
     np.multiply(cubes, cubes, out=squares)
     cubes *= squares
-    weighted = probes if block.weights is None else probes * block.weights
+    return regressors
 
-    free = np.isfinite(at.one_minus_leverage)
-    size = np.nan_to_num(np.abs(at.standardized), nan=math.sqrt(2 / math.pi))
-    against = np.stack([np.ones(block.size), size])
-    gauges = [f[None], probes[:1], squares, x]
-    gauge_sums = np.vstack(
-        [np.column_stack([g @ against.T, np.einsum("ij,ij->i", g, g)]) for g in gauges]
-    )
-    held_out = (e / at.one_minus_leverage)[free]
-    return (
-        np.array([e.sum(), square.sum(), square @ e, square @ square]),
-        float(held_out @ held_out),
-        block.size - len(held_out),
-        Steps.of([e, y, *x[:WATCHED]]),
-        Notable(block.chunk.row_numbers, at.cooks_d, at.standardized).best(),
-        at.matrix.cross(weighted.T),
-        np.einsum("ij,ij->i", weighted, probes),
-        float(weighted[0] @ probes[1]),
-        probes @ (e * at.roots),
-        at.matrix.cross(square),
-        0.0 if block.weights is None else at.matrix.gram(),
-        np.array([block.size, size.sum(), size @ size]),
-        gauge_sums[:, [0, 2, 1]],
-    )
+
+def _glejser_sums(standardized: Floats, variance_regressors: list[Floats]) -> GlejserSums:
+    # A row of leverage 1 has no standardised residual, so it counts as a typical one.
+    a = np.nan_to_num(np.abs(standardized), nan=MEAN_ABSOLUTE_NORMAL)
+    one_and_a = np.stack([np.ones(len(a)), a]).T
+    v_sums, products = np.vstack([v @ one_and_a for v in variance_regressors]).T
+    v_squares = np.concatenate([np.einsum("ij,ij->i", v, v) for v in variance_regressors])
+    return GlejserSums(len(a), a.sum(), a @ a, v_sums, v_squares, products)
