@@ -93,7 +93,8 @@ class Evaluator:
 
     def argument(self, transform: Transform) -> Any:
         """Its x, with a value for each row even if that is a constant."""
-        return np.broadcast_to(self.numbers(transform.call.parts[0]), self.chunk.size)
+        x = self.numbers(transform.call.parts[0])
+        return x if x.ndim else np.full(self.chunk.size, x)
 
     def _transformed(self, transform: Transform) -> list[Any]:
         x = self.argument(transform)
