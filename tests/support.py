@@ -67,7 +67,7 @@ def close(actual, expected, rtol=1e-9, atol=0.0):
 
 def clean_text_column(column, rows, options):
     """A whole String column by the cell rules, with the notes on how it was read."""
-    from fitline.tables.cells import Column, as_days_if_whole
+    from fitline.tables.cells.column import Column, as_days_if_whole
 
     reader = Column(column.name, options)
     return as_days_if_whole(reader.clean(column.alias(""), rows)), reader.notes()

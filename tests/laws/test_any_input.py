@@ -9,8 +9,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from every_kind import KINDS, each_kind, model_of
 from hypothesis import given, settings, strategies as st
-from kinds import KINDS, each_kind, model_of
 from routes import table
 
 from fitline import FitlineError

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from kinds import KINDS, each_kind, model_of
+from every_kind import KINDS, each_kind, model_of
 
 import fitline
 from fitline import FitlineError

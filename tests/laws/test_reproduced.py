@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kinds import KINDS, each_kind, model_of
+from every_kind import KINDS, each_kind, model_of
 from routes import ROUTES, table
 from support import close, run
 

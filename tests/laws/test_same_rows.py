@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from kinds import KINDS, each_kind, model_of
+from every_kind import KINDS, each_kind, model_of
 from routes import ROUTES, each_route, pieces, table
 from support import close
 

@@ -1,7 +1,7 @@
 """Every fit that saves, loads, and then predicts and summarises the same."""
 
 import pytest
-from kinds import KINDS, each_kind, model_of
+from every_kind import KINDS, each_kind, model_of
 from routes import ROUTES, table
 from support import close
 

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from fitline.messages import speaking
-from fitline.tables import delimited
 from fitline.tables.options import ReadOptions
 from fitline.tables.reader import open_table
+from fitline.tables.text import delimited
 
 
 class Read(NamedTuple):

@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 
 from fitline.errors import FitlineError
-from fitline.tables.text import detect_encoding
+from fitline.tables.text.decoding import detect_encoding
 
 WESTERN = ["Größe", "°C", "Höhe", "µg", "m²", "année", "coût", "Länge", "€", "año", "país", "°F"]
 SIMPLIFIED = ["身高", "体重", "年龄", "价格", "面积", "收入", "温度", "销量"]

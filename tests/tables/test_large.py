@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from fitline.errors import FitlineError
-from fitline.tables import parquet
+from fitline.tables.formats import parquet
 from fitline.tables.options import ReadOptions
 from fitline.tables.reader import open_table
 

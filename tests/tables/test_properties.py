@@ -14,7 +14,7 @@ from support import clean_text_column
 
 from fitline.errors import FitlineError
 from fitline.tables.options import ReadOptions
-from fitline.tables.pieces import Parser
+from fitline.tables.text.pieces import Parser
 
 INPUTS = Path(__file__).parent / "inputs"
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)

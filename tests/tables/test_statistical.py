@@ -14,7 +14,7 @@ from support import run
 
 import fitline
 from fitline.errors import FitlineError
-from fitline.tables import statistical
+from fitline.tables.formats import statistical
 
 WRITERS = {
     "dta": pyreadstat.write_dta,

@@ -11,7 +11,7 @@ import openpyxl
 import pytest
 
 from fitline.errors import FitlineError
-from fitline.tables import archive
+from fitline.tables.formats import archive
 
 INPUTS = Path(__file__).parent / "inputs"
 TABLE = [["x", "y"], [1, 2.5], [2, 3.5], [4, 4]]

@@ -24,9 +24,9 @@ from fitline.sources.data import Array, Data, Frame, from_matrix, is_table, numb
 from fitline.sources.opening import as_record, open_data
 from fitline.sources.progress import with_progress
 from fitline.sources.selection import check_weights
+from fitline.tables.cells.style import Style
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
-from fitline.tables.style import Style
 
 
 def open_new(new: Any, inputs: Sequence[str], options: ReadOptions) -> Data:

@@ -34,7 +34,7 @@ from fitline.sources.data import Array, Data
 from fitline.sources.opening import open_data, open_source
 from fitline.sources.selection import HeldGroups, Selection
 from fitline.sources.source import Source
-from fitline.tables.style import CellReading, Style
+from fitline.tables.cells.style import CellReading, Style
 
 _NO_OPTIONS: Spec[Any] = Spec("", {})
 

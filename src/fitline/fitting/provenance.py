@@ -8,7 +8,7 @@ from fitline.formula.design import Design
 from fitline.formula.syntax import written
 from fitline.messages import Message
 from fitline.sources.selection import Tally
-from fitline.tables.style import CellReading
+from fitline.tables.cells.style import CellReading
 
 
 @dataclass(frozen=True)

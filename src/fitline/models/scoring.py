@@ -13,7 +13,7 @@ from fitline.models.model import Model
 from fitline.sources.chunk import Chunk, Column, length, on_host, rows_of
 from fitline.sources.data import Data
 from fitline.sources.selection import find_gaps
-from fitline.tables.style import joined_spellings
+from fitline.tables.cells.style import joined_spellings
 
 
 def score_on(model: Model, new: Any, y: Any, weights: Any, reading: Reading) -> Score:

@@ -13,8 +13,8 @@ import numpy as np
 from fitline.errors import FitlineError
 from fitline.sources.chunk import Chunk, Column, Days, Labels, as_labels, is_truth, length, rows_of
 from fitline.sources.text import counted_labels
+from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, Kind, Style
 from fitline.tables.options import ReadOptions
-from fitline.tables.style import JUDGED_CELLS, UNSETTLED, Kind, Style
 
 # Evidence for a column's style is taken from this many of its cells at most.
 MOST_CELLS = 100 * JUDGED_CELLS
@@ -46,7 +46,7 @@ class Agreement:
         """Refuse a column that began with words, but turned out to be mostly numbers or dates."""
         for name, counts in self.labels.items() if self.pieces > 1 else ():
             if any(map(str.isdigit, "".join(counts))):
-                from fitline.tables.kinds import kind_of
+                from fitline.tables.cells.kinds import kind_of
 
                 if kind_of(counts) in (Kind.NUMBER, Kind.DATE):
                     raise FitlineError(

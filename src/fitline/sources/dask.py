@@ -15,8 +15,8 @@ from fitline.sources.agreement import sampled_cells, settled_style
 from fitline.sources.chunk import Chunk, Column, length, rows_of
 from fitline.sources.data import PREVIEW_ROWS, Data, Frame, in_memory, numbered
 from fitline.sources.source import Source, copied
+from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, Kind, Style
 from fitline.tables.options import ReadOptions
-from fitline.tables.style import JUDGED_CELLS, UNSETTLED, Kind, Style
 
 Result = TypeVar("Result")
 

@@ -16,8 +16,8 @@ from fitline.messages import Message
 from fitline.sources.chunk import Chunk, Column, length, on_host, rows_of
 from fitline.sources.columns import aligned, as_array, from_arrow, is_declared, is_from, to_column
 from fitline.sources.text import TextReader
+from fitline.tables.cells.style import Style
 from fitline.tables.options import ReadOptions
-from fitline.tables.style import Style
 
 
 class Data:

@@ -19,10 +19,10 @@ from fitline.sources.columns import from_polars
 from fitline.sources.data import PREVIEW_ROWS
 from fitline.sources.levels import without_zero_decimals
 from fitline.sources.streams import Stream
+from fitline.tables.cells.style import UNSETTLED, Kind, Style
 from fitline.tables.forks import check_polars_runs
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
-from fitline.tables.style import UNSETTLED, Kind, Style
 
 if TYPE_CHECKING:
     import polars as pl

@@ -12,10 +12,10 @@ from fitline.sources.agreement import Agreement, sampled_cells, settled_style
 from fitline.sources.chunk import Chunk
 from fitline.sources.data import PREVIEW_ROWS, Data, Frame, is_table
 from fitline.sources.text import TextReader
+from fitline.tables.cells.style import Style
 from fitline.tables.forks import check_polars_runs
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
-from fitline.tables.style import Style
 
 LAZY_ROWS = 100_000
 

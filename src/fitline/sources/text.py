@@ -12,9 +12,9 @@ from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.sources.chunk import TRUTHS, Column, Days, Labels, as_labels, is_truth, relabelled
 from fitline.sources.columns import from_polars
+from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, Kind, Style, joined_spellings
 from fitline.tables.forks import check_polars_runs
 from fitline.tables.options import ReadOptions
-from fitline.tables.style import JUDGED_CELLS, UNSETTLED, Kind, Style, joined_spellings
 
 if TYPE_CHECKING:
     from fitline.tables import cells
@@ -132,6 +132,6 @@ def _kind_of(labels: Labels, listed: tuple[str, ...]) -> Kind | None:
         return Kind.TRUTH
     if not any(map(_DIGIT.search, labels.levels)):
         return Kind.LABEL
-    from fitline.tables.kinds import kind_of
+    from fitline.tables.cells.kinds import kind_of
 
     return kind_of(counted_labels(labels), listed) or Kind.LABEL

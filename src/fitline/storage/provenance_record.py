@@ -10,8 +10,8 @@ from fitline.formula.design import Design
 from fitline.messages import LANGUAGES
 from fitline.sources.selection import Tally
 from fitline.storage.record import Record
+from fitline.tables.cells.style import CellReading, Kind, Style
 from fitline.tables.options import DATE_ORDERS
-from fitline.tables.style import CellReading, Kind, Style
 
 _MARKS = (".", ",")
 

@@ -11,23 +11,23 @@ import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.body import Body
-from fitline.tables.cells import Column
-from fitline.tables.clock import as_duration
+from fitline.tables.cells.clock import as_duration
+from fitline.tables.cells.column import Column
+from fitline.tables.cells.numbers import Habits
+from fitline.tables.cells.style import Kind
 from fitline.tables.copied import Copied, distinct
-from fitline.tables.delimited import Delimited
-from fitline.tables.formats import format_of
+from fitline.tables.formats.parquet import ParquetTable
+from fitline.tables.formats.signatures import format_of
+from fitline.tables.formats.statistical import StatisticalTable
+from fitline.tables.formats.workbook import Sheet, open_sheet
+from fitline.tables.formats.zipped import is_workbook, table_in
 from fitline.tables.grid import Block, Grid, Layout, RowList
-from fitline.tables.header import find_layout
-from fitline.tables.numbers import Habits
+from fitline.tables.layout.body import Body
+from fitline.tables.layout.header import find_layout
 from fitline.tables.options import ReadOptions
-from fitline.tables.parquet import ParquetTable
 from fitline.tables.source import Source
-from fitline.tables.statistical import StatisticalTable
-from fitline.tables.style import Kind
 from fitline.tables.table import Batch, Raw, Table
-from fitline.tables.workbook import Sheet, open_sheet
-from fitline.tables.zipped import is_workbook, table_in
+from fitline.tables.text.delimited import Delimited
 
 __all__ = ["Batch", "Table", "open_table"]
 

@@ -14,13 +14,13 @@ import polars as pl
 from fitline.arrays import Ints
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.cells import Column, as_days_if_whole
+from fitline.tables.cells.column import Column, as_days_if_whole
+from fitline.tables.cells.numbers import Habits
+from fitline.tables.cells.style import UNSETTLED, Kind, Style
 from fitline.tables.copied import Copied
-from fitline.tables.numbers import Habits
 from fitline.tables.options import ReadOptions
 from fitline.tables.source import Source
 from fitline.tables.spelling import STORED_POINT, UNSAVED
-from fitline.tables.style import UNSETTLED, Kind, Style
 from fitline.threads import in_threads
 
 # Codes such as 007, +8613800138000 or an 18-digit identity number, which a float would change.

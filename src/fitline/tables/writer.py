@@ -15,7 +15,7 @@ import polars as pl
 from fitline.atomic import atomic_path
 from fitline.errors import FitlineError
 from fitline.messages import plain
-from fitline.tables.clock import as_clock_text
+from fitline.tables.cells.clock import as_clock_text
 from fitline.tables.copied import Copied, as_frame
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_TEXT = 1_048_576, 16_384, 32_767

@@ -31,7 +31,7 @@ from fitline.solvers.exact.least_squares import SURPLUS_COLUMNS
 from fitline.solvers.exact.solution import Solution
 from fitline.sources.data import numbered
 from fitline.sources.selection import Tally
-from fitline.tables.style import joined_spellings
+from fitline.tables.cells.style import joined_spellings
 
 
 class MoreRows(NamedTuple):

@@ -1,0 +1,1 @@
+"""What the text of a column holds: numbers, dates, truth values or labels."""

@@ -1,0 +1,1 @@
+"""Workbooks, Parquet, statistical packages' files and archives."""
