@@ -8,6 +8,10 @@ import fitline
 from benchmarks.harness import race, regression, row, slopes
 
 
+def values(by_term):
+    return np.array(list(by_term.values()))
+
+
 def _libraries():
     if find_spec("cupy"):
         import cupy
@@ -32,10 +36,10 @@ def agreement():
             here = fitline.ols(x, y, weights=weights)
             there = fitline.ols(put(x), put(y), weights=None if weights is None else put(weights))
             gap = max(
-                np.abs(there.estimates - here.estimates)
-                / np.maximum(abs(here.estimates), here.errors)
+                np.abs(values(there.coef) - values(here.coef))
+                / np.maximum(abs(values(here.coef)), values(here.se))
             )
-            gap = max(gap, *np.abs(there.errors / here.errors - 1))
+            gap = max(gap, *np.abs(values(there.se) / values(here.se) - 1))
             np.testing.assert_allclose(there.predict(put(x[:50])), here.predict(x[:50]), 1e-6)
             np.testing.assert_allclose(there.diagnostics.reset, here.diagnostics.reset, 1e-5)
             row(
@@ -45,7 +49,7 @@ def agreement():
             )
         x, y = regression(200_000, 12)
         np.testing.assert_allclose(
-            fitline.lasso(put(x), put(y)).estimates, fitline.lasso(x, y).estimates, 1e-8
+            values(fitline.lasso(put(x), put(y)).coef), values(fitline.lasso(x, y).coef), 1e-8
         )
 
 

@@ -38,6 +38,10 @@ cat(format(c(min(times), min(fit$cvm), fit$lambda.min, coef(fit, "lambda.min")[-
 """
 
 
+def slopes_of(fit):
+    return np.array(list(fit.coef.values()))[1:]
+
+
 def problem(n, p):
     """Standardised columns that all correlate by 0.5, of which up to 20 matter."""
     rng = np.random.default_rng(0)
@@ -103,7 +107,7 @@ def _lasso(n, p, target):
 
     def ours():
         fit = fitline.lasso(x, y, alpha=alphas)
-        return fit.tuning.mse.min(), fit.alpha, fit.line.slopes
+        return fit.tuning.mse.min(), fit.alpha, slopes_of(fit)
 
     own, answer = seconds(ours)
     peers = {"scikit-learn": seconds(lambda: scikit_learn(x, y, fold, alphas))}
@@ -152,8 +156,8 @@ def ridge():
     alphas = fitline.ridge(x, y).path.alphas[:100]
     peer = {"RidgeCV": lambda: linear_model.RidgeCV(alphas).fit(x, y).coef_}
     work = "ridge, 200,000 x 100"
-    race(work, lambda: fitline.ridge(x, y).line.slopes, peer, 20, rtol=1e-2)
-    race(f"{work}, leaving one out", lambda: fitline.ridge(x, y, folds="loo").line.slopes, peer)
+    race(work, lambda: slopes_of(fitline.ridge(x, y)), peer, 20, rtol=1e-2)
+    race(f"{work}, leaving one out", lambda: slopes_of(fitline.ridge(x, y, folds="loo")), peer)
 
 
 def compare():
@@ -189,7 +193,7 @@ def estimators():
         race(
             f"{type(model).__name__}, 200,000 x 100",
             lambda model=model: model.fit(x, y).coef_,
-            {"the native call": lambda native=native: native().line.slopes},
+            {"the native call": lambda native=native: slopes_of(native())},
             0.77,
             rtol=1e-2,
         )

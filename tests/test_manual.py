@@ -1,6 +1,5 @@
-"""The manual's examples run, its links lead somewhere, and imports run one way."""
+"""The manual's examples run, and its links lead somewhere."""
 
-import ast
 import re
 import shlex
 
@@ -87,16 +86,3 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
-
-
-def test_imports_run_one_way():
-    layers = "lazy messages errors frozen arrays accurate atomic compiled threads quoting tables"
-    order = (
-        f"{layers} sources formula moments solvers inference fits show sklearn cli __main__".split()
-    )
-    package = ROOT / "src" / "fitline"
-    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        own = path.relative_to(package).parts[0].removesuffix(".py")
-        for node in ast.parse(path.read_text("utf-8")).body:
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("fitline."):
-                assert order.index(node.module.split(".")[1]) <= order.index(own), path

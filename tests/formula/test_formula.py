@@ -11,6 +11,7 @@ from support import close
 
 from fitline import FitlineError, ols
 from fitline.formula.syntax import Misplaced, Node, parse_expression, written
+from fitline.results.result import analysis_of
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame({name: RNG.uniform(1, 3, 300) for name in "yabc"})
@@ -54,7 +55,7 @@ def test_terms(formula, terms):
 def test_coding_is_full_rank_and_spans_what_formulaic_does(terms, intercept):
     formula = f"y ~ {int(intercept)} + " + " + ".join(":".join(sorted(term)) for term in terms)
     fit, matrix = ols(formula, DATA), formulaic.model_matrix(formula, DATA).rhs.to_numpy(float)
-    assert len(fit.coef) == fit.rank == np.linalg.matrix_rank(matrix)
+    assert len(fit.coef) == analysis_of(fit).rank == np.linalg.matrix_rank(matrix)
     close(fit.fitted, matrix @ np.linalg.lstsq(matrix, DATA.y)[0])
 
 

@@ -12,6 +12,7 @@ from fitline import FitlineError, ols
 from fitline.formula.functions import TRANSFORMS
 from fitline.formula.syntax import Misplaced
 from fitline.formula.transform import CategoricalTransform, Transform
+from fitline.results.result import analysis_of
 from fitline.show.report.formula_data import unknown_to_calculator
 from fitline.storage.design_record import design_from, design_record
 from fitline.storage.record import Damaged, Record, strict
@@ -161,7 +162,7 @@ def test_its_calls_are_checked(right, message):
 
 
 def test_its_part_of_a_model_file_is_checked():
-    saved = strict(design_record(ols("y ~ unit(x)", table(60, seed=0)).design))
+    saved = strict(design_record(analysis_of(ols("y ~ unit(x)", table(60, seed=0))).design))
     saved["bases"]["unit(x)"]["ends"].reverse()
     with pytest.raises(Damaged, match=r"bases/unit\(x\)/ends"):
         design_from(Record(saved))
@@ -184,4 +185,6 @@ def test_a_basis_is_not_offered_a_polynomial_of_itself():
     ],
 )
 def test_the_calculator_knows_what_it_cannot_compute(right, unknown):
-    assert unknown_to_calculator(ols(f"y ~ {right}", table(60, seed=0)).design) == unknown
+    assert (
+        unknown_to_calculator(analysis_of(ols(f"y ~ {right}", table(60, seed=0))).design) == unknown
+    )

@@ -9,6 +9,7 @@ import pytest
 from support import close
 
 from fitline import load, ols
+from fitline.results.result import analysis_of
 
 
 def panel():
@@ -62,7 +63,7 @@ def test_nested_effects_are_left_out_of_k(terms, cluster, se, k, pieces):
     data = panel() if pieces == 1 else in_pieces(panel(), pieces)
     fit = ols(f"y ~ {terms}", data, cluster=cluster)
     close(fit.se["x"], se, rtol=1e-9)
-    assert fit.rank - fit.covariance.nested == k
+    assert analysis_of(fit).rank - analysis_of(fit).covariance.nested == k
 
 
 def test_nesting_with_weights_by_group_and_on_dask():
@@ -79,9 +80,14 @@ def test_one_row_in_another_cluster_ends_the_nesting_even_in_a_piece_of_its_own(
     data = panel()
     moved = data[:1].assign(state=(data.state[0] + 1) % 12)
     for rows in (pd.concat([data, moved]), [data, moved], [moved, data]):
-        assert ols("y ~ x + C(city)", rows, cluster="state").covariance.nested == 0
+        assert analysis_of(ols("y ~ x + C(city)", rows, cluster="state")).covariance.nested == 0
     weightless = pd.concat([data, moved.assign(w=0.0)])
-    assert ols("y ~ x + C(city)", weightless, cluster="state", weights="w").covariance.nested == 47
+    assert (
+        analysis_of(
+            ols("y ~ x + C(city)", weightless, cluster="state", weights="w")
+        ).covariance.nested
+        == 47
+    )
 
 
 @pytest.mark.parametrize("cluster", ["city", ["city", "year"], "coast"])
@@ -116,7 +122,7 @@ def test_sparse_scores_in_pieces_give_what_dense_ones_do(options):
     sparse = ols("y ~ x * C(level)", in_pieces(data, 6), weights="w", **options)
     table = pd.DataFrame(np.c_[data.x, dummies, dummies * data[["x"]].to_numpy()]).add_prefix("v")
     dense = ols(f"y ~ {' + '.join(table)}", data.join(table), weights="w", **options)
-    assert len(sparse.design.sparse) == 2
+    assert len(analysis_of(sparse).design.sparse) == 2
     close(sparse.cov(), dense.cov(), rtol=1e-7, atol=1e-11)
 
 

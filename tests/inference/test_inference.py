@@ -9,6 +9,7 @@ from support import close
 
 import fitline
 from fitline import FitlineError, ols
+from fitline.results.result import analysis_of
 
 N = 60_000  # several tiles, so that their merges are tested too
 
@@ -56,7 +57,7 @@ def test_sparse_levels_give_what_dummies_do(options):
     dummies = pd.get_dummies(data.level, prefix="d", dtype=float).iloc[:, 1:]
     sparse = ols("y ~ a + C(level)", data, weights="w", **options)
     dense = ols(f"y ~ a + {' + '.join(dummies)}", data.join(dummies), weights="w", **options)
-    assert sparse.design.sparse
+    assert analysis_of(sparse).design.sparse
     close(sparse.se, dense.se, 1e-8)
     close(sparse.influence().to_numpy(), dense.influence().to_numpy(), 1e-7)
     close(

@@ -8,6 +8,7 @@ from every_kind import KINDS, each_kind, model_of
 
 import fitline
 from fitline import FitlineError
+from fitline.results.result import analysis_of
 
 ROWS = 40_000  # too many to be copied
 
@@ -35,7 +36,7 @@ LATE = {
     "residuals": lambda fit, _: fit.residuals,
     "train": lambda fit, _: fit.train,
     "summary": lambda fit, _: fit.summary(),
-    "intervals": lambda fit, _: fit.ranges,
+    "intervals": lambda fit, _: analysis_of(fit).ranges,
     "save": lambda fit, folder: fit.save(folder / "model.json"),
     "plot": lambda fit, _: fit.plot("residuals"),
     "explain": lambda fit, _: fit.explain(),
@@ -99,7 +100,15 @@ def test_a_fit_cannot_be_changed(kind):
 
     def state():
         path = fit.path.table().to_dicts() if hasattr(fit, "path") else None
-        return repr((fit.to_dict(), fit.summary(), fit.predict(data).tolist(), fit.ranges, path))
+        return repr(
+            (
+                fit.to_dict(),
+                fit.summary(),
+                fit.predict(data).tolist(),
+                analysis_of(fit).ranges,
+                path,
+            )
+        )
 
     before = state()
     for name in dir(fit):

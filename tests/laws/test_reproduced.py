@@ -20,7 +20,7 @@ from fitline.quoting import command_line
 @pytest.fixture(autouse=True)
 def _quick_reports(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fitline.show.report.pictures.planned", lambda *arguments: [])
+    monkeypatch.setattr("fitline.show.report.pictures.drawn", lambda *arguments: [])
 
 
 def recipe(result, path="report.html", **options):

@@ -8,7 +8,7 @@ import re
 from decimal import Decimal
 from functools import cache, partial
 
-import kinds
+import every_kind as kinds
 import numpy as np
 import pytest
 from matplotlib.text import Text
@@ -16,7 +16,7 @@ from support import close, view
 
 import fitline
 from fitline.messages import speaking
-from fitline.show.report import answer
+from fitline.results.result import analysis_of
 
 
 def _two_responses(formula, data, **options):
@@ -90,7 +90,7 @@ def assert_shows(text, values):
 
 def said(result, level=0.95, lang="en"):
     with speaking(lang):
-        return answer.sentences(result, level)
+        return view(result).answer(level)
 
 
 # Each formula's terms, with the words that name one, and the change in its column that they mean.
@@ -121,7 +121,7 @@ def test_an_effect_is_the_tables_row(kind, formula):
             assert bool(re.search("lower|减少", sentence)) == (value < 0)
             assert bool(re.search("cannot rule out|不足以排除", sentence)) == (low < 0 < high)
             checked += 1
-    assert checked or not single(result).line.slopes.any()
+    assert checked or not analysis_of(single(result)).line.slopes.any()
 
 
 @every_kind
@@ -143,7 +143,7 @@ def test_the_scores_in_the_answer(kind):
         if hasattr(result, "f_p"):
             found["F test"] = [result.f_p]
         if hasattr(result, "alpha"):
-            kept = [result.used, 3] if result.used < 3 else []
+            kept = [analysis_of(result).used, 3] if analysis_of(result).used < 3 else []
             found["penalty of"] = [result.alpha, *kept]
     # The two languages say the same things in the same order.
     both = list(zip(said(result), said(result, lang="zh"), strict=True))
@@ -207,7 +207,7 @@ def test_the_scores_over_the_actual_values(kind):
     for formula in ("y ~ x + noise + g", "y ~ 0 + day + noise"):
         fit = single(fitted(kind, formula))
         if "actual" not in view(fit).gallery().drawable:
-            assert not fit.has_rows
+            assert not analysis_of(fit).has_rows
             continue
         heading = " ".join(text.get_text() for text in fit.plot("actual").axes[0].texts)
         if fit.test:
@@ -219,7 +219,7 @@ def test_the_scores_over_the_actual_values(kind):
 @every_kind
 def test_the_working_arrives_at_the_fit(kind):
     fit = single(fitted(kind, "y ~ x + noise + g"))
-    if not fit.has_rows:
+    if not analysis_of(fit).has_rows:
         with pytest.raises(fitline.FitlineError, match="training rows"):
             fit.explain()
         return

@@ -7,10 +7,10 @@ from string import Formatter
 import pytest
 
 import fitline
-from fitline.messages import catalogue
+from fitline.messages import catalogue, kind_names
 
 PACKAGE = Path(fitline.__file__).parent
-AREAS = sorted({path.stem for path in (PACKAGE / "messages").glob("*/*.toml")})
+AREAS = sorted({*kind_names(), *(path.stem for path in (PACKAGE / "messages").glob("*/*.toml"))})
 SOURCE = "\n".join(
     path.read_text("utf-8") for path in PACKAGE.rglob("*") if path.suffix in (".py", ".html", ".js")
 )

@@ -1,26 +1,36 @@
-"""The names in the manual are a contract."""
+"""The names in the manual are a contract, and a result shows no others."""
+
+import inspect
+import pickle
+import re
 
 import numpy as np
 import pytest
+from support import ROOT
 
 import fitline
 
-WAYS_OUT = "summary plot report explain save to_dict formula response"
-FIT = f"""{WAYS_OUT} coef se t p table n rss r2 equation fitted residuals train test test_rows score
-    findings predict intervals update"""
-LEAST_SQUARES = f"""{FIT} standardized aliases cov df_resid df_model r adj_r2 sigma f f_p loglik aic
-    bic condition_number anova hypothesis vif influence diagnostics box_cox"""
-MAPPING = f"{WAYS_OUT} keys values items get table predict intervals findings update"
+MANUAL = " ".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
+WAYS_OUT = "summary plot report explain save to_dict table"
+PREDICTING = f"{WAYS_OUT} predict intervals update findings"
+FIT = f"""{PREDICTING} formula response coef se t p n rss equation fitted residuals train test
+    test_rows score"""
+INFERRED = f"{FIT} aliases cov df_resid hypothesis"
+MAPPING = f"{PREDICTING} keys values items get"
 MEMBERS = {
-    "ols": LEAST_SQUARES,
-    "lasso": f"{FIT} tuning alpha l1_ratio selected path optimality converged",
-    "pcr": f"{FIT} tuning components variance_table",
-    "select": f"{FIT} tuning selected models complete df_resid sigma adj_r2",
-    "compare": f"{WAYS_OUT} n table recommended best fits predict intervals findings",
-    "learning_curve": f"{WAYS_OUT} n table limit more_data_helps",
+    "ols": f"""{INFERRED} standardized df_model r r2 adj_r2 sigma f f_p loglik aic bic
+        condition_number anova vif influence diagnostics box_cox""",
+    "robust": f"{INFERRED} scale converged outliers",
+    "lasso": f"{FIT} r2 tuning alpha l1_ratio selected path optimality converged",
+    "pcr": f"{FIT} r2 tuning components variance_table",
+    "select": f"{FIT} r2 tuning selected models complete df_resid sigma adj_r2",
+    "compare": f"{PREDICTING} formula response n recommended best fits",
+    "learning_curve": f"{WAYS_OUT} formula response n limit more_data_helps",
     "responses": MAPPING,
-    "groups": f"{MAPPING} statistics by",
+    "groups": f"{MAPPING} formula response statistics by",
+    "side_by_side": "summary table to_markdown to_latex save",
 }
+each_result = pytest.mark.parametrize("name", MEMBERS)
 
 
 def result_of(name):
@@ -30,10 +40,67 @@ def result_of(name):
         return fitline.ols("y + z ~ a", data)
     if name == "groups":
         return fitline.ols("y ~ a", data, by="g")
-    return getattr(fitline, name)("y ~ a + b", data)
+    if name == "side_by_side":
+        return fitline.side_by_side(result_of("ols"), result_of("robust"), result_of("lasso"))
+    return getattr(fitline, name)("y ~ a + b", data, method="huber" if name == "robust" else None)
 
 
-@pytest.mark.parametrize("name", MEMBERS)
-def test_a_result_has_its_documented_members(name):
-    unnamed = {"formula", "response"} if name == "responses" else set()
-    assert set(MEMBERS[name].split()) - unnamed <= set(dir(result_of(name)))
+@each_result
+def test_a_result_shows_just_its_documented_members(name):
+    result = result_of(name)
+    shown = {member for member in dir(result) if not member.startswith("_")}
+    assert shown == set(MEMBERS[name].split())
+    assert getattr(fitline, type(result).__name__) is type(result)
+    for member in shown - {"keys", "values", "items", "get"}:
+        assert getattr(type(result), member).__doc__, member
+        assert re.search(rf"[`.]{member}\b", MANUAL), member
+
+
+@each_result
+def test_a_result_cannot_be_changed_and_can_be_pickled(name):
+    result = result_of(name)
+    with pytest.raises(AttributeError, match="cannot be changed"):
+        result.coef = {}
+    assert pickle.loads(pickle.dumps(result)).summary() == result.summary()
+
+
+def test_every_export_has_a_docstring_of_its_own():
+    for name in fitline.__all__:
+        text = getattr(fitline, name).__doc__
+        assert text and not text.startswith(f"{name}("), name
+
+
+def test_help_leads_to_coefficients_intervals_and_a_plot():
+    assert all(word in fitline.ols.__doc__ for word in ("fit.coef", "fit.intervals", "fit.plot"))
+
+
+def test_signatures_list_every_option():
+    names = inspect.signature(fitline.lasso).parameters
+    assert {"alpha", "folds", "by", "weights", "test", "sheet", "lang"} < set(names)
+    assert names["standardize"].default is True
+    fit = result_of("ols")
+    calls = [getattr(fitline, name) for name in fitline.__all__ if name.islower()]
+    for call in (*calls, fit.plot, fit.report, fit.predict, fit.intervals, fit.score, fit.update):
+        assert "**" not in str(inspect.signature(call)), call
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs", "ours"),
+    [
+        ("ols", "params", ".coef"),
+        ("ols", "resid", ".residuals"),
+        ("ols", "conf_int", ".table()"),
+        ("ols", "coeff", ".coef"),
+        ("lasso", "coef_", ".coef"),
+        ("groups", "coef", ".table()"),
+        ("responses", "params", ".table()"),
+    ],
+)
+def test_other_libraries_names_lead_to_ours(name, theirs, ours):
+    with pytest.raises(AttributeError, match=rf"no member {theirs}\. Use {re.escape(ours)}\.$"):
+        getattr(result_of(name), theirs)
+
+
+def test_a_slip_in_any_option_gets_a_suggestion():
+    with pytest.raises(fitline.FitlineError, match="Did you mean cluster"):
+        fitline.ols([1, 2, 3], [1, 3, 2], cluser=[1, 1, 2])

@@ -6,6 +6,7 @@ from support import STUDENTS, close, reference
 
 import fitline
 from fitline.formula.functions import ELEMENTWISE
+from fitline.results.result import analysis_of
 from fitline.show.report import pictures
 
 BOUNDS = ["confidence_low", "confidence_high", "prediction_low", "prediction_high"]
@@ -24,7 +25,7 @@ READ = """([values, block]) => {
 
 @pytest.fixture(autouse=True)
 def without_plots(monkeypatch):
-    monkeypatch.setattr(pictures, "planned", lambda *_: [])
+    monkeypatch.setattr(pictures, "drawn", lambda *_: [])
 
 
 def calculated(page, new, block=".result.model"):
@@ -154,8 +155,9 @@ def test_each_group_has_its_own_model(opened, table):
         close(calculated(page, new), expected(fit[label], new))
 
 
-def library(model, row):
+def library(fit, row):
     """The prediction and its bounds for one row; all NaN if it is refused."""
+    model = analysis_of(fit)
     try:
         found = model.predictions(
             next(model.weighted_chunks(model.open_new(row, {}), None)), 0.95, "model"

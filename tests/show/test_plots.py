@@ -15,6 +15,7 @@ from support import ELEVEN, STUDENTS, close, run, view
 
 import fitline
 from fitline import FitlineError
+from fitline.results.result import analysis_of
 from fitline.sources import source
 
 
@@ -109,13 +110,16 @@ def test_plots_of_choosing_a_model(table):
     [ax] = lasso.plot("path").axes
     at = lasso.path.names.index(legend(ax)[0])
     close(ax.lines[0].get_ydata(), lasso.path.slopes[:, at] * lasso.path.scales[at])
-    close([bar.get_height() for bar in pcr.plot("variance").axes[0].patches], pcr.explained)
+    close(
+        [bar.get_height() for bar in pcr.plot("variance").axes[0].patches],
+        analysis_of(pcr).explained,
+    )
     selected = fitline.select(formula, table, criterion="bic")
     close(selected.plot("steps").axes[0].lines[0].get_ydata(), selected.models()["bic"])
     compared = fitline.compare(formula, table)
     close([dot.get_xdata()[0] for dot in compared.plot().axes[0].lines], compared.table()["rmse"])
     curve = fitline.learning_curve(formula, table)
-    close(curve.plot().axes[0].lines[0].get_ydata(), curve.test_rmse)
+    close(curve.plot().axes[0].lines[0].get_ydata(), analysis_of(curve).test_rmse)
 
 
 @pytest.mark.parametrize("kind", ["memory", "file", "dask"])

@@ -9,6 +9,7 @@ from hypothesis import assume, given, reject, settings, strategies as st
 from support import close, exact_fit
 
 import fitline
+from fitline.results.result import analysis_of
 
 
 def assert_exact(fit, x, y, weights=None, intercept=True):
@@ -152,7 +153,7 @@ def test_more_columns_than_rows():
     rng = np.random.default_rng(5)
     x, y = rng.normal(size=(12, 40)), rng.normal(size=12)
     fit = fitline.ols(x, y)
-    assert (fit.rank, fit.df_resid, fit.rss) == (12, 0, 0)
+    assert (analysis_of(fit).rank, fit.df_resid, fit.rss) == (12, 0, 0)
     assert_exact(fit, x, y)
 
 
@@ -161,7 +162,7 @@ def test_many_levels_with_a_close_fit_and_an_aliased_column():
     g, x = np.arange(400) % 40, 1e6 + rng.normal(size=400)
     y = 3 * x + g + 1e-7 * rng.normal(size=400)
     fit = fitline.ols("y ~ x + z + C(g)", {"x": x, "z": (g > 20) * 0.3, "g": g, "y": y})
-    assert fit.design.sparse
+    assert analysis_of(fit).design.sparse
     assert list(fit.aliases) == ["z"]
     assert_exact(fit, np.column_stack([x, (g > 20) * 0.3, g[:, None] == np.arange(1, 40)]), y)
     close(np.sum(fit.residuals**2), fit.rss, 1e-9)

@@ -9,6 +9,7 @@ from support import cases, close, dataset, reference
 
 import fitline
 from benchmarks.nist import digits
+from fitline.results.result import analysis_of
 
 NIST = ["norris", "pontius", "noint1", "noint2", "filip", "longley"]
 NIST += [f"wampler{i}" for i in range(1, 6)]
@@ -40,7 +41,11 @@ def test_thirteen_digits_on_nist(name, spelling):
 @cases("lm")
 def test_lm(case):
     fit = fitted(case)
-    assert (fit.n, fit.rank, fit.df_resid) == (case["n"], case["rank"], case["df_resid"])
+    assert (fit.n, analysis_of(fit).rank, fit.df_resid) == (
+        case["n"],
+        case["rank"],
+        case["df_resid"],
+    )
     for name in ("coef", "se", "t", "r2", "adj_r2", "sigma", "rss", "f", "loglik"):
         close(getattr(fit, name), case[name], atol=1e-14)
     close(fit.p, case["p"], 1e-7, 1e-300)
@@ -89,7 +94,10 @@ def test_robust(case):
     )
     close(fit.f, case["wald_f"], 1e-7)
     if case["kind"] == "cluster":
-        assert fit.covariance.df == min({"firm": 11, "year": 20}[c] for c in case["cluster"]) - 1
+        assert (
+            analysis_of(fit).covariance.df
+            == min({"firm": 11, "year": 20}[c] for c in case["cluster"]) - 1
+        )
     else:
         close(fit.p, case["p"], 1e-6)
 

@@ -18,6 +18,7 @@ from support import close, run
 
 import fitline
 from fitline import FitlineError, ols
+from fitline.results.result import analysis_of
 from fitline.sources import partition, progress, source
 
 RNG = np.random.default_rng(0)
@@ -129,7 +130,7 @@ def test_updating_a_loaded_model(tmp_path, formula, weights):
     fit = fitline.load(tmp_path / "m.json").update(data[30:2000]).update(data[2000:])
     expected = ols(formula, data, weights=weights)
     same(fit, expected)
-    assert fit.ranges == expected.ranges
+    assert analysis_of(fit).ranges == analysis_of(expected).ranges
     fit.save(tmp_path / "m.json")
     assert fitline.load(tmp_path / "m.json").summary() == fit.summary()
 
@@ -302,7 +303,7 @@ def test_arrays_of_another_library(kind):
     if kind == "missing":
         x[7, 2], w[9] = np.nan, 0
     fit, expected = ols(xp.asarray(x), xp.asarray(y), weights=xp.asarray(w)), ols(x, y, weights=w)
-    assert fit.rows.source.data.on_device
+    assert analysis_of(fit).rows.source.data.on_device
     same(fit, expected)
     close(fit.predict(xp.asarray(x)), expected.predict(x), 1e-6)
     close(fit.residuals, expected.residuals, atol=1e-9)

@@ -17,6 +17,7 @@ import statsmodels.api as sm
 from support import ELEVEN, STUDENTS, close
 
 from fitline import FitlineError, ols
+from fitline.results.result import analysis_of
 
 FRAME = pd.DataFrame(ELEVEN)
 X, Y = FRAME.drop(columns="y").to_numpy(), FRAME.y.to_numpy()
@@ -108,7 +109,7 @@ def test_missing_values_in_a_large_array():
     x[149_001, 1] = np.nan
     fit = ols(x, y)
     close(fit.coef, ols(np.delete(x, 149_001, 0), np.delete(y, 149_001)).coef)
-    assert fit.provenance.tally.examples == (149_001,)
+    assert analysis_of(fit).provenance.tally.examples == (149_001,)
 
 
 def test_dates_of_every_library():

@@ -13,6 +13,7 @@ from support import close, run
 
 import fitline
 from fitline import FitlineError, ols
+from fitline.results.result import analysis_of
 
 NOISE = np.sin(np.arange(40.0) ** 2)
 
@@ -73,7 +74,7 @@ def test_a_file_that_contradicts_the_others_is_named(first, second, message):
 
 def test_an_iterator_cannot_go_back_so_its_contradiction_is_an_error():
     pieces = [{"x": ["1,125", "2,375"], "y": [1, 2]}, {"x": ["1,5", "2,5"], "y": [1, 2]}]
-    assert ols("y ~ x", pieces).ranges["x"] == (1.125, 2.5)
+    assert analysis_of(ols("y ~ x", pieces)).ranges["x"] == (1.125, 2.5)
     with pytest.raises(FitlineError, match=r"Row 2.*decimal"):
         ols("y ~ x", iter(pieces))
 
@@ -87,9 +88,9 @@ def test_codes_that_lost_their_zeros_are_refused(formula):
             ols(formula, pieces)
     with pytest.raises(FitlineError, match="lost its zeros"):
         ols(formula, text).update(numbers)
-    assert list(ols(formula, [numbers, text.replace("07", "7")]).design.levels.values()) == [
-        ("7", "A", "B")
-    ]
+    assert list(
+        analysis_of(ols(formula, [numbers, text.replace("07", "7")])).design.levels.values()
+    ) == [("7", "A", "B")]
 
 
 @pytest.mark.parametrize("kept", [lambda fit: fit, saved])

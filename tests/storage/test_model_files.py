@@ -10,6 +10,7 @@ from support import close
 
 import fitline
 from fitline import FitlineError, ols
+from fitline.results.result import analysis_of
 from fitline.storage.model_file import checksum
 
 MODELS = Path(__file__).parent / "models"
@@ -85,7 +86,7 @@ def test_a_version_1_file_gives_its_reading_from_its_notes():
     close(loaded.predict(new), [6.745002437835203, None], rtol=1e-10)
     with pytest.raises(FitlineError, match="not in kg"):
         loaded.predict(new | {"m": "121 lb"})
-    assert loaded.provenance.call.untyped == ("weights",)
+    assert analysis_of(loaded).provenance.call.untyped == ("weights",)
 
 
 def test_a_version_1_file_that_was_updated_says_so_once():

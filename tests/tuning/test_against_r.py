@@ -4,6 +4,7 @@ import pytest
 from support import cases, close, dataset
 
 import fitline
+from fitline.results.result import analysis_of
 
 
 def arrays(case):
@@ -35,7 +36,11 @@ def test_penalised_fits(case):
 def test_principal_components(case):
     fit = fitline.pcr(*arrays(case), components=case["components"], standardize=case["scale"])
     assert_coefficients(fit, case)
-    close(100 * fit.explained[: case["components"]], case["explained_x_percent"], rtol=1e-8)
+    close(
+        100 * analysis_of(fit).explained[: case["components"]],
+        case["explained_x_percent"],
+        rtol=1e-8,
+    )
     close(fit.fitted[:5], case["fitted_head"], rtol=1e-8)
 
 

@@ -5,6 +5,7 @@ import pytest
 from remedy_problems import correlated
 
 import fitline
+from fitline.results.result import analysis_of
 
 
 def twins(n, gap, seed, last=1.0):
@@ -31,12 +32,12 @@ def twins(n, gap, seed, last=1.0):
 def test_a_chance_gain_buys_no_wild_slopes(name, options):
     for seed, gap in enumerate(np.geomspace(1e-2, 1e-12, 11)):
         fit = getattr(fitline, name)(*twins(200, gap, seed), **options)
-        assert np.abs(fit.line.slopes).max() < 2.5
+        assert np.abs(analysis_of(fit).line.slopes).max() < 2.5
 
 
 def test_a_strong_predictor_does_not_hide_wild_slopes():
     for seed in range(12):
-        slopes = fitline.ridge(*twins(500, 1e-4, seed, last=1000)).line.slopes
+        slopes = analysis_of(fitline.ridge(*twins(500, 1e-4, seed, last=1000))).line.slopes
         assert slopes[:2] == pytest.approx([1, 1], abs=1.0)
 
 
@@ -45,14 +46,14 @@ def test_a_strong_predictor_does_not_hide_wild_slopes():
 def test_a_response_between_the_columns_is_found(name, gap, signal):
     x, y = twins(500, gap, seed=0)
     fit = getattr(fitline, name)(x, y + signal / gap * (x[:, 1] - x[:, 0]))
-    assert fit.line.slopes[1] == pytest.approx(signal / gap, rel=0.3)
+    assert analysis_of(fit).line.slopes[1] == pytest.approx(signal / gap, rel=0.3)
 
 
 @pytest.mark.parametrize("name", ["ridge", "pcr"])
 def test_an_exact_polynomial_is_found(name):
     t = np.linspace(10, 11, 40)
     fit = getattr(fitline, name)(t[:, None] ** [1, 2, 3], (t - 10.5) ** 3)
-    assert fit.line.slopes == pytest.approx([330.75, -31.5, 1], rel=1e-5)
+    assert analysis_of(fit).line.slopes == pytest.approx([330.75, -31.5, 1], rel=1e-5)
 
 
 @pytest.mark.parametrize("name", ["ridge", "pcr", "lasso"])
@@ -81,7 +82,9 @@ def test_compare_measures_the_choice_that_the_call_makes():
     x, y = twins(60, 1e-6, seed=3)
     [entry] = [
         entry
-        for entry in fitline.compare(x, y, models=["pcr"], folds=6, shuffle=False).entries
+        for entry in analysis_of(
+            fitline.compare(x, y, models=["pcr"], folds=6, shuffle=False)
+        ).entries
         if entry.model == "pcr"
     ]
     steadied = 0
@@ -98,7 +101,7 @@ def test_compare_measures_the_choice_that_the_call_makes():
 def test_compare_does_not_recommend_wild_slopes_where_tame_ones_do_as_well():
     x, y = twins(200, 1e-6, seed=0)
     result = fitline.compare(x, y, models=["ols", "ridge"])
-    assert all(entry.as_good for entry in result.entries if entry.model != "mean")
+    assert all(entry.as_good for entry in analysis_of(result).entries if entry.model != "mean")
     assert result.recommended == "ridge"
     assert "not inflated by collinear columns" in " ".join(result.summary().split())
     between = y + 1e6 * (x[:, 1] - x[:, 0])

@@ -104,8 +104,3 @@ def influence_columns(solution: Solution, block: Block) -> list[dict[str, Any]]:
         "standardized": at.standardized,
     }
     return [columns]
-
-
-def add(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Merge two tuples of sums, lists or mergeable records."""
-    return tuple(x.merge(y) if hasattr(x, "merge") else x + y for x, y in zip(a, b, strict=True))

@@ -13,7 +13,7 @@ import numpy as np
 from fitline.errors import FitlineError
 from fitline.sources.chunk import Chunk, Column, Days, Labels, as_labels, is_truth, length, rows_of
 from fitline.sources.text import counted_labels
-from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, Kind, Style
+from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, CellKind, Style
 from fitline.tables.options import ReadOptions
 
 # Evidence for a column's style is taken from this many of its cells at most.
@@ -37,7 +37,7 @@ class Agreement:
             are_labels = isinstance(column, Labels) and not is_truth(column)
             if self.are_labels.setdefault(name, are_labels) != are_labels:
                 raise FitlineError("reading.kinds_differ", column=name, row=chunk.row_number(0))
-            is_guessed = styles.get(name, UNSETTLED).kind is Kind.LABEL
+            is_guessed = styles.get(name, UNSETTLED).kind is CellKind.LABEL
             if are_labels and is_guessed and self.rows < MOST_CELLS:
                 self.labels[name] += counted_labels(column)
         self.pieces, self.rows = self.pieces + 1, self.rows + chunk.size
@@ -48,7 +48,7 @@ class Agreement:
             if any(map(str.isdigit, "".join(counts))):
                 from fitline.tables.cells.kinds import kind_of
 
-                if kind_of(counts) in (Kind.NUMBER, Kind.DATE):
+                if kind_of(counts) in (CellKind.NUMBER, CellKind.DATE):
                     raise FitlineError(
                         "reading.mostly_values", column=name, value=next(iter(counts))
                     )
@@ -77,7 +77,7 @@ def settled_style(
     """The style of a column whose pieces gave these cells, as if they were one table."""
     import polars as pl
 
-    from fitline.tables import cells
+    from fitline.tables.cells import column as cells
 
     text = pl.Series(list(_first_cells(samples)), dtype=pl.String)
     reader = cells.Column(name, options, style=style)

@@ -15,7 +15,7 @@ from fitline.sources.agreement import sampled_cells, settled_style
 from fitline.sources.chunk import Chunk, Column, length, rows_of
 from fitline.sources.data import PREVIEW_ROWS, Data, Frame, in_memory, numbered
 from fitline.sources.source import Source, copied
-from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, Kind, Style
+from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, CellKind, Style
 from fitline.tables.options import ReadOptions
 
 Result = TypeVar("Result")
@@ -69,10 +69,10 @@ class Distributed(Data):
         style: Style
         style, count = dask.compute(settle(samples[:1]), dask.delayed(len)(samples[0]))
         # Many labels in the first partition spare a pass over the others.
-        if len(samples) > 1 and not (style.kind is Kind.LABEL and 2 * count >= JUDGED_CELLS):
+        if len(samples) > 1 and not (style.kind is CellKind.LABEL and 2 * count >= JUDGED_CELLS):
             style = settle(samples).compute()
         # What no sampled cell shows must not be left for each partition to decide.
-        return replace(style, kind=style.kind or Kind.LABEL, mark=style.mark or ".")
+        return replace(style, kind=style.kind or CellKind.LABEL, mark=style.mark or ".")
 
     def parts(self, names: Sequence[str]) -> list[Any]:
         """The partitions, with only the columns used, so that Parquet reads no others."""

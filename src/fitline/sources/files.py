@@ -19,7 +19,7 @@ from fitline.sources.columns import from_polars
 from fitline.sources.data import PREVIEW_ROWS
 from fitline.sources.levels import without_zero_decimals
 from fitline.sources.streams import Stream
-from fitline.tables.cells.style import UNSETTLED, Kind, Style
+from fitline.tables.cells.style import UNSETTLED, CellKind, Style
 from fitline.tables.forks import check_polars_runs
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from fitline.tables.copied import Copied
-    from fitline.tables.table import Batch, Table
+    from fitline.tables.table import Batch, OpenTable
 
 _WHOLE_NUMBER = re.compile(r"-?[0-9]+(\.0+)?")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -66,7 +66,11 @@ class Files(Stream):
 
     def with_codes(self, names: Collection[str]) -> Self:
         coded = self.first.coded_names().intersection(names)
-        return self.styled(dict.fromkeys(coded, Style(Kind.NUMBER)) | self.given) if coded else self
+        return (
+            self.styled(dict.fromkeys(coded, Style(CellKind.NUMBER)) | self.given)
+            if coded
+            else self
+        )
 
     def batches(
         self, names: Sequence[str], text: Collection[str], head: int | None
@@ -86,7 +90,7 @@ class Files(Stream):
 
     def _batches_of(
         self,
-        table: "Table",
+        table: "OpenTable",
         path: Path,
         names: Sequence[str],
         text: Collection[str],
@@ -119,10 +123,10 @@ class Files(Stream):
         """The one value that a file's folder gives a column."""
         import polars as pl
 
-        from fitline.tables import cells
+        from fitline.tables.cells import column as cells
 
         if (name, as_label) not in self._partition_cells:
-            style = Style(Kind.LABEL) if as_label else UNSETTLED
+            style = Style(CellKind.LABEL) if as_label else UNSETTLED
             written = pl.Series(self.partitions[name], dtype=pl.String)
             values = cells.Column(name, self.options, style=style).clean(
                 written, np.ones(len(written), int)

@@ -12,12 +12,12 @@ from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.sources.chunk import TRUTHS, Column, Days, Labels, as_labels, is_truth, relabelled
 from fitline.sources.columns import from_polars
-from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, Kind, Style, joined_spellings
+from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, CellKind, Style, joined_spellings
 from fitline.tables.forks import check_polars_runs
 from fitline.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from fitline.tables import cells
+    from fitline.tables.cells import column as cells
 
 _DIGIT = re.compile(r"\d")
 _PADDED = re.compile(r"0+[0-9]+")
@@ -44,21 +44,23 @@ class TextReader:
         """`as_label` says that text is not to be taken for numbers or dates."""
         style = self.styles.get(name, UNSETTLED)
         listed = joined_spellings(style.listed, self.options.missing) or ()
-        if (as_label or style.kind is Kind.LABEL) and (self.may_differ or style.levels):
+        if (as_label or style.kind is CellKind.LABEL) and (self.may_differ or style.levels):
             self._check_codes(column, name, start)
         if not isinstance(column, Labels):
             column = self._without_listed_numbers(column, name, listed)
-            return as_labels(column) if style.kind is Kind.LABEL and not as_label else column
+            return as_labels(column) if style.kind is CellKind.LABEL and not as_label else column
         if is_truth(column):
             return column
-        kind = Kind.LABEL if as_label else style.kind or _kind_of(column, listed)
+        kind = CellKind.LABEL if as_label else style.kind or _kind_of(column, listed)
         if kind is None:
             return column
         if not as_label and style.kind is None:
             self.styles[name] = style = replace(style, kind=kind)
-        if kind is Kind.LABEL:
+        if kind is CellKind.LABEL:
             return self._without_listed_labels(column, name, listed)
-        if kind is Kind.TRUTH and {level.capitalize() for level in column.levels} <= set(TRUTHS):
+        if kind is CellKind.TRUTH and {level.capitalize() for level in column.levels} <= set(
+            TRUTHS
+        ):
             return relabelled(column, [level.capitalize() for level in column.levels])
         return self._parsed(column, name, start, style)
 
@@ -87,7 +89,7 @@ class TextReader:
         check_polars_runs()
         import polars as pl
 
-        from fitline.tables import cells
+        from fitline.tables.cells import column as cells
 
         if name not in self._readers:
             self._readers[name] = cells.Column(name, self.options, style=style)
@@ -124,14 +126,14 @@ def counted_labels(labels: Labels) -> Counter[str]:
     return Counter(labels.levels[code] for code in codes[codes >= 0].tolist())
 
 
-def _kind_of(labels: Labels, listed: tuple[str, ...]) -> Kind | None:
+def _kind_of(labels: Labels, listed: tuple[str, ...]) -> CellKind | None:
     """Text in memory holds numbers or dates by the rules for files. Other text is labels."""
     if not labels.levels:
         return None
     if all(level.capitalize() in TRUTHS for level in labels.levels):
-        return Kind.TRUTH
+        return CellKind.TRUTH
     if not any(map(_DIGIT.search, labels.levels)):
-        return Kind.LABEL
+        return CellKind.LABEL
     from fitline.tables.cells.kinds import kind_of
 
-    return kind_of(counted_labels(labels), listed) or Kind.LABEL
+    return kind_of(counted_labels(labels), listed) or CellKind.LABEL

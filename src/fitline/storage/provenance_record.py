@@ -10,7 +10,7 @@ from fitline.formula.design import Design
 from fitline.messages import LANGUAGES
 from fitline.sources.selection import Tally
 from fitline.storage.record import Record
-from fitline.tables.cells.style import CellReading, Kind, Style
+from fitline.tables.cells.style import CellKind, CellReading, Style
 from fitline.tables.options import DATE_ORDERS
 
 _MARKS = (".", ",")
@@ -91,9 +91,9 @@ def _reading_from(record: Record) -> CellReading:
 
 
 def _style_from(record: Record) -> Style:
-    kind = _text(record["kind"], tuple(kind.value for kind in Kind))
+    kind = _text(record["kind"], tuple(kind.value for kind in CellKind))
     return Style(
-        None if kind is None else Kind(kind),
+        None if kind is None else CellKind(kind),
         _text(record["decimal"], _MARKS),
         _text(record["dates"], DATE_ORDERS),
         _text(record["unit"]),

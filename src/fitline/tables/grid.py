@@ -84,7 +84,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Block:
+class CellBlock:
     """Consecutive rows. Column "0" is position 0; a column is String, or Float64 if plain."""
 
     frame: pl.DataFrame
@@ -101,14 +101,14 @@ class Block:
     def column(self, position: int) -> pl.Series:
         return self.frame.get_column(str(position))
 
-    def spelled(self) -> "Block":
+    def spelled(self) -> "CellBlock":
         """The same rows, with every cell as it was written."""
         if all(dtype == pl.String for dtype in self.frame.dtypes):
             return self
         frame = self.reread() if self.reread else pl.DataFrame(map(as_text, self.frame))
         return replace(self, frame=frame, reread=None)
 
-    def where(self, keep: Bools) -> "Block":
+    def where(self, keep: Bools) -> "CellBlock":
         if keep.all():
             return self
         at, reread = np.flatnonzero(keep), self.reread
@@ -120,23 +120,23 @@ class Block:
         again = reread and (lambda: kept(reread()))
         return replace(self, frame=kept(self.frame), rows=self.rows[at], reread=again)
 
-    def part(self, start: int, end: int) -> "Block":
+    def part(self, start: int, end: int) -> "CellBlock":
         """The rows from one index up to another."""
         length, reread = max(0, end - start), self.reread
         again = reread and (lambda: reread().slice(start, length))
         frame = self.frame.slice(start, length)
         return replace(self, frame=frame, rows=self.rows[start:end], reread=again)
 
-    def without(self, rows: Iterable[Ints]) -> "Block":
+    def without(self, rows: Iterable[Ints]) -> "CellBlock":
         dropped = [some for some in rows if len(some)]
         return self.where(~np.isin(self.rows, np.concatenate(dropped))) if dropped else self
 
-    def followed_by(self, other: "Block") -> "Block":
+    def followed_by(self, other: "CellBlock") -> "CellBlock":
         def spelled() -> pl.DataFrame:
             return pl.concat([self.spelled().frame, other.spelled().frame])
 
         is_alike = self.frame.dtypes == other.frame.dtypes
-        return Block(
+        return CellBlock(
             pl.concat([self.frame, other.frame]) if is_alike else spelled(),
             np.concatenate([self.rows, other.rows]),
             other.share,
@@ -178,7 +178,7 @@ class Grid(Protocol):
     top: list[Row]  # the first rows that are not blank
     separator: str | None
 
-    def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[Block]:
+    def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[CellBlock]:
         """The rows from `layout.start` on, in small blocks if `brief`.
 
         Positions in `plain` may come as Float64. The caller may shrink that set as it reads.

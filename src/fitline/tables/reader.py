@@ -14,37 +14,35 @@ from fitline.messages import Message
 from fitline.tables.cells.clock import as_duration
 from fitline.tables.cells.column import Column
 from fitline.tables.cells.numbers import Habits
-from fitline.tables.cells.style import Kind
+from fitline.tables.cells.style import CellKind
 from fitline.tables.copied import Copied, distinct
 from fitline.tables.formats.parquet import ParquetTable
 from fitline.tables.formats.signatures import format_of
 from fitline.tables.formats.statistical import StatisticalTable
 from fitline.tables.formats.workbook import Sheet, open_sheet
 from fitline.tables.formats.zipped import is_workbook, table_in
-from fitline.tables.grid import Block, Grid, Layout, RowList
+from fitline.tables.grid import CellBlock, Grid, Layout, RowList
 from fitline.tables.layout.body import Body
 from fitline.tables.layout.header import find_layout
 from fitline.tables.options import ReadOptions
-from fitline.tables.source import Source
-from fitline.tables.table import Batch, Raw, Table
+from fitline.tables.source import ByteSource
+from fitline.tables.table import OpenTable, Raw
 from fitline.tables.text.delimited import Delimited
-
-__all__ = ["Batch", "Table", "open_table"]
 
 MOST_LAYERS = 8  # of archives within archives, which could otherwise go on for ever
 
 
 def open_table(
     path: str | os.PathLike[str], options: ReadOptions, wanted: Sequence[str] = ()
-) -> Table:
+) -> OpenTable:
     """The table in a file, or on standard input for "-". Its content decides its format.
 
     `wanted` are the names that a formula mentions. They choose the sheet and confirm the header.
     """
-    return _open(Source(path), options, list(dict.fromkeys(wanted)))
+    return _open(ByteSource(path), options, list(dict.fromkeys(wanted)))
 
 
-def _open(source: Source, options: ReadOptions, wanted: list[str], depth: int = 0) -> Table:
+def _open(source: ByteSource, options: ReadOptions, wanted: list[str], depth: int = 0) -> OpenTable:
     if depth > MOST_LAYERS:
         raise FitlineError("formats.nested", path=source.name)
     found = format_of(source)
@@ -64,10 +62,12 @@ def _open(source: Source, options: ReadOptions, wanted: list[str], depth: int = 
     return GridTable(source, options, grid, find_layout(grid.top, options.header, wanted))
 
 
-class GridTable(Table):
+class GridTable(OpenTable):
     """A table in a text file or on a sheet."""
 
-    def __init__(self, source: Source, options: ReadOptions, grid: Grid, layout: Layout) -> None:
+    def __init__(
+        self, source: ByteSource, options: ReadOptions, grid: Grid, layout: Layout
+    ) -> None:
         habits = Habits.of(layout, grid.separator)
         if options.decimal:
             habits = Habits(None, frozenset(options.decimal), habits.gaps)
@@ -134,7 +134,7 @@ class GridTable(Table):
             plain -= {position for position, column in typed.items() if not column.is_plain}
         self._left_out = body.notes()
 
-    def _raw_block(self, block: Block, is_whole: bool) -> Raw:
+    def _raw_block(self, block: CellBlock, is_whole: bool) -> Raw:
         spelled = cache(block.spelled)
 
         def cells(column: Column) -> pl.Series:
@@ -159,5 +159,5 @@ class GridTable(Table):
         notes = [*self.source.notes, *self.grid.notes(), *self.layout.notes, *self._left_out]
         if self._hidden.count:
             notes.append(Message("formats.hidden_rows", rows=self._hidden.message()))
-        timed = (name for name, c in self._columns.items() if c.kind is Kind.NUMBER)
+        timed = (name for name, c in self._columns.items() if c.kind is CellKind.NUMBER)
         return notes + [Message("formats.read_days", column=n) for n in timed if self._clocks(n)]

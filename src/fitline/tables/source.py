@@ -29,7 +29,7 @@ _PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\xfd7zXZ\0": "lz
 _PIECE = 1 << 20
 
 
-class Source:
+class ByteSource:
     """A path, or "-" for standard input."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -69,7 +69,7 @@ class Source:
             return zipfile.ZipFile(stream).open(self._member)
         return importlib.import_module(self._packer).open(stream) if self._packer else stream
 
-    def member(self, entry: zipfile.ZipInfo) -> "Source":
+    def member(self, entry: zipfile.ZipInfo) -> "ByteSource":
         """One file of this zip archive."""
         other = copy(self)
         other.name = Message("formats.member", member=entry.filename, path=self.name)
@@ -78,7 +78,7 @@ class Source:
         other._check_swelling(entry.file_size)
         return other
 
-    def extracted(self) -> "Source":
+    def extracted(self) -> "ByteSource":
         """The unpacked bytes in a temporary file, for formats that are not read from end to end."""
         other = copy(self)
         other.path = None

@@ -16,10 +16,10 @@ from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.cells.column import Column, as_days_if_whole
 from fitline.tables.cells.numbers import Habits
-from fitline.tables.cells.style import UNSETTLED, Kind, Style
+from fitline.tables.cells.style import UNSETTLED, CellKind, Style
 from fitline.tables.copied import Copied
 from fitline.tables.options import ReadOptions
-from fitline.tables.source import Source
+from fitline.tables.source import ByteSource
 from fitline.tables.spelling import STORED_POINT, UNSAVED
 from fitline.threads import in_threads
 
@@ -43,13 +43,13 @@ class Raw(NamedTuple):
     short: Sequence[int] = ()
 
 
-class Table(ABC):
+class OpenTable(ABC):
     """A table that can be read any number of times, in bounded memory."""
 
     has_types = True  # whether the file tells text from numbers, as a text file does not
 
     def __init__(
-        self, source: Source, options: ReadOptions, names: Sequence[str], habits: Habits
+        self, source: ByteSource, options: ReadOptions, names: Sequence[str], habits: Habits
     ) -> None:
         self.source, self.options, self.habits = source, options, habits
         self.names = tuple(dict.fromkeys(names))
@@ -168,7 +168,7 @@ class Table(ABC):
 
     def _column(self, name: str, is_text: bool, lenient: bool, style: Style = UNSETTLED) -> Column:
         style = self.usual.get(name, style)
-        style = replace(style, kind=Kind.LABEL) if is_text else style
+        style = replace(style, kind=CellKind.LABEL) if is_text else style
         column = Column(name, self.options, self.habits, lambda: self._ahead(name), style)
         column.is_lenient = lenient
         return column
@@ -191,9 +191,9 @@ class Table(ABC):
             values = self._clean(column, raw)
         except FitlineError:
             return pl.String
-        if column.kind is Kind.DATE:
+        if column.kind is CellKind.DATE:
             return pl.Date if as_days_if_whole(values).dtype == pl.Date else None
-        if column.kind is not Kind.NUMBER:
+        if column.kind is not CellKind.NUMBER:
             return None
         cells = raw.cells(column)
         if cells.dtype == pl.String and cells.str.contains(_CODE).any():

@@ -7,6 +7,7 @@ from support import ELEVEN, close
 
 import fitline
 from fitline import FitlineError
+from fitline.results.result import analysis_of
 
 METHODS = ["best", "forward", "backward", "stepwise"]
 
@@ -72,7 +73,7 @@ def test_thirty_equally_useful_predictors(monkeypatch):
 def test_wide_data_is_selected_by_cross_validation():
     x, y = correlated(60, 500, noise=0.3, signal=3)
     fit = fitline.select(x, y)
-    assert fit.criterion == "cv"
+    assert analysis_of(fit).criterion == "cv"
     assert {"x1", "x2", "x3"} <= set(fit.selected)
     assert len(fit.selected) < 8
     assert fitline.select(x, y, criterion="bic").findings()[0].kind == "too_few_rows"
@@ -151,7 +152,7 @@ def test_more_rows_help_only_when_they_are_few(model):
 def test_a_learning_curve_ends_at_the_cross_validated_error():
     x, y = correlated(50, 4)
     curve = fitline.learning_curve(x, y, model="lasso")
-    assert curve.test_rmse[-1] == pytest.approx(
+    assert analysis_of(curve).test_rmse[-1] == pytest.approx(
         errors(fitline.compare(x, y, models="lasso"))["lasso"]
     )
     assert len(fitline.learning_curve(x, y, ordered=True).table()) == 6
@@ -159,8 +160,8 @@ def test_a_learning_curve_ends_at_the_cross_validated_error():
 
 def test_a_learning_curve_starts_where_least_squares_leaves_a_residual():
     curve = fitline.learning_curve(*correlated(11, 4))
-    assert curve.sizes[0] >= 6
-    assert curve.train_rmse.all()
+    assert analysis_of(curve).sizes[0] >= 6
+    assert analysis_of(curve).train_rmse.all()
 
 
 def test_failing_on_held_out_rows_is_a_finding(tmp_path):

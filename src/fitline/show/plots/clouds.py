@@ -79,7 +79,7 @@ class Outline(NamedTuple):
         )
 
 
-class Grid(NamedTuple):
+class Bins(NamedTuple):
     low: Floats
     high: Floats
     shape: tuple[int, int]  # cells along x and y
@@ -87,7 +87,7 @@ class Grid(NamedTuple):
 
 
 class Density(NamedTuple):
-    grid: Grid
+    grid: Bins
     counts: Ints  # (x, y), flattened
     x: Floats  # of one row in each cell
     y: Floats
@@ -173,7 +173,7 @@ def _outlines(model: RowModel, views: Sequence[Scatter], block: Block) -> list[A
     return found
 
 
-def _grid(view: Scatter, outline: Outline) -> Grid:
+def _grid(view: Scatter, outline: Outline) -> Bins:
     """The grid covers what will be seen, so that zooming in brings out detail."""
     low, high = outline.low.copy(), outline.high.copy()
     for axis, limits in enumerate((view.xlim, view.ylim)):
@@ -193,7 +193,7 @@ def _grid(view: Scatter, outline: Outline) -> Grid:
             shape[axis] = -(-count // each)
             low[axis] = (np.ceil(low[axis] / step - 1e-6) - 0.5) * step
             high[axis] = low[axis] + shape[axis] * each * step
-    return Grid(low, high, (shape[0], shape[1]), SAMPLE / outline.n)
+    return Bins(low, high, (shape[0], shape[1]), SAMPLE / outline.n)
 
 
 def _step(values: Floats) -> float:
@@ -203,7 +203,7 @@ def _step(values: Floats) -> float:
     return float(_STEPS[whole].max(initial=0.0))
 
 
-def _counts(model: RowModel, wanted: Sequence[tuple[Scatter, Grid]], block: Block) -> list[Any]:
+def _counts(model: RowModel, wanted: Sequence[tuple[Scatter, Bins]], block: Block) -> list[Any]:
     measured, rows = Measured(model, block), block.chunk.row_numbers
     sampled = np.flatnonzero(measured.chance < wanted[0][1].share)
     found: list[Any] = []

@@ -17,6 +17,7 @@ from fitline.models.groups import GroupSet, Outcome
 from fitline.models.model import Model
 from fitline.show.inputs import Input, inputs_of
 from fitline.show.plots.request import PlotSpec, percent
+from fitline.show.report.formula_data import unknown_to_calculator
 from fitline.show.report.model_data import basis_count, covariance_count, model_data
 from fitline.sources.chunk import TRUTHS, Chunk, as_labels, date_text
 from fitline.sources.levels import as_known
@@ -66,7 +67,10 @@ Offer: TypeAlias = tuple[Calculator | None, str]  # with a note on what it leave
 
 def of_model(model: Model, request: PlotSpec, room: int) -> Offer:
     """The calculator, unless it exceeds `room` characters."""
-    made = calculator({"": model}, model.design, request.level, _start(model, request), room)
+    start = _start(model, request)
+    if term := unknown_to_calculator(model.design):
+        return None, say("report.calculator_unknown", term=term)
+    made = calculator({"": model}, model.design, request.level, start, room)
     return made, say("report.calculator_too_large") if made is None else ""
 
 
@@ -74,6 +78,8 @@ def of_groups(groups: GroupSet, request: PlotSpec, room: int) -> Offer:
     start = _start(groups, request)
     if not groups.members(1):
         return None, ""
+    if term := unknown_to_calculator(groups.design):
+        return None, say("report.calculator_unknown", term=term)
     made = calculator(_groups(groups, start), groups.design, request.level, start, room)
     if made is None:
         return None, say("report.calculator_too_large")

@@ -15,7 +15,7 @@ from fitline.messages import Message
 from fitline.tables.cells.dates import Dates, are_dates
 from fitline.tables.cells.kinds import kind_of
 from fitline.tables.cells.numbers import Habits, Numbers, Unreadable, refuse
-from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, Kind, Style, joined_spellings
+from fitline.tables.cells.style import JUDGED_CELLS, UNSETTLED, CellKind, Style, joined_spellings
 from fitline.tables.names import name_key
 from fitline.tables.options import ReadOptions
 from fitline.tables.spelling import (
@@ -32,9 +32,6 @@ from fitline.tables.spelling import (
 
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|day|datum)s?(?![a-z]))|[a-z]Date|日期|时间|時間")
 _TRUTHS = {"true": True, "false": False}
-
-
-__all__ = ["Column", "Kind", "as_days_if_whole"]
 
 
 def as_days_if_whole(values: pl.Series) -> pl.Series:
@@ -76,7 +73,7 @@ class Column:
 
     @property
     def takes_floats(self) -> bool:
-        return self.kind in (None, Kind.NUMBER) and self.numbers.takes_floats
+        return self.kind in (None, CellKind.NUMBER) and self.numbers.takes_floats
 
     @property
     def style(self) -> Style:
@@ -92,7 +89,7 @@ class Column:
             are_fractions=numbers.are_fractions,
             order=dates.order,
             is_zoned=dates.is_zoned,
-            gaps=self.given.gaps if self.kind is Kind.LABEL else (),
+            gaps=self.given.gaps if self.kind is CellKind.LABEL else (),
         )
 
     def clean(self, cells: pl.Series, rows: Ints) -> pl.Series:
@@ -103,7 +100,7 @@ class Column:
         if self.kind is None:
             kinds = map(self._kind_of, chain([cells], _lazily(self.ahead)))
             kind = next((kind for kind in kinds if kind is not None), None)
-            self.kind, self.is_blank = kind or Kind.NUMBER, kind is None
+            self.kind, self.is_blank = kind or CellKind.NUMBER, kind is None
         try:
             return self._clean(cells)
         except Unreadable as fault:
@@ -112,7 +109,7 @@ class Column:
             raise FitlineError(fault.key, **place, **fault.values) from None
 
     def notes(self) -> list[Message]:
-        notes = (self.dates if self.kind is Kind.DATE else self.numbers).notes(self.name)
+        notes = (self.dates if self.kind is CellKind.DATE else self.numbers).notes(self.name)
         alike = defaultdict(list)
         for label in sorted(self.labels.difference(self.missing)):
             alike[_likeness(label)].append(label)
@@ -142,13 +139,13 @@ class Column:
 
     def _clean(self, cells: pl.Series) -> pl.Series:
         self.missing[""] += cells.null_count()
-        if self.kind is Kind.NUMBER:
+        if self.kind is CellKind.NUMBER:
             return self._numbers(cells)
         self.is_plain = False
-        if self.kind is Kind.LABEL:
+        if self.kind is CellKind.LABEL:
             return self._labels(as_text(cells))
         text = self._without_missing(as_text(cells))
-        if self.kind is Kind.DATE:
+        if self.kind is CellKind.DATE:
             return self.dates.read(text)
         lower = narrow(text).str.to_lowercase()
         refuse(~lower.is_in(list(_TRUTHS)), "tables.not_a_truth")
@@ -223,19 +220,19 @@ class Column:
         spellings = {*(usual if self.listed is None else ()), *ERROR_CELLS}
         return ["", *spellings.difference(self.given.levels), *(self.listed or ())]
 
-    def _kind_of(self, cells: pl.Series) -> Kind | None:
+    def _kind_of(self, cells: pl.Series) -> CellKind | None:
         """What most of the cells are, or None if all are missing."""
         if not cells.count():
             return None
         if _DATE_NAME.search(self.name) and self._are_compact_dates(cells):
-            return Kind.DATE
+            return CellKind.DATE
         if cells.dtype != pl.String:
-            return Kind.NUMBER
+            return CellKind.NUMBER
         # Evenly spaced cells, so that a sorted column is judged by all of its parts.
         cells = cells.filter(cells != "")
         sample = cells.gather_every(len(cells) // JUDGED_CELLS + 1)
         if sample.cast(pl.Float64, strict=False).is_not_nan().sum() > len(sample) / 2:
-            return Kind.NUMBER
+            return CellKind.NUMBER
         if self._is_missing(sample).all() and not (are_gaps := self._is_missing(cells)).all():
             sample = cells.filter(~are_gaps).head(JUDGED_CELLS)
         return kind_of(Counter(sample.to_list()), self.listed or ())

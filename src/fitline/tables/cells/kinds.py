@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from fitline.tables.cells.numbers import is_number
-from fitline.tables.cells.style import Kind
+from fitline.tables.cells.style import CellKind
 from fitline.tables.spelling import MONTH, SPACES, is_missing_value, narrow_cell
 
 # Every date has a year of four digits beside another number, three numbers, or a month's name.
@@ -18,7 +18,7 @@ _DATE_LIKE = re.compile(
 _QUARTER = re.compile(r"[0-9]{4}\W?[qhw][0-9]{1,2}|[qhw][0-9]{1,2}\W?[0-9]{4}")
 
 
-def kind_of(counts: Mapping[str, int], listed: Collection[str] = ()) -> Kind | None:
+def kind_of(counts: Mapping[str, int], listed: Collection[str] = ()) -> CellKind | None:
     """What most of the cells, or most of their spellings, are. None if all of them are missing."""
     cells = {
         cell: count
@@ -29,10 +29,10 @@ def kind_of(counts: Mapping[str, int], listed: Collection[str] = ()) -> Kind | N
         # Nothing but "None" and "-" is a column of labels; nothing but "NA" says nothing.
         is_worded = any(re.search(r"(?i)none|nil|[无無]", cell) for cell in counts)
         is_rating = sum(cell.startswith("*") for cell in counts) > 1
-        return Kind.LABEL if is_worded or is_rating else None
+        return CellKind.LABEL if is_worded or is_rating else None
     plain = {cell: narrow_cell(cell).strip(SPACES).lower() for cell in cells}
     if set(plain.values()) <= {"true", "false"}:
-        return Kind.TRUTH
+        return CellKind.TRUTH
 
     def are_most(some: list[str]) -> bool:
         # Many numbers beside one repeated word such as "unknown" are still numbers.
@@ -40,7 +40,7 @@ def kind_of(counts: Mapping[str, int], listed: Collection[str] = ()) -> Kind | N
         return are_most_cells or 2 * len(some) > len(cells)
 
     if are_most(list(filter(is_number, cells))):
-        return Kind.NUMBER
+        return CellKind.NUMBER
     dated = [c for c in cells if _DATE_LIKE.search(plain[c]) and not _QUARTER.fullmatch(plain[c])]
     if are_most(dated):
         import polars as pl
@@ -49,5 +49,5 @@ def kind_of(counts: Mapping[str, int], listed: Collection[str] = ()) -> Kind | N
 
         text = pl.Series(dated)
         if are_most(text.filter(are_dates(text)).to_list()):
-            return Kind.DATE
-    return Kind.LABEL
+            return CellKind.DATE
+    return CellKind.LABEL

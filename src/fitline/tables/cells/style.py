@@ -7,7 +7,7 @@ from enum import Enum
 JUDGED_CELLS = 2000  # evenly spaced cells that decide a column's kind
 
 
-class Kind(Enum):
+class CellKind(Enum):
     NUMBER = "number"
     DATE = "date"
     TRUTH = "truth"
@@ -18,7 +18,7 @@ class Kind(Enum):
 class Style:
     """What is settled about one column's cells. None stands for what no cell has shown yet."""
 
-    kind: Kind | None = None
+    kind: CellKind | None = None
     mark: str | None = None  # the decimal mark
     order: str | None = None  # of day, month and year
     unit: str | None = None  # "" for bare numbers

@@ -14,17 +14,17 @@ from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.cells.clock import as_days
 from fitline.tables.cells.column import Column
-from fitline.tables.cells.style import Kind
+from fitline.tables.cells.style import CellKind
 from fitline.tables.formats.stored import LAYOUT_OPTIONS, StoredTable
 from fitline.tables.options import ReadOptions
-from fitline.tables.source import Source
+from fitline.tables.source import ByteSource
 from fitline.tables.table import Raw
 
 BATCH_CELLS = 4_000_000
 
 
 class ParquetTable(StoredTable):
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: ByteSource, options: ReadOptions) -> None:
         options.refuse([*LAYOUT_OPTIONS, "encoding"], Message("tables.a_parquet_file"))
         self.source = source
         with self._explained():
@@ -128,9 +128,11 @@ def _cells(frame: pl.DataFrame, as_written: bool, column: Column) -> pl.Series:
     if dtype in (pl.Time, pl.Duration):
         return cells if as_written else as_days(cells)
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-        if lenient and column.kind is not Kind.LABEL:
+        if lenient and column.kind is not CellKind.LABEL:
             return cells
         raise FitlineError("tables.odd_type", column=column.name, dtype=str(dtype))
-    if dtype == pl.Null or (dtype.is_decimal() and not lenient and column.kind is not Kind.LABEL):
+    if dtype == pl.Null or (
+        dtype.is_decimal() and not lenient and column.kind is not CellKind.LABEL
+    ):
         return cells.cast(pl.Float64)
-    return cells.fill_nan(None) if dtype.is_float() and column.kind is Kind.LABEL else cells
+    return cells.fill_nan(None) if dtype.is_float() and column.kind is CellKind.LABEL else cells

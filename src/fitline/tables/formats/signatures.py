@@ -4,7 +4,7 @@ import re
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.source import Source, packer_of
+from fitline.tables.source import ByteSource, packer_of
 
 # A mark that is plain letters needs a byte that text lacks after it, or a header could begin so.
 _READ = {
@@ -45,7 +45,7 @@ _NOT_READ = {
 }
 
 
-def format_of(source: Source) -> str:
+def format_of(source: ByteSource) -> str:
     """A key of `_READ`, else "packed" or "text". A known format that is not read is an error."""
     for name, mark in _READ.items():
         if re.match(mark, source.start, re.S):

@@ -16,12 +16,12 @@ from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.cells.clock import as_days
 from fitline.tables.cells.column import Column
-from fitline.tables.cells.style import Kind
+from fitline.tables.cells.style import CellKind
 from fitline.tables.formats.epochs import Count, as_time, count_of
 from fitline.tables.formats.stored import LAYOUT_OPTIONS, StoredTable
 from fitline.tables.formats.value_labels import MOST_CODES, Code, Coding, as_codes, spelled
 from fitline.tables.options import ReadOptions
-from fitline.tables.source import Source
+from fitline.tables.source import ByteSource
 from fitline.tables.table import Raw
 from fitline.tables.text.decoding import detect_encoding
 
@@ -33,7 +33,7 @@ _DTYPES = {"string": pl.String, "float": pl.Float32, "double": pl.Float64}
 class StatisticalTable(StoredTable):
     """Only the requested columns are converted, some rows at a time."""
 
-    def __init__(self, source: Source, options: ReadOptions, form: str) -> None:
+    def __init__(self, source: ByteSource, options: ReadOptions, form: str) -> None:
         self.source, self.form, self.program = source, form, PROGRAMS[form]
         refused = [*LAYOUT_OPTIONS, *["encoding"] * (form == "por")]
         options.refuse(refused, Message("formats.a_file", program=self.program))
@@ -118,7 +118,7 @@ class StatisticalTable(StoredTable):
     def _coding(self, column: Column) -> Coding:
         """A column that is asked for as numbers, as a response is, gives its codes."""
         name = column.name
-        wants_labels = None if column.kind is None else column.kind is Kind.LABEL
+        wants_labels = None if column.kind is None else column.kind is CellKind.LABEL
         coding = Coding(self._labels(name), self._codes[name], column.listed or (), wants_labels)
         self._notes[name] = coding.notes(name)
         return coding

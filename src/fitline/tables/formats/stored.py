@@ -6,19 +6,19 @@ import polars as pl
 
 from fitline.tables.cells.column import Column
 from fitline.tables.cells.numbers import Habits
-from fitline.tables.cells.style import Kind
+from fitline.tables.cells.style import CellKind
 from fitline.tables.names import clean_name
 from fitline.tables.options import ReadOptions
-from fitline.tables.source import Source
-from fitline.tables.table import Raw, Table
+from fitline.tables.source import ByteSource
+from fitline.tables.table import OpenTable, Raw
 
 LAYOUT_OPTIONS = ("sheet", "separator", "header", "keep_totals")
 
 
-class StoredTable(Table):
+class StoredTable(OpenTable):
     """Columns keep their stored types. Only text columns go through the cell rules."""
 
-    def __init__(self, source: Source, options: ReadOptions, stored: Sequence[str]) -> None:
+    def __init__(self, source: ByteSource, options: ReadOptions, stored: Sequence[str]) -> None:
         cleaned = [clean_name(name) or name for name in stored]
         is_distinct = len(set(cleaned)) == len(stored)
         self.stored = dict(zip(cleaned if is_distinct else stored, stored, strict=True))
@@ -30,10 +30,10 @@ class StoredTable(Table):
 
     def _clean(self, column: Column, raw: Raw) -> pl.Series:
         cells = raw.cells(column)
-        is_categorical = cells.dtype == pl.Categorical and column.kind is not Kind.LABEL
+        is_categorical = cells.dtype == pl.Categorical and column.kind is not CellKind.LABEL
         if is_categorical or cells.dtype == pl.Enum:
             return _without_listed_levels(column, cells)
-        if cells.dtype == pl.String or column.kind is Kind.LABEL:
+        if cells.dtype == pl.String or column.kind is CellKind.LABEL:
             return super()._clean(column, raw)
         return (
             column.without_listed(column.without_nan(cells)) if cells.dtype.is_numeric() else cells

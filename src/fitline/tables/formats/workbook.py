@@ -26,11 +26,11 @@ from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.formats.archive import inspect
 from fitline.tables.formats.sheet_parts import Part, xls_parts
-from fitline.tables.grid import TOP_ROWS, Block, Layout, Row
+from fitline.tables.grid import TOP_ROWS, CellBlock, Layout, Row
 from fitline.tables.layout.header import find_layout
 from fitline.tables.names import find_name
 from fitline.tables.options import ReadOptions
-from fitline.tables.source import Source
+from fitline.tables.source import ByteSource
 from fitline.tables.spelling import SPACES, STORED_POINT, UNSAVED
 
 _CLOCKS = {time, timedelta}
@@ -54,12 +54,12 @@ class Sheet:
         # The empty rows and columns before the first cell are not loaded.
         self.above, self.left = self.cells.start or (0, 0)
         self.top = self._top(TOP_ROWS + (header or 0)) if self.cells.start else []
-        self._block: Block | None = None
+        self._block: CellBlock | None = None
 
     def notes(self) -> list[Message]:
         return [Message("tables.read_sheet", sheet=self.name)]
 
-    def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[Block]:
+    def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[CellBlock]:
         if self._block is None:
             rows: list[list[Any]] = self.cells.to_python(preserve_errors=True, empty_as_none=True)
             del rows[: layout.start - self.above - 1]
@@ -70,7 +70,7 @@ class Sheet:
                 else pl.Series(str(position), dtype=pl.String).extend_constant(None, len(rows))
                 for position in range(max(layout.names) + 1)
             )
-            self._block = Block(pl.DataFrame(columns), layout.start + np.arange(len(rows)))
+            self._block = CellBlock(pl.DataFrame(columns), layout.start + np.arange(len(rows)))
         yield self._block
 
     def _column(self, position: int, cells: list[Any]) -> pl.Series:
@@ -118,7 +118,9 @@ class Sheet:
                         cells[position] = rows[index][position]
 
 
-def open_sheet(source: Source, options: ReadOptions, wanted: Sequence[str]) -> tuple[Sheet, Layout]:
+def open_sheet(
+    source: ByteSource, options: ReadOptions, wanted: Sequence[str]
+) -> tuple[Sheet, Layout]:
     """The sheet that was asked for, or else the only one that has the wanted columns."""
     options.refuse(["encoding", "separator"], Message("tables.a_workbook"))
     with _explained(source), source.open() as stream:
@@ -143,7 +145,10 @@ def open_sheet(source: Source, options: ReadOptions, wanted: Sequence[str]) -> t
 
 
 def _choose(
-    sheets: Iterator[tuple[Sheet, bool]], source: Source, header: int | None, wanted: Sequence[str]
+    sheets: Iterator[tuple[Sheet, bool]],
+    source: ByteSource,
+    header: int | None,
+    wanted: Sequence[str],
 ) -> tuple[Sheet, Layout]:
     best: tuple[Sheet, Layout] | None = None
     rank: tuple[int, ...] = ()
@@ -176,7 +181,7 @@ def _choose(
 
 
 @contextmanager
-def _explained(source: Source) -> Iterator[None]:
+def _explained(source: ByteSource) -> Iterator[None]:
     damage = (
         CalamineError,
         zipfile.BadZipFile,

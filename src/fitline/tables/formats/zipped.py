@@ -8,7 +8,7 @@ from fitline.errors import FitlineError
 from fitline.tables.formats.signatures import format_of
 from fitline.tables.layout.header import find_layout
 from fitline.tables.options import ReadOptions
-from fitline.tables.source import Source
+from fitline.tables.source import ByteSource
 from fitline.tables.text.delimited import Delimited
 
 # Folders, and what operating systems and Office leave in them.
@@ -26,11 +26,11 @@ _ENCRYPTED = 1  # a bit of an entry's flags
 MOST_NAMED = 10
 
 
-def is_workbook(source: Source) -> bool:
+def is_workbook(source: ByteSource) -> bool:
     return any(entry.filename.lower() in _WORKBOOK_PARTS for entry in _entries(source))
 
 
-def table_in(source: Source) -> Source:
+def table_in(source: ByteSource) -> ByteSource:
     """The archive's only file, or its only one that is not documentation."""
     entries = [e for e in _entries(source) if not _LITTER.search(_path(e))]
     for entry in entries:
@@ -49,7 +49,7 @@ def table_in(source: Source) -> Source:
     return _member(source, entries[0])
 
 
-def _entries(source: Source) -> list[zipfile.ZipInfo]:
+def _entries(source: ByteSource) -> list[zipfile.ZipInfo]:
     with source.explained(), source.open() as stream:
         try:
             return zipfile.ZipFile(stream).infolist()
@@ -61,7 +61,7 @@ def _path(entry: zipfile.ZipInfo) -> str:
     return entry.filename.replace("\\", "/")
 
 
-def _member(source: Source, entry: zipfile.ZipInfo) -> Source:
+def _member(source: ByteSource, entry: zipfile.ZipInfo) -> ByteSource:
     if entry.flag_bits & _ENCRYPTED:
         raise FitlineError("tables.password", path=source.name)
     if entry.compress_type not in _METHODS:
@@ -69,7 +69,7 @@ def _member(source: Source, entry: zipfile.ZipInfo) -> Source:
     return source.member(entry)
 
 
-def _is_prose(source: Source, entry: zipfile.ZipInfo) -> bool:
+def _is_prose(source: ByteSource, entry: zipfile.ZipInfo) -> bool:
     """Whether a file whose name leaves it open is empty, or text with no column of numbers."""
     if PurePosixPath(_path(entry)).suffix.lower() not in ("", ".txt"):
         return False

@@ -12,7 +12,7 @@ from fitline.arrays import Bools, Ints
 from fitline.errors import FitlineError
 from fitline.messages import Message
 from fitline.tables.cells.numbers import Habits
-from fitline.tables.grid import Block, Grid, Layout, Row, RowList
+from fitline.tables.grid import CellBlock, Grid, Layout, Row, RowList
 from fitline.tables.layout.footer import FOOTER_ROWS, footnotes
 from fitline.tables.layout.stacked import REACH, Break, find_breaks, is_data
 from fitline.tables.layout.totals import Blocks, Totals
@@ -32,7 +32,7 @@ class Body:
         self.given = 0
         self.is_whole = False  # whether one block holds all the rows that will be given
 
-    def blocks(self, plain: set[int], head: int | None = None) -> Generator[Block]:
+    def blocks(self, plain: set[int], head: int | None = None) -> Generator[CellBlock]:
         """Blocks of data rows, none of them empty. A fault in one of those rows is raised."""
         with closing(self._rows(plain, head is not None)) as source:
             for block, left, is_last, below in source:
@@ -89,9 +89,9 @@ class Body:
 
     def _rows(
         self, plain: set[int], brief: bool
-    ) -> Generator[tuple[Block, _Left, bool, Break | None]]:
+    ) -> Generator[tuple[CellBlock, _Left, bool, Break | None]]:
         """Blocks of data and summaries, with the rows left out, up to the next table's header."""
-        held: Block | None = None
+        held: CellBlock | None = None
         left: defaultdict[str, list[Ints]] = defaultdict(list)
         below = None
 
@@ -121,9 +121,9 @@ class Body:
             left["footnotes"].append(notes := footnotes(held, self.layout))
             yield held.without([notes]), taken(), True, below
 
-    def _unbroken(self, source: Iterator[Block]) -> Iterator[tuple[Block, Ints]]:
+    def _unbroken(self, source: Iterator[CellBlock]) -> Iterator[tuple[CellBlock, Ints]]:
         """Blocks apart from their blank rows, never cut between a title and the data under it."""
-        carried: Block | None = None
+        carried: CellBlock | None = None
         for block in source:
             is_blank = self._blank(block)
             blanks, block = block.rows[is_blank], block.where(~is_blank)
@@ -139,16 +139,16 @@ class Body:
         if carried:
             yield carried, carried.rows[:0]
 
-    def _may_be_footer(self, block: Block) -> bool:
+    def _may_be_footer(self, block: CellBlock) -> bool:
         # A very wide table has few rows in every block, and those must not pile up in memory.
         is_small = len(block) * block.frame.width < 100_000
         return len(block) < FOOTER_ROWS and (block.share == 1 or is_small)
 
-    def _blank(self, block: Block) -> Bools:
+    def _blank(self, block: CellBlock) -> Bools:
         is_blank = block.matching(dict.fromkeys(self.layout.names, ""))
         return is_blank & ~np.isin(block.rows, list(block.faults)) if block.faults else is_blank
 
-    def _comments(self, block: Block) -> Ints:
+    def _comments(self, block: CellBlock) -> Ints:
         """Rows that are a comment or a drawn line."""
         first = min(self.layout.names)
         column = block.column(first)

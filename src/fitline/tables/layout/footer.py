@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Ints
-from fitline.tables.grid import Block, Layout, Row
+from fitline.tables.grid import CellBlock, Layout, Row
 from fitline.tables.layout.labels import label_of
 from fitline.tables.spelling import SPACES, YEAR, Look, look
 
@@ -23,7 +23,7 @@ _NOTE = re.compile(
 )
 
 
-def footnotes(block: Block, layout: Layout) -> Ints:
+def footnotes(block: CellBlock, layout: Layout) -> Ints:
     """The numbers of the footnotes in a table's last block. Summaries may stand among them."""
     start, least = len(block), max(0, len(block) - FOOTER_ROWS)
     while start > least and (
@@ -68,7 +68,7 @@ def _is_suspect(row: Row, layout: Layout) -> bool:
     return _is_remark(text) and sum(usual) <= max(2, len(usual) / 20)
 
 
-def _is_note(row: Row, layout: Layout, above: Block, is_apart: bool) -> bool:
+def _is_note(row: Row, layout: Layout, above: CellBlock, is_apart: bool) -> bool:
     position, text = row.first()
     if position not in layout.names:
         return True

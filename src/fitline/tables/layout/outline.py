@@ -9,7 +9,7 @@ import polars as pl
 
 from fitline.arrays import Floats, Ints
 from fitline.tables.cells.numbers import Habits, rough_values
-from fitline.tables.grid import Block, Layout
+from fitline.tables.grid import CellBlock, Layout
 from fitline.tables.layout.arithmetic import as_terms
 from fitline.tables.layout.labels import Label, label_of, plain_labels
 
@@ -43,7 +43,7 @@ class Outline:
         self.is_whole = False  # whether it reaches the table's end
         self.ends_bare = False
 
-    def add(self, block: Block, is_last: bool) -> None:
+    def add(self, block: CellBlock, is_last: bool) -> None:
         is_single = np.arange(len(block)) < _FIRST_ROWS - self.seen.total()
         is_single[-_LAST_ROWS:] |= is_last
         codes, keys = self.keys_of(block)
@@ -73,7 +73,7 @@ class Outline:
         self.is_apart += (steps[first] > np.median(steps)).tolist()
         self.is_whole, self.ends_bare = is_last, is_last and ends_bare(block, self.layout)
 
-    def learn(self, top: Block, hits: list[int]) -> bool:
+    def learn(self, top: CellBlock, hits: list[int]) -> bool:
         """Take for labels the cells that recur in these rows, and in the rows under them."""
         for position, column in self.label_columns(top):
             if position in self.layout.numeric or position not in self.layout.names:
@@ -90,7 +90,7 @@ class Outline:
                         self.learned[position][cell] = Label(cell, is_whole=True)
         return bool(self.learned)
 
-    def keys_of(self, block: Block, ignored: Collection[Key] = ()) -> tuple[Ints, list[Key]]:
+    def keys_of(self, block: CellBlock, ignored: Collection[Key] = ()) -> tuple[Ints, list[Key]]:
         """Each row's place in a list of keys, which begins with the empty key."""
         codes, keys = np.zeros(len(block), dtype=np.int64), list[Key]([()])
         for position, column in self.label_columns(block):
@@ -110,11 +110,11 @@ class Outline:
                         codes[has_it & (codes == code)] = keys.index(key)
         return codes, keys
 
-    def label_columns(self, block: Block) -> list[tuple[int, pl.Series]]:
+    def label_columns(self, block: CellBlock) -> list[tuple[int, pl.Series]]:
         columns = ((p, block.column(p)) for p in self.positions if p < block.frame.width)
         return [(position, column) for position, column in columns if column.dtype == pl.String]
 
-    def values(self, block: Block) -> Floats:
+    def values(self, block: CellBlock) -> Floats:
         """The numeric columns, with NaN for whatever is not a number or cannot be squared."""
         columns = []
         for column in map(block.column, self.numeric):
@@ -125,7 +125,7 @@ class Outline:
         return np.where(np.abs(values) < 1e100, values, np.nan)
 
 
-def ends_bare(block: Block, layout: Layout) -> bool:
+def ends_bare(block: CellBlock, layout: Layout) -> bool:
     """Whether the last row lacks its first cell, unlike the rows above it."""
     first = min(layout.names)
     cells = [block.row(i).cell(first) for i in range(max(0, len(block) - 3), len(block))]

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Bools, Ints
-from fitline.tables.grid import Block, Layout, Row
+from fitline.tables.grid import CellBlock, Layout, Row
 from fitline.tables.layout.labels import label_of
 from fitline.tables.names import name_key
 from fitline.tables.spelling import MISSING_VALUES, SPACES, YEAR, Look, look
@@ -80,7 +80,7 @@ def _is_headed(rows: list[Row]) -> bool:
     )
 
 
-def find_breaks(block: Block, layout: Layout) -> tuple[Ints, Break | None]:
+def find_breaks(block: CellBlock, layout: Layout) -> tuple[Ints, Break | None]:
     """The numbers of the rows that only start a new page, up to the start of another table."""
     if not layout.numeric:
         return block.rows[_repeats(block, layout) & (len(layout.names) > 1)], None
@@ -166,7 +166,7 @@ def _is_header(row: Row, layout: Layout) -> bool:
     return header is not None and all(row.cell(p) == header.cell(p) for p in layout.names)
 
 
-def _repeats(block: Block, layout: Layout) -> Bools:
+def _repeats(block: CellBlock, layout: Layout) -> Bools:
     if not layout.header:
         return np.zeros(len(block), dtype=bool)
     # A numeric column rules out most rows at once.
@@ -174,7 +174,7 @@ def _repeats(block: Block, layout: Layout) -> Bools:
     return block.matching({position: layout.header.cell(position) for position in order})
 
 
-def _worded(block: Block, layout: Layout) -> Bools:
+def _worded(block: CellBlock, layout: Layout) -> Bools:
     """The rows that have words, and no number, where the table has numbers."""
     found = np.zeros(len(block), dtype=bool)
     columns = [block.column(position) for position in sorted(layout.numeric)[:REACH]]
@@ -198,7 +198,7 @@ def _worded(block: Block, layout: Layout) -> Bools:
     return found
 
 
-def _dated(block: Block, layout: Layout) -> Bools:
+def _dated(block: CellBlock, layout: Layout) -> Bools:
     """The rows soon after a blank row that end in a year."""
     found = np.zeros(len(block), dtype=bool)
     if block and block.rows[-1] - block.rows[0] >= len(block):

@@ -8,7 +8,7 @@ import numpy as np
 from fitline.arrays import Bools, Floats, Ints
 from fitline.errors import FitlineError
 from fitline.tables.cells.numbers import Habits
-from fitline.tables.grid import TOP_ROWS, Block, Layout, RowList
+from fitline.tables.grid import TOP_ROWS, CellBlock, Layout, RowList
 from fitline.tables.layout.arithmetic import Runs, as_terms, come_close
 from fitline.tables.layout.labels import label_of
 from fitline.tables.layout.outline import TRIALS, Key, Outline, ends_bare
@@ -17,7 +17,7 @@ from fitline.tables.spelling import shown
 
 _PROMISING = 2e-3  # a chance, times the rows tried, that is worth trying every row for
 
-Blocks = Iterator[tuple[Block, bool]]  # each with whether it is the last
+Blocks = Iterator[tuple[CellBlock, bool]]  # each with whether it is the last
 
 
 class Found(NamedTuple):
@@ -40,7 +40,7 @@ class Totals:
         self.words: dict[str, None] = {}  # the labels of the rows that were left out
         self.kept = 0
 
-    def among(self, block: Block, is_last: bool) -> Found:
+    def among(self, block: CellBlock, is_last: bool) -> Found:
         codes, keys = self.outline.keys_of(block, ignored=self.categories)
         if self._needs_judging(block, is_last, keys):
             is_whole = is_last and not self.kept
@@ -79,7 +79,7 @@ class Totals:
         texts = set(self.layout.names) - self.layout.numeric
         return any(label.is_plain and position not in texts for position, label in key)
 
-    def _needs_judging(self, block: Block, is_last: bool, keys: list[Key]) -> bool:
+    def _needs_judging(self, block: CellBlock, is_last: bool, keys: list[Key]) -> bool:
         """Whether the block has a new label, or a row that may be a summary without one."""
         outline = self.outline
         if outline.is_whole or not outline.numeric:
@@ -123,7 +123,7 @@ class Totals:
             outline.learned.clear()
 
 
-def _word(block: Block, index: int, key: Key) -> str:
+def _word(block: CellBlock, index: int, key: Key) -> str:
     """The row's label for a message, without the user's other words."""
     if not (key and key[0][1].is_known):
         return ""

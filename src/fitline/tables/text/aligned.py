@@ -10,7 +10,7 @@ from unicodedata import east_asian_width
 import numpy as np
 
 from fitline.tables.spelling import Look, look
-from fitline.tables.text.records import Record, records
+from fitline.tables.text.records import SplitLine, records
 
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 _PHRASE = re.compile(r'"[^"]*"(?!\S)|\S+(?: [^\s"]\S*)*')  # words one space apart
@@ -64,13 +64,13 @@ class Spacing:
         # Whether a line with as many words as there are columns is simply those words.
         self.is_regular = 10 * sum(len(line.split()) == self.width for line in data) > 9 * len(data)
 
-    def records(self, lines: list[str]) -> Iterator[Record]:
+    def records(self, lines: list[str]) -> Iterator[SplitLine]:
         for number, line in enumerate(lines):
             cells = line.split()
             is_plain = '"' not in line and "#" not in line
             if not (is_plain and self.is_regular and len(cells) == self.width):
                 cells = self._split(_tidied(line))
-            yield Record(number, cells)
+            yield SplitLine(number, cells)
 
     def _split(self, line: str) -> list[str]:
         words, phrases = _tokens(line, _WORD), _tokens(line, _PHRASE)
@@ -137,7 +137,7 @@ class Tabs:
             and any(look(cell.strip()) is Look.VALUE for cells in doubled for cell in cells)
         )
 
-    def records(self, lines: list[str]) -> Iterator[Record]:
+    def records(self, lines: list[str]) -> Iterator[SplitLine]:
         for record in records(lines, "\t"):
             if self.line_up_rows or (self.line_up and len(record.cells) > self.width):
                 cells = _squeezed(record.cells)

@@ -8,7 +8,7 @@ from typing import IO
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.source import Source
+from fitline.tables.source import ByteSource
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp950", "cp1252"]
 LONGEST_LINE = 64 << 20
@@ -21,7 +21,7 @@ _WESTERN = b"de la "
 class Text:
     """Decodes as it reads, so a large or compressed file is never copied."""
 
-    def __init__(self, source: Source, encoding: str | None) -> None:
+    def __init__(self, source: ByteSource, encoding: str | None) -> None:
         self.source = source
         # Plain ASCII fits every encoding, so the choice waits for the first other byte.
         self.encoding = encoding

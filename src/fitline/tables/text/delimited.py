@@ -15,10 +15,10 @@ from itertools import pairwise
 
 from fitline.errors import FitlineError
 from fitline.messages import Message
-from fitline.tables.grid import TOP_ROWS, Block, Layout, Row
+from fitline.tables.grid import TOP_ROWS, CellBlock, Layout, Row
 from fitline.tables.layout.stacked import split_tables, width_of
 from fitline.tables.options import SEPARATOR_NAMES, ReadOptions
-from fitline.tables.source import Source
+from fitline.tables.source import ByteSource
 from fitline.tables.spelling import SPACES
 from fitline.tables.text.aligned import Spacing, Tabs
 from fitline.tables.text.decoding import Text
@@ -37,7 +37,7 @@ _COMMENT = re.compile(r"\s*#+(?: |$)|\s*#+[^\W\d][^,;\t|]*$")
 class Delimited:
     """A text file's grid."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: ByteSource, options: ReadOptions) -> None:
         options.refuse(["sheet"], Message("tables.a_text_file"))
         self.text = Text(source, options.encoding)
         lines = self._first_lines(TOP_ROWS + (options.header or 0))
@@ -77,7 +77,7 @@ class Delimited:
         key = "tables.read_column" if self.mark == ONE_COLUMN else "tables.read_text"
         return [Message(key, encoding=encoding, separator=separator)]
 
-    def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[Block]:
+    def blocks(self, layout: Layout, plain: set[int], brief: bool) -> Generator[CellBlock]:
         split, is_regular = self.ways[max(start for start in self.ways if start < layout.start)]
         parser = Parser(self.mark, split, is_regular, layout)
         line = layout.start

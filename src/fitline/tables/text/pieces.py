@@ -12,13 +12,13 @@ import polars as pl
 
 from fitline.arrays import Ints
 from fitline.errors import FitlineError
-from fitline.tables.grid import Block, Layout
+from fitline.tables.grid import CellBlock, Layout
 from fitline.tables.spelling import SPACES
-from fitline.tables.text.records import Record, holds_rows, split_lines
+from fitline.tables.text.records import SplitLine, holds_rows, split_lines
 
-Splitter = Callable[[list[str]], Iterator[Record]]
+Splitter = Callable[[list[str]], Iterator[SplitLine]]
 _Faults = dict[int, Callable[[int], FitlineError]]  # they learn their row number later
-Parsed = tuple[Block, int, _Faults]  # rows counted from 0, and the number of lines
+Parsed = tuple[CellBlock, int, _Faults]  # rows counted from 0, and the number of lines
 
 
 class Parser:
@@ -88,7 +88,7 @@ class Parser:
             rows = rows + np.cumsum(breaks, dtype=np.int64) - breaks
         short = self._short_rows(piece, frame, rows)
         return (
-            Block(frame, rows, short=short, reread=partial(self._read, piece, has_quotes)),
+            CellBlock(frame, rows, short=short, reread=partial(self._read, piece, has_quotes)),
             lines,
             {},
         )
@@ -114,7 +114,7 @@ class Parser:
         rows, short = [], []
         # One list of all the cells: a list for each row would keep the garbage collector busy.
         flat: list[str | None] = []
-        for record, after in pairwise(chain(self.split(lines), [Record(len(lines), [])])):
+        for record, after in pairwise(chain(self.split(lines), [SplitLine(len(lines), [])])):
             cells, is_tall = record.cells, after.line > record.line + 1
             rows.append(record.line)
             flat += cells[: self.width]
@@ -129,7 +129,7 @@ class Parser:
             pl.Series(str(position), flat[position :: self.width], pl.String)
             for position in range(self.width)
         )
-        return Block(frame, np.array(rows), short=short), len(lines), faults
+        return CellBlock(frame, np.array(rows), short=short), len(lines), faults
 
     def _is_too_long(self, cells: list[str]) -> bool:
         filled = [bool(cell.strip(SPACES)) for cell in cells]

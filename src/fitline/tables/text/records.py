@@ -11,7 +11,7 @@ from fitline.tables.spelling import Look, look
 LONGEST_CELL = 1 << 20
 
 
-class Record(NamedTuple):
+class SplitLine(NamedTuple):
     line: int  # from 0, within the text that was split
     cells: list[str]
     open_quote: bool = False
@@ -25,7 +25,7 @@ def split_lines(piece: bytes) -> list[str]:
     return text.removesuffix("\n").split("\n")
 
 
-def records(lines: list[str], separator: str) -> Iterator[Record]:
+def records(lines: list[str], separator: str) -> Iterator[SplitLine]:
     """The CSV records in `lines`. A quote that never closes spoils only its own line."""
     csv.field_size_limit(max(csv.field_size_limit(), 64 * LONGEST_CELL))
     opened = _open_quote(separator)
@@ -33,13 +33,13 @@ def records(lines: list[str], separator: str) -> Iterator[Record]:
     while start < len(lines):
         line, end = lines[start], start + 1
         if '"' not in line:
-            yield Record(start, line.split(separator))
+            yield SplitLine(start, line.split(separator))
         elif not opened.fullmatch(line):
-            yield Record(start, _cells(line, separator))
+            yield SplitLine(start, _cells(line, separator))
         elif end := _record_end(lines, start, separator):
-            yield Record(start, _cells("\n".join(lines[start:end]), separator))
+            yield SplitLine(start, _cells("\n".join(lines[start:end]), separator))
         else:
-            yield Record(start, line.split(separator), open_quote=True)
+            yield SplitLine(start, line.split(separator), open_quote=True)
         start = end or start + 1
 
 
