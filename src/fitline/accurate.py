@@ -10,7 +10,10 @@ from typing import Any
 
 from fitline.arrays import EPS, namespace
 
+# Three slices of some 20 bits each, and the rounded rest, reach the 106 bits that a pair holds.
 MAX_DEPTH = 3
+_FLOAT_BITS = 53
+_SPLITTER = 2.0**27 + 1  # Veltkamp's: it cuts a float64 into two halves of 26 bits
 
 
 def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
@@ -28,7 +31,7 @@ def two_product(a: Any, b: Any) -> tuple[Any, Any]:
 
 
 def _halves(a: Any) -> tuple[Any, Any]:
-    lifted = 134217729.0 * a
+    lifted = _SPLITTER * a
     high = lifted - (lifted - a)
     return high, a - high
 
@@ -68,17 +71,18 @@ def product(
 
 
 def _slice_bits(terms: int) -> int:
-    # Two bits are spare because the slices' grid is not aligned to a power of two.
-    return (51 - math.ceil(math.log2(max(terms, 2)))) // 2
+    """The widest slices for which a sum of products is exact: 2 bits + log₂(terms) ≤ 53."""
+    spare = 2  # the slices' grid is not aligned to a power of two
+    return (_FLOAT_BITS - spare - math.ceil(math.log2(max(terms, 2)))) // 2
 
 
 def _sliced(a: Any, low: Any, axis: int, bits: int, depth: int) -> tuple[list[Any], list[Any]]:
     """The slices of `a`, and what is left of the pair after none, one, ... of them."""
     xp = namespace(a)
-    grid = xp.max(xp.abs(a), axis=axis, keepdims=True) * 2.0 ** (53 - bits)
+    grid = xp.max(xp.abs(a), axis=axis, keepdims=True) * 2.0 ** (_FLOAT_BITS - bits)
     slices, rests = [], [a]
     for level in range(depth):
-        piece = a + grid
+        piece = a + grid  # rounds away all but the leading `bits`
         piece -= grid
         a = a - piece
         slices.append(piece)

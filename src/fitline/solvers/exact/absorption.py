@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Bools, Floats, Ints
+from fitline.solvers.exact.rank import ALIASING_MARGIN
 from fitline.solvers.exact.solution import Solution, column_sizes
 
 # In a relation whose largest term is 1, a term below this is what elimination left by rounding.
@@ -32,7 +33,7 @@ def to_alias(solution: Solution, spans: Iterator[Span], cells: Ints, indicators:
     `cells` is that of each column's own term, and `indicators` marks the columns of categoricals
     alone, with the constant.
     """
-    relations = _evened_relations(solution)
+    relations = _unit_relations(solution)
     absorbed = np.zeros(len(cells), bool)
     for span in spans:
         explained = _explained(relations, solution.aliased, span.inside) & (cells < span.cells)
@@ -40,55 +41,57 @@ def to_alias(solution: Solution, spans: Iterator[Span], cells: Ints, indicators:
             # A copy of x is no more absorbed by `x * g` than it is by x.
             numeric = span.inside & (cells == 1)
             absorbed |= explained & ~_explained(relations, solution.aliased, numeric)
-    turn = np.where(absorbed, 2, ~indicators) * len(cells) + np.arange(len(cells))
-    return np.sort(_exchanged(relations, solution.aliased, turn))
+    # Indicators, then other columns, then absorbed ones; within a tier, the formula's order.
+    tier = np.select([absorbed, indicators], [2, 0], default=1)
+    order = tier * len(cells) + np.arange(len(cells))
+    return np.sort(_exchanged(relations, solution.aliased, order))
 
 
-def _evened_relations(solution: Solution) -> Floats:
+def _unit_relations(solution: Solution) -> Floats:
     """For each aliased column, the combination of [1 X] that is zero, with columns of unit norm.
 
     A term whose removal would change the combination by no more than rounding is left out.
     """
     null = solution.basis.mix(solution.leftovers)[:-1]
     norms, kept = solution.norms[:-1], solution.kept
-    rounding = 4 * (solution.rounding[:-1] * norms) @ np.abs(null)
-    chance = np.linalg.norm(solution.root[kept], axis=1)[:, None] * rounding
-    null[kept] *= np.abs(null[kept]) > chance
+    rounding = ALIASING_MARGIN * (solution.rounding[:-1] * norms) @ np.abs(null)
+    coef_noise = np.linalg.norm(solution.root[kept], axis=1)[:, None] * rounding
+    null[kept] = np.where(np.abs(null[kept]) > coef_noise, null[kept], 0.0)
     null *= column_sizes(solution.plain.gram)[:-1, None]
     null[0] = 0.0  # the constant is in every span, and never gives way
-    return _tidied(null)
+    return _normalised(null)
 
 
-def _tidied(relations: Floats) -> Floats:
-    tidy: Floats = relations / np.abs(relations).max(axis=0)
-    tidy[np.abs(tidy) < NEGLIGIBLE] = 0.0
-    return tidy
+def _normalised(relations: Floats) -> Floats:
+    scaled: Floats = relations / np.abs(relations).max(axis=0)
+    scaled[np.abs(scaled) < NEGLIGIBLE] = 0.0
+    return scaled
 
 
 def _explained(relations: Floats, aliased: Ints, inside: Bools) -> Bools:
     """The columns outside a span that its own columns explain."""
     explained = np.zeros(len(inside), bool)
-    outer = relations * ~inside[:, None]
+    outer = np.where(inside[:, None], 0.0, relations)
     # A column is explained if some combination of the relations has no other term outside.
     if not outer[:, inside[aliased]].any():
         explained[aliased] = np.count_nonzero(outer, axis=0) == 1  # there is no need to combine any
         return explained
     rows, columns = np.flatnonzero(outer.any(axis=1)), outer.any(axis=0)
-    axes, sizes, _ = np.linalg.svd(_tidied(outer[rows][:, columns]), full_matrices=False)
+    axes, sizes, _ = np.linalg.svd(_normalised(outer[rows][:, columns]), full_matrices=False)
     axes = axes[:, sizes > NEGLIGIBLE * sizes[0]]
     explained[rows] = np.vecdot(axes, axes) > 1 - OUTSIDE
     return explained
 
 
-def _exchanged(relations: Floats, aliased: Ints, turn: Ints) -> Ints:
-    """Make each relation alias the one of its columns whose turn comes last."""
+def _exchanged(relations: Floats, aliased: Ints, order: Ints) -> Ints:
+    """Make each relation alias the one of its columns that comes last in `order`."""
     aliased = aliased.copy()
     waiting = np.ones(len(aliased), bool)
-    for number in np.argsort(turn[aliased]).tolist():
+    for number in np.argsort(order[aliased]).tolist():
         waiting[number] = False
         relation = relations[:, number]
-        last = int(np.argmax(np.where(relation != 0, turn, -1)))
-        if turn[last] > turn[aliased[number]]:
+        last = int(np.argmax(np.where(relation != 0, order, -1)))
+        if order[last] > order[aliased[number]]:
             aliased[number] = last
             others = np.flatnonzero(waiting & (relations[last] != 0))
             steps = np.outer(relation / relation[last], relations[last, others])

@@ -7,8 +7,14 @@ from scipy.linalg import lapack
 
 from fitline.arrays import Bools, Floats, Ints
 
-# Past this squared norm of an inverse-factor column, cross-products say nothing about its pivot.
-WEAK = 1e12
+# A column is aliased if what is left of it is within this many times the rounding of its terms. A
+# stored value errs by eps / 2, so this allows for the few operations that may have made it.
+ALIASING_MARGIN = 4
+# Cross-products give a pivot to about eps ‖q‖², where q is its column of Q. Past this ‖q‖², fewer
+# than four digits are left, and the column waits for a better basis.
+_WEAK_PIVOT = 1e12
+# After a dependent column others often follow, so the sweep goes on in panels this narrow.
+_NARROW_PANEL = 8
 
 
 def inverse_root(gram: Floats) -> Floats:
@@ -38,27 +44,27 @@ def sweep(
     width = len(places)
     while len(places) and len(kept) < rows:
         panel, rank = places[: min(width, rows - len(kept))], len(kept)
-        run = panel[-1] - panel[0] == len(panel) - 1
-        which = slice(panel[0], panel[-1] + 1) if run else panel
-        rest = gram[which][:, which]
+        is_contiguous = panel[-1] - panel[0] == len(panel) - 1
+        which = slice(panel[0], panel[-1] + 1) if is_contiguous else panel
+        schur_complement = gram[which][:, which]
         if rank:
-            along = whiten[:, :rank].T @ gram[:, which]
-            rest = rest - along.T @ along
-        inverse = inverse_root(rest)
+            effects = whiten[:, :rank].T @ gram[:, which]
+            schur_complement = schur_complement - effects.T @ effects
+        inverse = inverse_root(schur_complement)
         good = len(inverse)
         added = whiten[:, rank : rank + good]
         if rank:
-            added[:] = -whiten[:, :rank] @ (along[:, :good] @ inverse)
-        added[slice(panel[0], panel[0] + good) if run else panel[:good]] = inverse
-        sound = np.vecdot(added.T, added.T) < WEAK
+            added[:] = -whiten[:, :rank] @ (effects[:, :good] @ inverse)
+        added[slice(panel[0], panel[0] + good) if is_contiguous else panel[:good]] = inverse
+        sound = np.vecdot(added.T, added.T) < _WEAK_PIVOT
         if rejects is not None:
             sound &= ~rejects(added)
         if np.count_nonzero(sound) < good:
             good = int(np.argmin(sound))
             added[:, good:] = 0.0
         kept += panel[:good].tolist()
-        # After a dependent column others often follow, so go on in small steps.
-        places, width = (
-            (places[good:], 2 * width) if good == len(panel) else (places[good + 1 :], 8)
-        )
+        if good == len(panel):
+            places, width = places[good:], 2 * width
+        else:
+            places, width = places[good + 1 :], _NARROW_PANEL
     return np.array(kept, int), whiten[:, : len(kept)]

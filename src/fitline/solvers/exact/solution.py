@@ -16,6 +16,12 @@ from fitline.solvers.exact.rank import sweep
 
 # A residual this far below the terms that make up y is zero: the accurate product ends here.
 EXACT = 1e-29
+# In an exact fit, a term within this share of them all is the rounding of a zero coefficient.
+_ZERO_TERM = 10 * EXACT
+# A term below this share of an aliased column is too small to name in that column's relation.
+_NEGLIGIBLE_TERM = 1e-6
+# A relation's constant is a difference of means, and is taken as known to this share of them.
+_CONSTANT_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +53,10 @@ class Solution:
         sizes = column_sizes(gram)
         kept, whiten = sweep(gram / sizes / sizes[:, None], kept)
         whiten /= sizes[:, None]
-        along = whiten.T @ gram[-1]
-        remainder = -whiten @ along
+        effects = whiten.T @ gram[-1]
+        remainder = -whiten @ effects
         remainder[-1] = 1.0
-        rss = 0.0 if exact else max(0.0, float(gram[-1, -1] - along @ along))
+        rss = 0.0 if exact else max(0.0, float(gram[-1, -1] - effects @ effects))
         return cls(basis, moments, plain, kept, whiten, remainder, rss, eps)
 
     @property
@@ -78,7 +84,8 @@ class Solution:
     @cached_property
     def norms(self) -> Floats:
         """Of the columns about zero."""
-        return np.sqrt(np.abs(self.plain.about(0 * self.basis.shift).gram.diagonal()))
+        uncentred = self.plain.about(0 * self.basis.shift)
+        return np.sqrt(np.abs(uncentred.gram.diagonal()))
 
     @cached_property
     def units(self) -> Floats:
@@ -105,10 +112,10 @@ class Solution:
         low = np.zeros(len(high))
         if len(basis.refined):
             parts = [*accurate.two_product(basis.u_high.T, high)]
-            parts += [basis.u_low.T * high] if basis.depth else []
-            for place, terms in zip(
-                basis.refined.tolist(), np.concatenate(parts, 1).tolist(), strict=True
-            ):
+            if basis.depth:
+                parts.append(basis.u_low.T * high)
+            all_terms = np.concatenate(parts, 1).tolist()
+            for place, terms in zip(basis.refined.tolist(), all_terms, strict=True):
                 high[place] = total = math.fsum(terms)
                 low[place] = math.fsum([*terms, -total])
         return high, low
@@ -125,8 +132,8 @@ class Solution:
         coef[0] = high[-1] + (low[-1] + high @ step)
         if self.rss == 0:
             shares = np.abs(coef) * self.norms
-            coef[shares <= 10 * EXACT * shares.sum()] = 0.0
-        return 0.0 - coef[:-1]
+            coef[shares <= _ZERO_TERM * shares.sum()] = 0.0
+        return 0.0 - coef[:-1]  # unlike -coef, this gives no negative zeros
 
     @cached_property
     def root(self) -> Floats:
@@ -165,9 +172,9 @@ class Solution:
     @cached_property
     def leftovers(self) -> Floats:
         """For each aliased column, the combination of Z that was zero on the training rows."""
-        along = self.whiten.T @ self.moments.gram[:, self.aliased]
+        effects = self.whiten.T @ self.moments.gram[:, self.aliased]
         used = (self.kept[:, None] < self.aliased) | np.isin(self.aliased, self.basis.deferred)
-        leftovers = -self.whiten @ (along * used)
+        leftovers = -self.whiten @ (effects * used)
         leftovers[self.aliased, np.arange(len(self.aliased))] = 1.0
         return leftovers
 
@@ -182,14 +189,11 @@ class Solution:
         shares = np.abs(relations) * sizes[:, None]
         noise = self.rounding * self.norms
         noise = noise[self.aliased] + noise @ np.abs(relations)
-        relations[1:][shares[1:] <= 1e-6 * sizes[self.aliased] + noise] = 0.0
-        means = np.append(1.0, self.plain.mean)
-        relations[
-            0,
-            np.abs(relations[0])
-            <= (1e-6 * sizes[self.aliased] + noise) / sizes[0]
-            + 1e-13 * (np.abs(means[1:]) @ np.abs(relations[1:])),
-        ] = 0.0
+        negligible = _NEGLIGIBLE_TERM * sizes[self.aliased] + noise
+        relations[1:][shares[1:] <= negligible] = 0.0
+        cancelled = np.abs(self.plain.mean) @ np.abs(relations[1:])
+        least_constant = negligible / sizes[0] + _CONSTANT_ROUNDING * cancelled
+        relations[0, np.abs(relations[0]) <= least_constant] = 0.0
         return relations[:-1]
 
 
