@@ -27,14 +27,12 @@ class Basis:
     u_high: Floats = field(default_factory=lambda: _NO_COLUMNS)
     u_low: Floats = field(default_factory=lambda: _NO_COLUMNS)
     depth: int = 0
-    balance: Floats = field(
-        default_factory=lambda: _NO_COLUMNS
-    )  # powers of two that even the columns
+    balance: Floats = field(default_factory=lambda: _NO_COLUMNS)  # powers of two near 1 / norm
     scale: Floats | None = None  # powers of two, only where squares would overflow or underflow
 
     @property
     def deferred(self) -> Ints:
-        """The columns that lean on later ones. None leans on them, so they could stand last."""
+        """The columns made from later ones. None is made from them, so they could stand last."""
         later = np.arange(len(self.u_high))[:, None] > self.refined
         deferred: Ints = self.refined[(later & (self.u_high != 0)).any(axis=0)]
         return deferred
@@ -54,7 +52,9 @@ class Basis:
         high = np.zeros((len(self.shift) + 1, len(places)))
         low = high.copy()
         high[places, np.arange(len(places))] = 1.0
-        _, wanted, held = np.intersect1d(places, self.refined, True, return_indices=True)
+        _, wanted, held = np.intersect1d(
+            places, self.refined, assume_unique=True, return_indices=True
+        )
         if len(held):
             high[:, wanted] = self.u_high[:, held]
             low[:, wanted] = self.u_low[:, held] if self.depth else 0.0

@@ -52,6 +52,7 @@ def merged_digits(some: Mapping[str, Digits], more: Mapping[str, Digits]) -> dic
 
 @np.errstate(all="ignore")
 def digits_of(column: Any) -> Digits:
+    """Each value, moved to 13 or 15 whole digits, ends in as many zeros as it does not need."""
     if len(column) > GLANCE:
         first = digits_of(column[:GLANCE])
         if first.significant == FULL:
@@ -71,7 +72,8 @@ def digits_of(column: Any) -> Digits:
             significant = decimals = 0
             for exponent in np.unique(exponents).tolist():
                 common = str(np.gcd.reduce(whole[exponents == exponent].astype(np.int64)))
-                used = width - (len(common) - len(common.rstrip("0")))
+                zeros = len(common) - len(common.rstrip("0"))
+                used = width - zeros
                 significant, decimals = max(significant, used), max(decimals, used - 1 - exponent)
             norm = values.max() * np.linalg.norm(values / values.max())
             return Digits(significant, decimals, len(column), float(norm))
@@ -79,7 +81,7 @@ def digits_of(column: Any) -> Digits:
 
 
 def _shifted(values: Floats, places: Any) -> Floats:
-    """values 10^places. Negative powers of ten are not exact in float64, so it divides instead."""
+    """values × 10^places. Negative powers of ten are not exact, so it divides instead."""
     powers = 10.0 ** np.abs(places)
     shifted: Floats = np.where(places >= 0, values * powers, values / powers)
     return shifted

@@ -1,4 +1,4 @@
-"""The first pass over a fit's rows: choosing a shift, and noticing what the data need."""
+"""The first pass of least squares: moments about a shift, less a rough pilot fit."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,21 +10,35 @@ from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
-from fitline.moments.passes import (
-    block_moments,
-    magnitudes,
-    polished_moments,
-    typical,
-)
+from fitline.moments.passes import block_moments, polished_moments
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows
+from fitline.moments.safeguards import (
+    LARGEST_NORM,
+    SMALLEST_NORM,
+    check_complete,
+    rescaling,
+    screening_if_needed,
+    size_exponents,
+    typical_shift,
+)
 
-PILOT_CELLS = 200_000
-PILOT_WIDTH = 200
-# A shift is too far from a mean if it accounts for this share of the sum of squares.
+# With fewer cells, a second pass would cost less than a pilot does; with more columns, the pilot
+# would cost a good part of a pass.
+_PILOT_CELLS, _PILOT_WIDTH = 200_000, 200
+# As a share of each column's square. It keeps the pilot modest where the sample is collinear, and
+# the floor lets a constant column through.
+_PILOT_RIDGE, _RIDGE_FLOOR = 1e-8, 1e-300
+# The most Σ bⱼ² ‖xⱼ‖² / ‖y‖²: slopes that cancel further cost the total sum of squares its digits.
+_PILOT_CANCELLATION = 100
+# A shift is far from a mean if it accounts for this share of the squares: centring loses 3 digits.
 _FAR = 0.999
-# Sums of squares outside this range leave no room for their own products.
-_SMALLEST, _LARGEST = 1e-140, 1e140
+_MOST_RECENTRINGS = 4  # each gains nearly all the digits of a float64
+# Values within 2 to this power (1e45) have norms in range, whatever the number of rows.
+_WIDEST_EXPONENT = 150
+# Beside a shift above this, a zero sum of squares means a constant column and not an underflow.
+_ORDINARY_SHIFT = 1e-50
+_LEAST_WEIGHT = 1e-250  # in total: below it, weighted squares underflow even after rescaling
 
 
 @dataclass(frozen=True)
@@ -44,63 +58,72 @@ def take_moments(rows: Rows, basis: Basis, polish: bool = False) -> Moments:
 
 @np.errstate(all="ignore")
 def first_pass(rows: Rows) -> FirstPass:
+    return screening_if_needed(_first_pass, rows)
+
+
+def _first_pass(rows: Rows) -> FirstPass:
     size = rows.source.size
-    if size is not None and size * rows.width < PILOT_CELLS and size <= rows.selected.chunk_rows:
-        # So few rows are one block, and a second pass would cost less than a pilot does.
-        moments = rows.reduce(_about_typical, Moments.merge)
+    if size is not None and size * rows.width < _PILOT_CELLS and size <= rows.selected.chunk_rows:
+        moments = rows.reduce(_about_own_shift, Moments.merge)
         basis = Basis(moments.shift)
     else:
         basis = rows.peek(_pilot) or Basis(np.zeros(rows.width))
-        if not rows.selected.selection.screened and not np.isfinite(basis.shift).all():
-            return first_pass(rows.screened())
+        check_complete(rows, basis.shift)
         moments = take_moments(rows, basis)
     plain = _without_pilot(moments, basis)
+    # On the few columns of a small fit, Python's floats are quicker than NumPy's.
     squares, sums = plain.gram.diagonal().tolist(), plain.gram[0].tolist()
-    if all(_SMALLEST < square < _LARGEST for square in squares):
-        pairs = zip(sums[1:], squares[1:], strict=True)
-        if not rows.design.intercept or all(a * a < _FAR * sums[0] * b for a, b in pairs):
+    least, most, weight = SMALLEST_NORM**2, LARGEST_NORM**2, sums[0]
+    if all(least < square < most for square in squares):
+        columns = zip(sums[1:], squares[1:], strict=True)
+        is_near = all(total * total < _FAR * weight * square for total, square in columns)
+        if is_near or not rows.design.intercept:
             return FirstPass(rows, basis, moments, plain)
-    elif not rows.selected.selection.screened and not np.isfinite(squares).all():
-        return first_pass(rows.screened())
-    return _settle(rows, basis, moments)
+    check_complete(rows, squares)
+    return _recentred(_rescaled(FirstPass(rows, basis, moments, plain)))
 
 
-def _about_typical(block: Block) -> Moments:
-    width = block.design.full_width
-    return block_moments(
-        block, Basis(typical(block) if block.design.intercept else np.zeros(width))
-    )
+def _shifted_basis(block: Block) -> Basis:
+    """Without an intercept, a shift would change the model."""
+    design = block.design
+    return Basis(typical_shift(block) if design.intercept else np.zeros(design.full_width))
 
 
-def _settle(rows: Rows, basis: Basis, moments: Moments) -> FirstPass:
-    """Take the moments again if the units are extreme or the shift was far from the means."""
-    if _out_of_range(rows, _without_pilot(moments, basis)):
-        largest: Floats = rows.reduce(magnitudes, lambda a, b: np.maximum(a, b))
-        exponents = np.frexp(largest)[1]
-        if np.abs(exponents).max() > 150:
-            scale = np.ldexp(1.0, np.clip(-exponents, -1000, 1000))
-            basis = Basis(np.nan_to_num(basis.shift * scale, posinf=0.0, neginf=0.0), scale=scale)
-            moments = take_moments(rows, basis)
-    if not np.isfinite(moments.gram).all() or not moments.weight > 1e-250:
+def _about_own_shift(block: Block) -> Moments:
+    return block_moments(block, _shifted_basis(block))
+
+
+def _rescaled(first: FirstPass) -> FirstPass:
+    """The pass made again in other units, if the data's own are extreme."""
+    rows, plain = first.rows, first.plain
+    norms = np.sqrt(np.maximum(plain.gram.diagonal()[1:], 0.0))
+    may_underflow = (np.abs(plain.shift) < _ORDINARY_SHIFT) & dense_columns(rows)
+    exponents = size_exponents(rows, norms, may_underflow)
+    if np.abs(exponents).max() > _WIDEST_EXPONENT:
+        scale = rescaling(exponents)
+        basis = Basis(np.nan_to_num(first.basis.shift * scale, posinf=0.0, neginf=0.0), scale=scale)
+        moments = take_moments(rows, basis)
+        first = FirstPass(rows, basis, moments, moments)
+    if not np.isfinite(first.moments.gram).all() or not first.moments.weight > _LEAST_WEIGHT:
         raise FitlineError("data.out_of_range")
-    plain = _without_pilot(moments, basis)
-    for _ in range(4 if rows.design.intercept else 0):
-        far = (
-            plain.gram[0, 1:] ** 2 > _FAR * plain.weight * plain.gram.diagonal()[1:]
-        ) & dense_columns(rows)
-        shift = np.where(far, plain.mean, basis.shift)
-        if np.array_equal(shift, basis.shift):
+    return first
+
+
+def _recentred(first: FirstPass) -> FirstPass:
+    """The pass made again about the means, of those columns whose shift was far from them."""
+    rows = first.rows
+    if not rows.design.intercept:
+        return first
+    for _ in range(_MOST_RECENTRINGS):
+        plain = first.plain
+        is_far = plain.gram[0, 1:] ** 2 > _FAR * plain.weight * plain.gram.diagonal()[1:]
+        shift = np.where(is_far & dense_columns(rows), plain.mean, first.basis.shift)
+        if np.array_equal(shift, first.basis.shift):
             break
-        basis = Basis(shift, scale=basis.scale)
-        moments = plain = take_moments(rows, basis)
-    return FirstPass(rows, basis, moments, plain)
-
-
-def _out_of_range(rows: Rows, plain: Moments) -> bool:
-    squares = plain.gram.diagonal()[1:]
-    # Beside an ordinary shift, a zero sum means a constant column and not an underflow.
-    tiny = (squares < _SMALLEST) & (np.abs(plain.shift) < 1e-50) & dense_columns(rows)
-    return bool(tiny.any() or not squares.max() < _LARGEST)
+        basis = Basis(shift, scale=first.basis.scale)
+        moments = take_moments(rows, basis)
+        first = FirstPass(rows, basis, moments, moments)
+    return first
 
 
 def dense_columns(rows: Rows) -> Bools:
@@ -117,23 +140,23 @@ def _pilot(block: Block) -> Basis:
     """
     design = block.design
     last, size = design.width + 1, design.full_width
-    sample = block.every(max(1, block.size // (512 + 8 * min(last, PILOT_WIDTH))))
+    sample_rows = 512 + 8 * min(last, _PILOT_WIDTH)
+    sample = block.every(max(1, block.size // sample_rows))
     with np.errstate(all="ignore"):
-        basis = Basis(typical(sample) if design.intercept else np.zeros(size))
+        basis = _shifted_basis(sample)
         # On a GPU, taking out the rough fit would be one more trip through X.
-        is_costly = last > PILOT_WIDTH or design.sparse or block.on_device
+        is_costly = last > _PILOT_WIDTH or design.sparse or block.on_device
         if is_costly or sample.size < 2 * last or not design.width:
             return basis
         gram = block_moments(sample, basis, compiled=False).gram
-        # A little ridge keeps the rough fit modest where the sample is collinear.
-        normal = gram[1:last, 1:last] + np.diag(1e-8 * gram.diagonal()[1:last] + 1e-300)
+        squares = gram.diagonal()
+        normal = gram[1:last, 1:last] + np.diag(_PILOT_RIDGE * squares[1:last] + _RIDGE_FLOOR)
         _, slopes, failed = lapack.dposv(normal, gram[1:last, last:])
+    if failed or not (squares[1:last] @ slopes**2 <= _PILOT_CANCELLATION * squares[last:]).all():
+        return basis
     high: Floats = np.eye(size + 1, size + 1 - last, -last)
     high[1:last] = -slopes
-    # Slopes that cancel one another would cost the total sum of squares its digits.
-    squares = gram.diagonal()
-    usable = not failed and (squares[1:last] @ slopes**2 <= 100 * squares[last:]).all()
-    return replace(basis, refined=np.arange(last, size + 1), u_high=high) if usable else basis
+    return replace(basis, refined=np.arange(last, size + 1), u_high=high)
 
 
 def _without_pilot(moments: Moments, basis: Basis) -> Moments:

@@ -14,6 +14,7 @@ from fitline.moments.rows import Rows
 from fitline.sources.chunk import Chunk, as_labels, recoded
 from fitline.sources.selection import dealt, shuffled
 
+# Beyond this many rows, a full shuffle is slow, and rows are dealt to the folds instead.
 SHUFFLED_ROWS = 50_000
 
 
@@ -59,6 +60,5 @@ def grouped_folds(rows: Rows, count: int, seed: int, name: str) -> Folds:
 
 def _level_sizes(name: str, chunk: Chunk) -> Counter[str]:
     codes, levels, _ = as_labels(chunk[name])
-    return +Counter(
-        dict(zip(levels, np.bincount(codes, minlength=len(levels)).tolist(), strict=True))
-    )
+    sizes = np.bincount(codes, minlength=len(levels)).tolist()
+    return Counter({level: size for level, size in zip(levels, sizes, strict=True) if size})

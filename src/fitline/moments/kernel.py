@@ -5,6 +5,7 @@ frames, slices and mixed dtypes without a copy. A tile of rows is shifted and tr
 buffer in cache, and its products are summed four columns by four in registers.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ PANEL = 104  # columns of a tile that stay in the second-level cache
 # Tiles are summed in runs, and runs with compensation, so rounding does not grow with the rows.
 RUN = 16 * TILE
 DTYPES = tuple(np.dtype(name) for name in ("f8", "f4", "i8", "i4", "?"))
+_LINE = 8  # float64 values in a cache line
 
 
 def _reader(kind: Any) -> Any:
@@ -102,14 +104,17 @@ def _multiply(tile: Floats, count: int, sums: Floats, columns: Ints, ahead: int)
     """Add the tile's lower cross-products to `sums`, while the tile at row `ahead` is fetched."""
     size = len(tile)
     blocks = size // 4 * (size // 4 + 1) // 2
-    lines = (len(columns) - 1) * (TILE // 8) if ahead >= 0 and 8 < size <= 2 * PANEL else 0
+    # The next tile's cache lines are asked for a few at a time, between the blocks of products.
+    column_lines = TILE // _LINE
+    prefetches = ahead >= 0 and 8 < size <= 2 * PANEL
+    lines = (len(columns) - 1) * column_lines if prefetches else 0
     line, each = 0, lines // blocks + 1
     for panel in range(0, size, PANEL):
         for i in range(panel, size, 4):
             for j in range(panel, min(i + 4, panel + PANEL), 4):
                 for _ in range(min(each, lines - line)):
-                    at = line // (TILE // 8) + 1
-                    row = ahead + line % (TILE // 8) * 8 + at % 8
+                    at = line // column_lines + 1
+                    row = ahead + line % column_lines * _LINE + at % _LINE
                     prefetch(columns[at, 0] + row * columns[at, 3])
                     line += 1
                 multiply_four(tile, count, sums, i, j)
@@ -137,7 +142,9 @@ def _mix(tile: Floats, count: int, refined: Ints, high: Floats) -> None:
         to = refined[number]
         for at in range(to):
             factor = high[number, at]
-            for i in range(count if factor else 0):
+            if factor == 0:
+                continue
+            for i in range(count):
                 tile[to, i] = fma(factor, tile[at, i], tile[to, i])
 
 
@@ -156,7 +163,9 @@ def _mix_accurately(
             lows[total, i], lows[rest, i] = tile[to, i], lows[to, i]
         for at in range(to):
             factor, tail = high[number, at], low[number, at]
-            for i in range(count if factor else 0):
+            if factor == 0:
+                continue
+            for i in range(count):
                 value = tile[at, i]
                 term = value * factor
                 small = fma(value, tail, fma(lows[at, i], factor, fma(value, factor, -term)))
@@ -196,8 +205,9 @@ def _accumulate(
         for run in range(start, stop, RUN):
             for first in range(run, min(run + RUN, stop), TILE):
                 count = min(TILE, stop - first)
-                for i in range(count if is_weighted else 0):
-                    tile[0, i] = 1.0
+                if is_weighted:  # the last tile left its weights in the constant's row
+                    for i in range(count):
+                        tile[0, i] = 1.0
                 for at in range(1, size):
                     load(tile, at, columns, order, first, count, 0.0 if is_deep else shift[at - 1])
                 if is_deep:
@@ -207,7 +217,7 @@ def _accumulate(
                 if is_weighted:
                     weigh(tile, columns, order, first, count)
                 multiply(tile, count, sums, columns, -1 if len(order) else first + TILE)
-            for i in range(size):
+            for i in range(size):  # Kahan's compensated sum of the runs
                 for j in range(i + 1):
                     step = sums[i, j] - (lost[i, j] if run > start else 0.0)
                     total = gram[i, j] + step
@@ -256,7 +266,7 @@ def span_grams(
     """
     held = [c if c is None else _readable(c) for c in (weights, *columns)]
     table = np.array([(0, 0, 0, 0) if c is None else _describe(c) for c in held], np.int64)
-    size, padded = len(table), -(-len(table) // 4) * 4
+    size, padded = len(table), 4 * math.ceil(len(table) / 4)
     grams = np.zeros((len(spans), size, size))
     shifts = np.array(np.broadcast_to(basis.shift, (len(spans), size - 1)), order="C")
     low = basis.u_low if basis.depth else basis.u_low[:, :0]
@@ -278,8 +288,10 @@ def span_grams(
 
 def _buffer(rows: int) -> Floats:
     """Rows that start on cache lines, padded so that they fall in different cache sets."""
-    raw = np.zeros(rows * (TILE + 8) + 8)
-    return raw[-raw.ctypes.data % 64 // 8 :][: rows * (TILE + 8)].reshape(rows, -1)
+    length = TILE + _LINE
+    raw = np.zeros(rows * length + _LINE)
+    first = -(raw.ctypes.data // raw.itemsize) % _LINE
+    return raw[first : first + rows * length].reshape(rows, length)
 
 
 def _readable(column: Any) -> Any:
@@ -288,5 +300,6 @@ def _readable(column: Any) -> Any:
 
 
 def _describe(column: Any) -> tuple[int, int, int, int]:
+    """The address, the stride in elements, the place in `DTYPES`, and the stride in bytes."""
     stride = column.strides[0]
     return column.ctypes.data, stride // column.itemsize, DTYPES.index(column.dtype), stride

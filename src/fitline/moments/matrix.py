@@ -7,6 +7,10 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints, beside, to_host
 
+# On a matrix this narrow and this long, dot products beat BLAS's matrix product.
+_NARROW_COLUMNS, _LONG_ROWS = 6, 2000
+_DOT_ROWS = 9000  # a dot product no longer than this wakes none of BLAS's threads
+
 
 @dataclass(slots=True)
 class Matrix:
@@ -40,9 +44,10 @@ class Matrix:
         """Cross-products, with each row multiplied by its entry of `roots`."""
         values = self.values if roots is None else self.values * roots[:, None]
         if self.places is None:
-            if isinstance(values, np.ndarray) and self.width <= 6 and len(values) > 2000:
-                # Dot products beat BLAS's matrix product here, and short ones wake no threads.
-                runs = (values[first : first + 9000].T for first in range(0, len(values), 9000))
+            is_thin = self.width <= _NARROW_COLUMNS and values.shape[0] > _LONG_ROWS
+            if is_thin and isinstance(values, np.ndarray):
+                starts = range(0, len(values), _DOT_ROWS)
+                runs = (values[first : first + _DOT_ROWS].T for first in starts)
                 return sum((np.vecdot(run[:, None], run) for run in runs), np.zeros(()))
             return to_host(values.T @ values)
         dense = values[:, : len(self.places)]
@@ -54,17 +59,17 @@ class Matrix:
         gram[np.ix_(self.places, self.places)] += dense.T @ dense
         return gram
 
-    def quadratic(self, middle: Floats) -> Floats:
-        """z middle zᵀ for each row z."""
+    def quadratic(self, form: Floats) -> Floats:
+        """z F zᵀ for each row z, where F is the symmetric `form`."""
         if self.places is None or self.index is None:
-            return np.asarray(np.einsum("ij,ij->i", self.times(middle), self.values))
+            return np.asarray(np.einsum("ij,ij->i", self.times(form), self.values))
         dense, sparse = np.hsplit(self.values, [len(self.places)])
         result: Floats = np.einsum(
-            "ij,ij->i", dense @ middle[np.ix_(self.places, self.places)], dense
+            "ij,ij->i", dense @ form[np.ix_(self.places, self.places)], dense
         )
         for at, entry in zip(self.index.T, sparse.T, strict=True):
-            result += 2 * entry * np.einsum("ij,ij->i", middle[:, self.places][at], dense)
-            result += entry * np.einsum("ij,ij->i", middle[at[:, None], self.index], sparse)
+            result += 2 * entry * np.einsum("ij,ij->i", form[:, self.places][at], dense)
+            result += entry * np.einsum("ij,ij->i", form[at[:, None], self.index], sparse)
         return result
 
     def array(self) -> Floats:

@@ -13,12 +13,19 @@ from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.record import Moments
 from fitline.moments.rows import over_tiles
+from fitline.moments.safeguards import typical_shift
 from fitline.threads import in_threads, serial_blas
 
 # Smaller blocks never wait for the compiler; wider ones are faster in BLAS.
 KERNEL_CELLS = 250_000
 KERNEL_WIDTH = 400
 DEVICE_CELLS = 1 << 29  # bounds the copy on a GPU
+_SLICE_COPIES = 32  # about as many arrays of the block's size as an accurate product holds
+# Many groups make Python's loop slow long before the block is large. Each costs it as much as
+# _GROUP_CELLS cells do, and more than _MANY_GROUPS are worth the compiler on any source.
+_GROUP_CELLS, _MANY_GROUPS = 200, 100
+# The kernel's spans: enough to keep many threads busy, but each worth a thread and its square.
+_MOST_SPANS, _SPAN_CELLS, _SPAN_ROWS_PER_COLUMN = 64, 1_000_000, 10
 
 
 def block_moments(block: Block, basis: Basis, compiled: bool = True) -> Moments:
@@ -27,16 +34,18 @@ def block_moments(block: Block, basis: Basis, compiled: bool = True) -> Moments:
     if compiled and is_simple and _suits_kernel(block):
         from fitline.moments.kernel import span_grams
 
-        # Enough spans to keep many threads busy, but each long enough to be worth its square.
         width = len(basis.shift)
-        count = max(2, min(64, block.size * width // 2_000_000 * 2, block.size // (20 * width) * 2))
+        affordable = min(
+            block.size * width // _SPAN_CELLS, block.size // (_SPAN_ROWS_PER_COLUMN * width)
+        )
+        count = max(2, min(_MOST_SPANS, affordable // 2 * 2))  # even, so no thread is left alone
         cuts = np.arange(count + 1) * block.size // count
         grams = span_grams(
             block.vectors(), block.weights, np.column_stack([cuts[:-1], cuts[1:]]), basis
         )
         gram = grams.sum(axis=0)
     elif block.on_device:
-        rows = DEVICE_CELLS // (len(basis.shift) + 1) // (32 if basis.depth else 1)
+        rows = DEVICE_CELLS // (len(basis.shift) + 1) // (_SLICE_COPIES if basis.depth else 1)
         gram = sum(
             _gram(basis, block.cut(first, first + rows)) for first in range(0, block.size, rows)
         )
@@ -60,18 +69,15 @@ def polished_moments(block: Block, basis: Basis) -> Moments:
 def group_moments(block: Block, codes: Ints, count: int, compiled: bool = True) -> Moments:
     """Moments for each of `count` groups or folds, each about a shift of its own."""
     width = block.design.full_width
-    # Many groups make Python's loop slow long before the block is large.
-    compiled = (compiled or count > 100) and _suits_kernel(block, count)
+    compiled = (compiled or count > _MANY_GROUPS) and _suits_kernel(block, count)
     if compiled:
         from fitline.moments.kernel import sort_rows, span_grams
 
         ends, order = np.zeros(count, np.int64), np.empty(block.size, np.int64)
         sort_rows(np.ascontiguousarray(codes, np.int64), ends, order)
     else:
-        ends, order = (
-            np.cumsum(np.bincount(codes, minlength=count)),
-            np.argsort(codes, kind="stable"),
-        )
+        ends = np.cumsum(np.bincount(codes, minlength=count))
+        order = np.argsort(codes, kind="stable")
     sizes = np.diff(ends, prepend=0)
     starts = ends - sizes
     shifts = np.zeros((count, width))
@@ -80,8 +86,8 @@ def group_moments(block: Block, codes: Ints, count: int, compiled: bool = True) 
 
         def take(group: int) -> None:
             part = block.take(order[starts[group] : ends[group]])
-            shifts[group] = typical(part)
-            grams[group] = block_moments(part, Basis(shifts[group]), False).gram
+            shifts[group] = typical_shift(part)
+            grams[group] = block_moments(part, Basis(shifts[group]), compiled=False).gram
 
         groups = np.flatnonzero(sizes).tolist()
         if len(groups) > 3 and block.size * width >= KERNEL_CELLS * len(groups):
@@ -92,7 +98,7 @@ def group_moments(block: Block, codes: Ints, count: int, compiled: bool = True) 
             for group in groups:
                 take(group)
         return Moments(sizes, shifts, grams)
-    # The middle of three rows is a shift that one outlier cannot spoil.
+    # The median of three rows is a shift that one outlier cannot spoil.
     picks = [order[np.minimum(starts + sizes * i // 3, block.size - 1)] for i in range(3)]
     a, b, c = (block.take(rows).array() for rows in picks)
     shifts = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
@@ -100,36 +106,6 @@ def group_moments(block: Block, codes: Ints, count: int, compiled: bool = True) 
     return Moments(
         sizes, shifts, span_grams(block.vectors(), block.weights, spans, Basis(shifts), order)
     )
-
-
-def typical(block: Block) -> Floats:
-    """A shift near the means: exact for a constant column, and zero for a sparse one."""
-    sample = block.every(max(1, block.size // 256))
-    values = np.concatenate(
-        [p.reshape(sample.size, -1) for p in sample.columns.dense], 1, dtype=np.float64
-    )
-    first, weights = values[0], sample.weights
-    shares = np.full(sample.size, 1 / sample.size) if weights is None else weights / weights.sum()
-    means: Floats = first + shares @ (values - first)
-    if sample.columns.places is None:
-        return means
-    shift = np.zeros(block.design.full_width)
-    shift[sample.columns.places - 1] = means
-    return shift
-
-
-def magnitudes(block: Block) -> Floats:
-    """The largest absolute value in each dense column, and 1 for a sparse one."""
-    found: list[float] = []
-    for piece in block.columns.dense:
-        xp = namespace(piece)
-        largest = xp.max(xp.abs(xp.astype(piece, xp.float64, copy=False)), axis=0, keepdims=True)
-        found.extend(to_host(largest).ravel())
-    if block.columns.places is None:
-        return np.array(found)
-    sizes = np.ones(block.design.full_width)
-    sizes[block.columns.places - 1] = found
-    return sizes
 
 
 @np.errstate(all="ignore")
@@ -180,6 +156,6 @@ def _wide_gram(basis: Basis, block: Block, roots: Any) -> Floats:
 
 def _suits_kernel(block: Block, groups: int = 1) -> bool:
     width = block.design.width + 1
-    large = block.size * width + 200 * groups >= KERNEL_CELLS
+    large = block.size * width + _GROUP_CELLS * groups >= KERNEL_CELLS
     is_dense = not block.columns.sparse_places and not block.on_device
     return large and width <= KERNEL_WIDTH and is_dense and can_compile()

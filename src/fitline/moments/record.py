@@ -50,7 +50,10 @@ class Moments:
         return Moments(self.n, self.shift[..., places[1:] - 1], gram)
 
     def about(self, shift: Floats) -> "Moments":
-        """The same rows, measured from another shift."""
+        """The same rows, measured from another shift.
+
+        With d the step, and g the first row of G: G + d gᵀ + g dᵀ + g₀ d dᵀ.
+        """
         step = np.zeros(self.gram.shape[:-1])
         step[..., 1:] = self.shift - shift
         half = self.gram[..., 0] + 0.5 * self.gram[..., 0, :1] * step
@@ -65,8 +68,8 @@ class Moments:
         # Step from the heavier side, so that an empty or negligible side cannot round the shift.
         heavy = np.where(mine >= theirs, self.shift, other.shift)
         light = np.where(mine >= theirs, other.shift, self.shift)
-        pull = np.minimum(mine, theirs) / np.where(mine + theirs > 0, mine + theirs, 1.0)
-        shift = heavy + pull * (light - heavy)
+        light_share = np.minimum(mine, theirs) / np.where(mine + theirs > 0, mine + theirs, 1.0)
+        shift = heavy + light_share * (light - heavy)
         return Moments(self.n + other.n, shift, self.about(shift).gram + other.about(shift).gram)
 
 

@@ -1,4 +1,4 @@
-"""From a fit's rows to the parts that the remedies work on, as a rule in one pass.
+"""From a fit's rows to the parts that regularised fits work on, as a rule in one pass.
 
 Tall data become moments for each fold. Wide data stay rows. Where cross-products would lose the
 answer, a second pass takes each fold's triangular factor, which does not square the condition.
@@ -17,9 +17,16 @@ from fitline.fitting.solving import layout_of
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.folds import Folds
-from fitline.moments.passes import block_moments, group_moments, magnitudes, typical
+from fitline.moments.passes import block_moments, group_moments
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows, over_tiles
+from fitline.moments.safeguards import (
+    check_complete,
+    rescaling,
+    screening_if_needed,
+    size_exponents,
+    typical_shift,
+)
 from fitline.solvers.penalized.ridge import is_sound
 from fitline.solvers.samples import Sample, Scaling, triangle
 from fitline.solvers.validation.parts import MomentParts, Parts, RowParts
@@ -28,6 +35,13 @@ MOST_CELLS = 250_000_000  # of rows held in memory: 2 GB
 _MOST_PRODUCTS = 130_000_000  # cross-products in all the folds, which are held twice
 # Beyond 2 to this power, a column's squares leave no room for the arithmetic done on them.
 WIDEST_EXPONENT = 250
+# The total weight multiplies the columns' squares, so it too must leave them room.
+_LEAST_WEIGHT, _MOST_WEIGHT = 1e-100, 1e100
+# Arrays of this many cells are cheap in any form. Beyond it, sparse rows stay sparse, and the
+# folds' cross-products may outnumber the cells of the rows only by the given factor.
+_CHEAP_CELLS, _PRODUCTS_PER_CELL = 2_000_000, 8
+# A source with no more columns than this is taken to be tall, without a pass to count its rows.
+_UNCOUNTED_WIDTH, _UNCOUNTED_ROWS = 500, 2**62
 
 ONE_FOLD = Folds(1, lambda block: np.zeros(block.size, np.intp))
 
@@ -47,10 +61,18 @@ def gather(
 
     None stands for the lasso, whose answers are checked by their gradients.
     """
+    return screening_if_needed(partial(_gather, folding, scaling, ridge), rows)
+
+
+def _gather(
+    folding: Callable[[Rows], Folds], scaling: Scaling, ridge: float | None, rows: Rows
+) -> Gathered:
     folds, p = folding(rows), rows.design.width
-    n = rows.source.size or (rows.selected.census().count if p > 500 else 2**62)
+    n = rows.source.size
+    if not n:
+        n = rows.selected.census().count if p > _UNCOUNTED_WIDTH else _UNCOUNTED_ROWS
     eps, route = layout_of(rows, n).eps[1 : p + 1], _route(rows, n, folds.count)
-    everything, scale = tuple(range(folds.count)), np.ones(rows.width)
+    everything = tuple(range(folds.count))
     with np.errstate(all="ignore"):
         parts: Parts
         if route == "moments":
@@ -58,42 +80,41 @@ def gather(
             moments = rows.reduce(work, Moments.merge)
             parts = MomentParts(moments, p, scaling, eps)
             sizes = np.sqrt(np.einsum("fii->i", moments.gram)[1:]) + abs(moments.shift).max(axis=0)
+            may_underflow = np.ones(rows.width, bool)  # squares that did look like zeros
         else:
             parts = _row_parts(rows, folds, scaling, eps, None, route == "sparse")
             sizes = np.append(largest(parts.x), largest(parts.y))
-    total = parts.weights.sum()
-    if not np.isfinite(sizes.sum() + total) and not rows.selected.selection.screened:
-        screened = Rows(rows.selected.choosing(screened=True), rows.design)
-        return gather(screened, folding, scaling, ridge)
-    check_weight(total)
-    # Squares that underflowed look like a column of zeros, until the values are looked at.
-    small = (sizes < 1e-70) & ((sizes > 0) | (route == "moments"))
-    if small.any() or not sizes.max() < 1e70:
-        scale = _scale(rows, scaling)
+            may_underflow = sizes > 0
+    weight = parts.weights.sum()
+    check_complete(rows, sizes.sum() + weight)
+    check_weight(weight)
+    scale = _scale(size_exponents(rows, sizes, may_underflow), p, scaling)
     if (scale != 1).any():
         parts = _row_parts(rows, folds, scaling, eps, scale, route == "sparse")
     elif isinstance(parts, MomentParts):
         whole = parts.sample(everything)
-        if not parts.cancelled and is_sound(whole, ridge and ridge / whole.weight):
+        l2 = None if ridge is None else ridge / whole.weight
+        if not parts.cancelled and is_sound(whole, l2):
             return Gathered(rows, parts, whole, scale[:p])
         parts = _factor_parts(rows, folds, parts)
     return Gathered(rows, parts, parts.sample(everything), scale[:p])
 
 
 def check_weight(total: float) -> None:
-    """The total weight multiplies the columns' squares, so it too must leave them room."""
-    if not 1e-100 < total < 1e100:
+    if not _LEAST_WEIGHT < total < _MOST_WEIGHT:
         raise FitlineError("data.out_of_range")
 
 
 def _route(rows: Rows, n: int, folds: int) -> str:
-    p = rows.width
-    products, cells = folds * p * p, n * p
-    wide = rows.design.width >= n - n // max(folds, 2) * (folds > 1)
-    if products <= _MOST_PRODUCTS and not wide and products <= max(8 * cells, 2_000_000):
+    """How the data are held: as "moments", as dense "rows", or as "sparse" ones."""
+    products, cells = folds * rows.width**2, n * rows.width
+    training_rows = n - n // folds if folds > 1 else n
+    affordable = min(_MOST_PRODUCTS, max(_PRODUCTS_PER_CELL * cells, _CHEAP_CELLS))
+    if rows.design.width < training_rows and products <= affordable:
         return "moments"
-    if rows.design.sparse and cells > 2_000_000:
-        if n * (rows.design.dense_width + len(rows.design.sparse) + 1) <= MOST_CELLS // 2:
+    if rows.design.sparse and cells > _CHEAP_CELLS:
+        entries = n * (rows.design.dense_width + len(rows.design.sparse) + 1)
+        if 2 * entries <= MOST_CELLS:  # each has a value and an index
             return "sparse"
     elif cells <= MOST_CELLS:
         return "rows"
@@ -103,7 +124,7 @@ def _route(rows: Rows, n: int, folds: int) -> str:
 def _moments(folds: Folds, compiled: bool, block: Block) -> Moments:
     if folds.count > 1:
         return group_moments(block, folds.of(block), folds.count, compiled)
-    one = block_moments(block, Basis(typical(block)), compiled)
+    one = block_moments(block, Basis(typical_shift(block)), compiled)
     return Moments(np.array([one.n]), one.shift[None], one.gram[None])
 
 
@@ -114,14 +135,15 @@ def largest(values: Any) -> Floats:
     return np.asarray(np.maximum(values.max(axis=0), -values.min(axis=0)))
 
 
-def _scale(rows: Rows, scaling: Scaling) -> Floats:
+def _scale(exponents: Ints, predictors: int, scaling: Scaling) -> Floats:
     """Powers of two for predictors of extreme size. Standardising takes them out again."""
-    largest: Floats = rows.reduce(magnitudes, lambda a, b: np.maximum(a, b))
-    exponents = np.frexp(largest)[1]
-    extreme = np.abs(exponents) > WIDEST_EXPONENT
-    if extreme[rows.design.width * scaling.standardize :].any():
+    is_extreme = np.abs(exponents) > WIDEST_EXPONENT
+    if not is_extreme.any():
+        return np.ones(len(exponents))
+    # A penalty is in the units of y and of unstandardised predictors, so those cannot change.
+    if is_extreme[predictors:].any() or not scaling.standardize:
         raise FitlineError("data.out_of_range")
-    return np.asarray(np.ldexp(1.0, np.clip(-exponents, -1000, 1000) * extreme))
+    return np.where(is_extreme, rescaling(exponents), 1.0)
 
 
 def _row_parts(
@@ -175,11 +197,12 @@ def _factor_parts(rows: Rows, folds: Folds, first: MomentParts) -> RowParts:
     for part in rows.design.sparse:
         shifts[:, part.first - 1 : part.first - 1 + part.width] = 0.0
     factors = rows.on_host(partial(_factors, folds, shifts), _merged_factors)
-    origin = np.sort(shifts[moments.n > 0], axis=0)[np.count_nonzero(moments.n) // 2]
+    used = shifts[moments.n > 0]
+    origin = np.sort(used, axis=0)[len(used) // 2]  # a median that is one of the values
     fold = np.repeat(np.arange(folds.count), [len(factor) for factor in factors])
-    table, weights = np.concatenate(factors), np.ones(len(fold))
+    table, weights, ones = np.concatenate(factors), np.ones(len(fold)), np.zeros(len(fold))
+    # The first row of a factor is √Σw [1, mean - shift].
     means = np.flatnonzero(np.diff(fold, prepend=-1))
-    ones = np.zeros(len(fold))
     ones[means], weights[means] = 1.0, table[means, 0] ** 2
     table[means, 1:] = table[means, 1:] / table[means, :1] + (shifts[fold[means]] - origin)
     x, y, members = table[:, 1 : p + 1], table[:, p + 1 :], members_of(fold, folds.count)
@@ -191,8 +214,9 @@ def _factors(folds: Folds, shifts: Floats, block: Block) -> list[Floats]:
         return triangle(tile.matrix(Basis(shift)).array() * np.sqrt(row_weights(tile))[:, None])
 
     width = shifts.shape[1] + 1
+    tile_rows = max(2048, 8 * width)  # many more than their factor has, or merging would dominate
     return [
-        over_tiles(block.take(rows), partial(of_tile, shift), _stacked, max(2048, 8 * width))
+        over_tiles(block.take(rows), partial(of_tile, shift), _stacked, tile_rows)
         if len(rows)
         else np.empty((0, width))
         for rows, shift in zip(members_of(folds.of(block), folds.count), shifts, strict=True)
