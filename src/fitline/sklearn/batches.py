@@ -11,13 +11,13 @@ from fitline.solvers.validation.parts import RowParts
 
 # `fit` keeps a summary up to this many columns; beyond, it would dwarf the model.
 KEPT_WIDTH = 500
-MOST_WIDTH = 10_000
+MOST_WIDTH = 10_000  # for `partial_fit`, whose summary then takes 800 MB
+_MOST_DENSE_CELLS = 2_000_000  # a summary makes sparse rows dense, which `fit` must hardly notice
 
 
 def worth_keeping(sample: Sample) -> Sample | None:
-    if sample.width > KEPT_WIDTH or (
-        isinstance(sample, SparseSample) and sample.n * sample.width > 2e6
-    ):
+    is_costly = isinstance(sample, SparseSample) and sample.n * sample.width > _MOST_DENSE_CELLS
+    if sample.width > KEPT_WIDTH or is_costly:
         return None
     return sample if isinstance(sample, GramSample) else joined(sample)
 

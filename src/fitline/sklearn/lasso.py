@@ -17,7 +17,7 @@ from fitline.sklearn.arguments import checked_alphas, checked_numbers, routed_pa
 from fitline.sklearn.training import Training, warn_unless
 from fitline.sklearn.units import Penalties, exponent
 from fitline.solvers.penalized.lasso import Path
-from fitline.solvers.penalized.optimality import duality_gap
+from fitline.solvers.penalized.optimality import duality_gap, kkt_score
 from fitline.solvers.samples import Sample
 from fitline.solvers.validation import methods
 from fitline.solvers.validation.cross_validation import Trials
@@ -94,7 +94,8 @@ def _fit_by_cv(
     model: Any, x: Any, y: Any, weights: Any, params: dict[str, Any], ratios: Any
 ) -> Any:
     """Sets all the attributes but `l1_ratio_`, which it returns."""
-    if y is not None and len(shape := getattr(y, "shape", None) or np.asarray(y).shape) == 2:
+    shape = getattr(y, "shape", None) or np.asarray(y).shape
+    if len(shape) == 2:
         if shape[1] > 1:
             raise FitlineError("remedies.one_target", name=type(model).__name__, count=shape[1])
         y = column_or_1d(y, warn=True)
@@ -156,12 +157,16 @@ def _search(
 def _grid(model: Any, training: Training, whole: Sample, ratio: float) -> Floats:
     """From the least alpha at which every slope is zero, in the data's units."""
     units, count = training.units, int(model.alphas)
-    pulls = np.maximum(whole.xy[0], 0.0) if model.positive else np.abs(whole.xy[0])
+    scores = np.maximum(kkt_score(whole.xy[0], model.positive), 0.0)
     with np.errstate(over="ignore"):
-        top = float(np.ldexp(pulls, units.x + units.y).max() / ratio)
-    # Data in small units have a small `top` too, so it must also be no more than rounding.
-    if top <= _RESOLUTION and (pulls <= _RESOLUTION * whole.spread * whole.yy[0] ** 0.5).all():
+        alpha_max = float(np.ldexp(scores, units.x + units.y).max() / ratio)
+    # Data in small units have a small alpha_max too, so it must also be no more than rounding.
+    if (
+        alpha_max <= _RESOLUTION
+        and (scores <= _RESOLUTION * whole.spread * whole.yy[0] ** 0.5).all()
+    ):
         return np.full(count, _RESOLUTION)
-    if not 0 < top * model.eps < np.inf:
+    if not 0 < alpha_max * model.eps < np.inf:
         raise FitlineError("data.out_of_range")
-    return np.asarray(np.geomspace(top, top * model.eps, count)[:: 1 if model.eps <= 1 else -1])
+    grid: Floats = np.geomspace(alpha_max, alpha_max * model.eps, count)
+    return grid if model.eps <= 1 else grid[::-1]

@@ -1,6 +1,6 @@
 """Ridge and RidgeCV."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -35,7 +35,8 @@ _SCORES: dict[str | None, tuple[Callable[[Floats, Floats], Floats], int]] = {
     "neg_mean_squared_error": (lambda mse, variance: -mse, 2),
     "neg_root_mean_squared_error": (lambda mse, variance: -np.sqrt(mse), 1),
 }
-_TILE_CELLS = 1 << 17
+# Leave-one-out residuals are taken on tiles that stay in the cache, yet are worth a call to BLAS.
+_TILE_CELLS, _LEAST_TILE_ROWS = 1 << 17, 256
 
 
 class Ridge(linear_model.Ridge):  # type: ignore[misc]
@@ -82,7 +83,7 @@ class Ridge(linear_model.Ridge):  # type: ignore[misc]
     def _solve(
         self, training: Training, sample: Sample, alphas: Floats, kept: Sample | None
     ) -> Self:
-        with training.calm_blas():
+        with training.limit_blas_threads():
             path = _slopes(sample, alphas, self.positive)
         self.coef_, self.intercept_ = training.coefficients(sample, path, alphas)
         self._rows_so_far, self._units = kept, training.units
@@ -116,7 +117,7 @@ class RidgeCV(linear_model.RidgeCV):  # type: ignore[misc]
             splitter = check_cv(self.cv)
             search = partial(self._searched, training, alphas, splitter, params, bool(routed))
             fit = partial(self._by_splits, alphas, splitter, routed, search)
-        with training.calm_blas():
+        with training.limit_blas_threads():
             return training.in_range(fit, lambda: _penalties(training, alphas))
 
     def _by_rows(self, alphas: Floats, scoring: Any, training: Training) -> Self:
@@ -157,16 +158,14 @@ class RidgeCV(linear_model.RidgeCV):  # type: ignore[misc]
         y, w, units = training.y, training.w, training.units
         x, sample, axes = _in_few_columns(training, sample, alphas.min())
         left_out = LeaveOneOut(sample, axes, alphas / sample.weight)
-        keep, step = (
-            self.store_cv_results or self.scoring is not None,
-            max(256, _TILE_CELLS // x.shape[1]),
-        )
+        keep = self.store_cv_results or self.scoring is not None  # each row's residuals
+        step = max(_LEAST_TILE_ROWS, _TILE_CELLS // x.shape[1])
 
         def of_tile(first: int) -> Floats:
             rows = slice(first, first + step)
             dense = x[rows].toarray() if is_sparse(x) else x[rows]
-            misses = left_out.residuals(dense, y[rows], w[rows])
-            return misses if keep else (w[rows] @ misses**2)[:, None]
+            residuals = left_out.residuals(dense, y[rows], w[rows])
+            return residuals if keep else (w[rows] @ residuals**2)[:, None]
 
         with serial_blas():
             found = np.concatenate(in_threads(of_tile, range(0, len(y), step)), axis=1)
@@ -179,10 +178,11 @@ class RidgeCV(linear_model.RidgeCV):  # type: ignore[misc]
             results, y = units.errors(y.T[:, :, None] - found, 1), units.errors(y, 1)
             scorer = check_scoring(self, self.scoring)
             each = self.alpha_per_target or training.flat
+            scored: Iterable[int | slice] = range(y.shape[1]) if each else [slice(None)]
             scores = np.array(
                 [
-                    [scorer(_Echo(), guess, y[:, own], **scoring) for guess in results[own].T]
-                    for own in (range(y.shape[1]) if each else [slice(None)])
+                    [scorer(_Echo(), at_alpha, y[:, own], **scoring) for at_alpha in results[own].T]
+                    for own in scored
                 ]
             )
         if self.store_cv_results:
@@ -268,10 +268,11 @@ def _slopes(sample: Sample, alphas: Floats, positive: bool) -> Path:
     l2 = alphas / sample.weight
     if not positive and l2.min() == l2.max():
         return ridge_slopes(sample, l2[0])
-    paths = [
-        lasso_path(sample.only(target), np.zeros(1), np.array([own]), positive=True)
-        if positive
-        else ridge_slopes(sample.only(target), own)
-        for target, own in enumerate(np.broadcast_to(l2, len(sample.yy)))
-    ]
+    paths = []
+    for target, own in enumerate(np.broadcast_to(l2, len(sample.yy))):
+        one = sample.only(target)
+        if positive:
+            paths.append(lasso_path(one, np.zeros(1), np.array([own]), positive=True))
+        else:
+            paths.append(ridge_slopes(one, own))
     return Path(np.vstack([path.coef for path in paths]), all(path.converged for path in paths))

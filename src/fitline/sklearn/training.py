@@ -101,7 +101,7 @@ class Training:
     def scaling(self) -> Scaling:
         return Scaling(self.intercept, standardize=False)
 
-    def calm_blas(self) -> AbstractContextManager[None]:
+    def limit_blas_threads(self) -> AbstractContextManager[None]:
         return limit_blas_threads_for(*self.x.shape)
 
     def check_finite(self) -> None:
@@ -131,7 +131,9 @@ class Training:
         n = len(self.y)
         in_runs = type(splitter) is KFold and not splitter.shuffle
         if in_runs and (count := splitter.n_splits) <= n:
-            fold = np.repeat(np.arange(count), n // count + (np.arange(count) < n % count))
+            sizes = np.full(count, n // count)
+            sizes[: n % count] += 1
+            fold = np.repeat(np.arange(count), sizes)
             folded = self._folded(fold, count, each_in_turn(tuple(range(count))), ridge)
             return folded.whole, iter([folded])
         y, everything = self.y[:, 0] if self.flat else self.y, np.arange(n)
@@ -141,7 +143,8 @@ class Training:
         if not pairs or not all(len(train) and len(test) for train, test in pairs):
             raise FitlineError("remedies.empty_split")
         if (found := _as_folds(pairs, n)) is not None:
-            folded = self._folded(found[0], int(found[0].max()) + 1, found[1], ridge)
+            fold, splits = found
+            folded = self._folded(fold, int(fold.max()) + 1, splits, ridge)
             return folded.whole, iter([folded])
         return self.sample(ridge), (self._alone(train, test, ridge) for train, test in pairs)
 
@@ -157,8 +160,10 @@ class Training:
         scaling, (n, p) = self.scaling, self.x.shape
         codes = np.zeros(n, np.intp) if fold is None else fold
         if fold is not None:
-            mass = np.bincount(fold, self.weights, count)
-            if not all(mass[test] and mass[list(train)].any() for train, test in splits):
+            fold_weights = np.bincount(fold, self.weights, count)
+            if not all(
+                fold_weights[test] and fold_weights[list(train)].any() for train, test in splits
+            ):
                 raise FitlineError("remedies.empty_split")
         if is_sparse(self.x) or p >= n or n * p * count < _FEW_CELLS:
             self._check_range()
@@ -168,7 +173,7 @@ class Training:
             parts = RowParts(x, self.y, self.w, members_of(codes, count), scaling, eps)
             return Folded(parts, parts.sample(tuple(range(count))), splits)
         rows, folds = self.rows(), Folds(count, lambda block: codes[block.chunk.positions])
-        with self.blaming_gaps(), self.calm_blas():
+        with self.blaming_gaps(), self.limit_blas_threads():
             found = gather(rows, lambda rows: folds, scaling, ridge)
         if found.rows.selected.tally.incomplete:
             self.check_finite()
@@ -189,10 +194,10 @@ class Training:
         warn_unless(path.converged)
         restored = self.units.restored(*sample.in_units(path.coef), l2 > 0)
         intercepts, slopes = (values.astype(self.dtype) for values in restored)
-        flat = len(slopes) == 1
+        coef = slopes[0] if len(slopes) == 1 else slopes
         if not self.intercept:
-            return slopes[0] if flat else slopes, 0.0
-        return slopes[0] if flat else slopes, intercepts[0] if self.flat else intercepts
+            return coef, 0.0
+        return coef, intercepts[0] if self.flat else intercepts
 
 
 def _as_folds(pairs: list[tuple[Ints, Ints]], n: int) -> tuple[Ints, list[Split]] | None:

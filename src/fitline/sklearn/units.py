@@ -56,6 +56,7 @@ class Units:
         powers = np.unique(np.concatenate([columns[sizes > 0], l1, l2]))
         if not len(powers):
             return cls(columns, y_power, exponent(weights))
+        # Each power in use moves so that no gap to the next is wider than _GAP.
         narrowed = np.append(0, np.cumsum(np.minimum(np.diff(powers), _GAP)))
         # With l1 near 1, alpha and l1_ratio can carry both penalties without losing the lesser.
         narrowed -= narrowed[np.searchsorted(powers, l1[0])] if len(l1) else narrowed[-1] // 2
@@ -99,7 +100,7 @@ class Units:
             return intercepts, slopes
         # The slope of a column far below the ridge penalty is xᵀr / l2, which grows with x.
         below = 0 if self.l2 is None else np.maximum(self.l2 - self.x, 0)
-        powers = self.y - self.x - 2 * below * np.reshape(ridged, (-1, 1))
+        powers = self.y - self.x - np.where(np.reshape(ridged, (-1, 1)), 2 * below, 0)
         with np.errstate(over="ignore"):
             intercepts, slopes = np.ldexp(intercepts, self.y), np.ldexp(slopes, powers)
         if not np.isfinite(slopes).all() or not np.isfinite(intercepts).all():
@@ -109,7 +110,7 @@ class Units:
     def errors(self, values: Any, power: int = 2, weighted: bool = False) -> Any:
         """Powers of errors in the data's units, which may be too large for a float: then inf."""
         with np.errstate(over="ignore"):
-            return np.ldexp(values, power * self.y + weighted * self.weights)
+            return np.ldexp(values, power * self.y + (self.weights if weighted else 0))
 
 
 PLAIN = Units()

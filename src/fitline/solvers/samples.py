@@ -5,16 +5,26 @@ and Zᵀy. A sample holds G itself, or dense rows, or sparse rows, and answers t
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from scipy.linalg import lapack
 
 from fitline.arrays import EPS, Floats, Ints
 
+Derived = TypeVar("Derived")
+
 # A sparse system up to this order is factorised; a larger one is solved by conjugate gradients.
 _DIRECT_ORDER = 600
+# Callers check what they get and come back, so a rough step of conjugate gradients is enough.
+_CG_TOLERANCE, _CG_STEPS = 1e-3, 2000
+# Woodbury's identity divides by l2, and loses over seven digits if l2 is below this share of a
+# column's square. The direct solve is then preferred, up to the order at which it is too slow.
+_FAINT_PENALTY, _FAINT_DIRECT_ORDER = 1e-7, 2000
+# Shares of the diagonal to add, in turn, to a singular system: from its rounding up, in decades.
+_JITTERS = (0.0, *np.geomspace(4 * EPS, 1.0, 16))
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,13 @@ class Sample(ABC):
     noise: Floats  # (p,) the size of the rounding errors in each column of Z
     xy: Floats  # (q, p)
     yy: Floats  # (q,)
+    _derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def derived(self, compute: Callable[["Sample"], Derived]) -> Derived:
+        """`compute(self)`, worked out once and kept for as long as this sample is."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        return cast(Derived, self._derived[compute])
 
     @property
     def width(self) -> int:
@@ -47,7 +64,7 @@ class Sample(ABC):
     @property
     def freedom(self) -> int:
         """The most slopes that these rows can determine."""
-        return self.n - self.intercept
+        return self.n - int(self.intercept)
 
     def only(self, response: int) -> Self:
         """The same predictors with one of the responses."""
@@ -57,7 +74,7 @@ class Sample(ABC):
         return replace(self, centre=centre, residue=residue, xy=self.xy[one], yy=self.yy[one])
 
     def rss(self, coef: Floats) -> float:
-        """Of one vector of slopes, divided by the weight."""
+        """yᵀy - 2 bᵀZᵀy + bᵀGb: the RSS of one vector of slopes, divided by the weight."""
         return max(float(self.yy[0] - coef @ (2 * self.xy[0] - self.times(coef))), 0.0)
 
     def in_units(self, coef: Floats) -> tuple[Floats, Floats]:
@@ -65,7 +82,7 @@ class Sample(ABC):
 
         With several responses there is one row for each.
         """
-        slopes = coef * self.unit + 0.0
+        slopes = coef * self.unit + 0.0  # adding zero turns -0.0 into 0.0
         return self.centre[self.width :] - slopes @ self.centre[: self.width], slopes
 
     @abstractmethod
@@ -98,7 +115,7 @@ class GramSample(Sample):
     def root(self) -> tuple[Floats, Floats]:
         p, size = self.width, np.where(self.spread > 0, self.spread, 1.0)
         unit_gram = self.matrix / size / size[:, None]
-        factor, pivots, rank, _ = lapack.dpstrf(unit_gram, tol=4 * (p + 4) * EPS)
+        factor, pivots, rank, _ = lapack.dpstrf(unit_gram, tol=4 * pivot_rounding(p))
         order = pivots - 1
         rows, responses = np.zeros((rank + 1, p)), np.zeros((rank + 1, len(self.yy)))
         rows[:rank, order] = np.triu(factor[:rank])
@@ -138,15 +155,16 @@ class RowSample(Sample):
         return values
 
     def solve(self, columns: Ints, l2: Floats, right: Floats, guess: Floats) -> Floats:
-        faint = len(columns) <= 2000 and bool((l2 < 1e-7 * self.spread[columns] ** 2).any())
-        if faint or len(columns) <= len(self.rows):
+        is_faint = bool((l2 < _FAINT_PENALTY * self.spread[columns] ** 2).any())
+        if len(columns) <= len(self.rows) or (is_faint and len(columns) <= _FAINT_DIRECT_ORDER):
             return super().solve(columns, l2, right, guess)
         # Woodbury's identity, for the step from the guess: it cancels, but only within the step.
         part: Floats = self.rows.take(columns, axis=1)
         root = np.sqrt(l2)
-        miss = (right - l2 * guess - (part @ guess) @ part) / root
+        residual = (right - l2 * guess - (part @ guess) @ part) / root
         part /= root
-        return guess + (miss - solve_shifted(part @ part.T, 1.0, part @ miss) @ part) / root
+        dual = solve_shifted(part @ part.T, 1.0, part @ residual)
+        return guess + (residual - dual @ part) / root
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,8 +198,7 @@ class SparseSample(RowSample):
 
         system = LinearOperator((k, k), apply, dtype=np.float64)
         jacobi = LinearOperator((k, k), lambda b: b / diagonal, dtype=np.float64)
-        # Callers check what they get and come back, so a rough step is enough.
-        step, _ = cg(system, right - apply(guess), rtol=1e-3, maxiter=2000, M=jacobi)
+        step, _ = cg(system, right - apply(guess), rtol=_CG_TOLERANCE, maxiter=_CG_STEPS, M=jacobi)
         return np.asarray(guess + step)
 
     def centred(self, values: Floats) -> Floats:
@@ -190,14 +207,19 @@ class SparseSample(RowSample):
         return np.asarray(values - np.multiply.outer(self.ones, self.ones @ values))
 
 
+def pivot_rounding(width: int) -> float:
+    """The error in a Cholesky pivot of unit-scaled cross-products: eps for each column that is
+    eliminated, and four for forming and scaling the entry."""
+    return (width + 4) * EPS
+
+
 def solve_shifted(gram: Floats, l2: Floats | float, right: Floats) -> Floats:
     """x with (gram + l2 I) x = right, by Cholesky, which no choice of units can upset."""
     if len(gram) == 0:
         return right.copy()
     diagonal = gram.diagonal() + l2
-    for nudge in (0.0, *np.geomspace(4 * EPS, 1.0, 16)):
-        # A singular system is moved by the least multiple of its rounding errors that will do.
-        np.fill_diagonal(gram, np.where(diagonal > 0, diagonal * (1 + nudge), 1.0))
+    for jitter in _JITTERS:
+        np.fill_diagonal(gram, np.where(diagonal > 0, diagonal * (1 + jitter), 1.0))
         factor, failed = lapack.dpotrf(gram.T, lower=1, clean=0)
         if not failed:
             break

@@ -22,7 +22,9 @@ from fitline.solvers.penalized.packed import LOOPS, combine, factorise, forward,
 # A column that the support explains exactly enters with this share of its square as its pivot. The
 # next step then runs along the dependence until another column leaves: an exchange.
 _LEAST_PIVOT = 2e-15
-_TINY = 1e-200
+_TINY = 1e-200  # keeps a division by zero finite
+# A path takes about one step for each column. Far more than that means that it is cycling.
+_STEPS_PER_COLUMN, _SPARE_STEPS = 20, 100
 _FAST = {"reassoc", "contract", "nsz"}
 _compiling = Lock()
 
@@ -44,16 +46,17 @@ def follow(
     penalty by `slack`, which keeps rounding from letting a duplicate column in.
     """
     p, count = len(xy), len(l1)
-    active, signs, idle = np.empty(p, np.int64), np.empty(p), np.ones(p)
+    # `inactive` is 1 or 0 for each column, so that a product selects without a branch.
+    active, signs, inactive = np.empty(p, np.int64), np.empty(p), np.ones(p)
     k = 0
     for at in start.nonzero()[0]:
-        active[k], signs[k], idle[at] = at, math.copysign(1.0, start[at]), 0.0
+        active[k], signs[k], inactive[at] = at, math.copysign(1.0, start[at]), 0.0
         k += 1
     factor, ones = np.empty(p * (p + 1) // 2), np.ones(p)
-    # For each column, the number that may cross a bound: its slope, or if idle its gradient.
-    state = start + idle * (xy - combine(gram, active[:k], start[active[:k]]))
+    # For each column, the number that may cross a bound: its slope or, if inactive, its gradient.
+    state = start + inactive * (xy - combine(gram, active[:k], start[active[:k]]))
     done, ridge = 0, -1.0
-    for _ in range(20 * p + 2 * count + 100):
+    for _ in range(_STEPS_PER_COLUMN * p + 2 * count + _SPARE_STEPS):
         support, sign = active[:k], signs[:k]
         if l2[done] != ridge:
             ridge = l2[done]
@@ -61,32 +64,37 @@ def follow(
                 factorise(factor, gram, support, ridge)
         # With l2 fixed, one straight line passes through all the remaining penalties. The start
         # may have had another l2, and be off that line.
-        last = count - 1 if l2[-1] == ridge and (done or not ridge) else done
+        is_on_line = l2[-1] == ridge and (done > 0 or ridge == 0)
+        last = count - 1 if is_on_line else done
         goal = float(l1[last])
         coef = solve(factor, xy[support] - goal * sign)
-        aim = xy - combine(gram, support, coef)
-        side = ones.copy() if positive else np.sign(aim)
-        aim[support], side[support] = coef, -sign
+        target = xy - combine(gram, support, coef)
+        side = ones.copy() if positive else np.sign(target)
+        target[support], side[support] = coef, -sign
 
-        # How far past its bound each would be at the goal, and so which gets there first.
-        over = side * aim - idle * (slack + goal)
-        room = np.maximum(idle * level - side * state, 0.0)
-        urgency = over / (room + _TINY)
-        j = urgency.argmax()
-        arrived = not over[j] > 0.0
-        share = 1.0 if arrived else float(room[j] / (room[j] + over[j]))
-        reached = goal if arrived else level + share * (goal - level)
+        # The bounds are side × gradient ≤ l1 and side × slope ≤ 0. Each is met at the share
+        # distance / (distance + overshoot) of the way, so the greatest ratio crosses first.
+        overshoot = side * target - inactive * (slack + goal)
+        distance = np.maximum(inactive * level - side * state, 0.0)
+        crossing_rate = overshoot / (distance + _TINY)
+        j = crossing_rate.argmax()
+        arrived = not overshoot[j] > 0.0
+        share, reached = 1.0, goal
+        if not arrived:
+            share = float(distance[j] / (distance[j] + overshoot[j]))
+            reached = level + share * (goal - level)
 
-        move = aim - state
+        # Write the rows of the penalties that this step passes.
+        move = target - state
         stop = last + 1 if arrived else done
         while stop < last and l1[stop] > reached:
             stop += 1
         if stop > done:
             if stop == done + 1 and arrived:
-                path[done] = aim - aim * idle
+                path[done] = target - target * inactive
             else:
                 along = (level - l1[done:stop]) / max(level - goal, _TINY)
-                path[done:stop] = (state + along.reshape(-1, 1) * move) * (1.0 - idle)
+                path[done:stop] = (state + along.reshape(-1, 1) * move) * (1.0 - inactive)
             done = stop
             if done == count:
                 break
@@ -95,16 +103,16 @@ def follow(
         if arrived:
             continue
 
-        if idle[j]:
+        if inactive[j]:  # column j enters, and the packed factor gains a row
             row = forward(factor, gram[j][support])
             square, end = gram[j, j] + ridge, k * (k + 3) // 2
             factor[end - k : end] = row
             factor[end] = math.sqrt(max(square - row.dot(row), _LEAST_PIVOT * square))
-            active[k], signs[k], idle[j], state[j] = j, side[j], 0.0, 0.0
+            active[k], signs[k], inactive[j], state[j] = j, side[j], 0.0, 0.0
             k += 1
-        else:
+        else:  # it leaves
             place = (support == j).argmax()
-            idle[j], state[j] = 1.0, level * signs[place]
+            inactive[j], state[j] = 1.0, level * signs[place]
             remove(factor, k, place)
             k -= 1
             for i in range(place, k):

@@ -1,18 +1,26 @@
 """The elastic net when thousands of slopes are not zero, and changing one at a time is too slow.
 
-Minimises ½ bᵀGb - xyᵀb + l1 ‖b‖₁ + ½ l2 ‖b‖² by the proximal point method. Each subproblem adds a
-pull towards the last answer, which makes its dual smooth and piecewise quadratic in the fitted
-values Zv. Newton's method with a line search solves that, moving the whole support at each step.
+Minimises ½ bᵀGb - xyᵀb + l1 ‖b‖₁ + ½ l2 ‖b‖² by the proximal point method. Each subproblem adds
+½ Σ prox_weightⱼ (bⱼ - anchorⱼ)², where the anchor is the last answer. That makes its dual smooth
+and piecewise quadratic in the fitted values Zv. Newton's method with a line search solves the dual,
+moving the whole support at each step.
 """
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.solvers.penalized.optimality import allowed, misses
+from fitline.solvers.penalized.optimality import kkt_tolerance, misses
 from fitline.solvers.samples import Sample
 
 _STEPS = 600
-_FIRST_PULL, _LAST_PULL = 0.1, 1e-13  # as shares of each column's square
+# The proximal weight, as a share of each column's square. It starts large enough for an easy first
+# subproblem, and falls after each one until it is just above the rounding of G.
+_FIRST_PROX, _PROX_FALL, _LAST_PROX = 0.1, 5, 1e-13
+# A subproblem is solved once its KKT residual is this share of its proximal term (Rockafellar).
+_INEXACTNESS = 0.5
+# A line search ends once the derivative is down to this share (Wolfe), or the bisections run out.
+_CURVATURE, _BISECTIONS = 0.1, 50
+_TINY = 1e-300  # keeps a constant column's 0 / 0 at zero
 
 
 def newton(
@@ -21,57 +29,59 @@ def newton(
     """The slopes, and whether they meet the optimality conditions."""
     xy, spread, yy = sample.xy[0], sample.spread, float(sample.yy[0])
     square = np.where(spread > 0, spread**2, 1.0)
-    anchor, v, strength = start, start, _FIRST_PULL
+    anchor, v, prox_share = start, start, _FIRST_PROX
     gradient = xy - sample.times(v)
-    best, least = start, np.inf
+    best, least_miss = start, np.inf
     for _ in range(_STEPS):
-        pull = np.maximum(strength * square - l2, 0.0)
-        ridge, push = l2 + pull, gradient + pull * anchor
-        support = np.flatnonzero(_shrink(push, l1, positive))
-        right = (xy + pull * anchor - l1 * np.sign(push))[support]
-        aim = np.zeros_like(v)
-        aim[support] = sample.solve(support, ridge[support], right, v[support])
-        at_aim = xy - sample.times(aim)
+        prox_weight = np.maximum(prox_share * square - l2, 0.0)
+        # The slopes that go with v are soft_threshold(score, l1) / ridge.
+        ridge, score = l2 + prox_weight, gradient + prox_weight * anchor
+        support = np.flatnonzero(_soft_threshold(score, l1, positive))
+        right = (xy + prox_weight * anchor - l1 * np.sign(score))[support]
+        trial = np.zeros_like(v)
+        trial[support] = sample.solve(support, ridge[support], right, v[support])
+        trial_gradient = xy - sample.times(trial)
 
-        limit = allowed(spread, yy, aim, l1) + 1e-300
-        worst = float((misses(aim, at_aim - l2 * aim, l1, positive) / limit).max())
-        if worst < least and not (positive and aim.min() < 0):
-            best, least = aim, worst
-            if worst <= 1:
+        tolerance = kkt_tolerance(spread, yy, trial, l1) + _TINY
+        miss = float((misses(trial, trial_gradient - l2 * trial, l1, positive) / tolerance).max())
+        if miss < least_miss and not (positive and trial.min() < 0):
+            best, least_miss = trial, miss
+            if miss <= 1:
                 break
 
-        inner = misses(aim, at_aim - ridge * aim + pull * anchor, l1, positive) / square**0.5
-        if np.linalg.norm(inner.clip(0)) <= 0.5 * np.linalg.norm(
-            pull / square**0.5 * (aim - anchor)
-        ):
-            anchor, v, gradient = aim, aim, at_aim
-            strength = max(strength / 5, _LAST_PULL)
+        inner_gradient = trial_gradient - ridge * trial + prox_weight * anchor
+        inner_misses = misses(trial, inner_gradient, l1, positive).clip(0) / square**0.5
+        proximal_term = prox_weight / square**0.5 * (trial - anchor)
+        if np.linalg.norm(inner_misses) <= _INEXACTNESS * np.linalg.norm(proximal_term):
+            anchor, v, gradient = trial, trial, trial_gradient
+            prox_share = max(prox_share / _PROX_FALL, _LAST_PROX)
             continue
-        share = _line_search(v, aim - v, push, at_aim - gradient, ridge, l1, positive)
-        v, gradient = v + share * (aim - v), gradient + share * (at_aim - gradient)
-    return best, least <= 1
+        move, change = trial - v, trial_gradient - gradient
+        step = _line_search(v, move, score, change, ridge, l1, positive)
+        v, gradient = v + step * move, gradient + step * change
+    return best, least_miss <= 1
 
 
-def _shrink(push: Floats, l1: float, positive: bool) -> Floats:
-    return np.maximum(push - l1, 0.0) if positive else push - np.clip(push, -l1, l1)
+def _soft_threshold(score: Floats, l1: float, positive: bool) -> Floats:
+    return np.maximum(score - l1, 0.0) if positive else score - np.clip(score, -l1, l1)
 
 
 def _line_search(
-    v: Floats, move: Floats, push: Floats, change: Floats, ridge: Floats, l1: float, positive: bool
+    v: Floats, move: Floats, score: Floats, change: Floats, ridge: Floats, l1: float, positive: bool
 ) -> float:
-    """The share of `move` that about minimises the dual. Slopes keep digits that values lose."""
+    """The share of `move` that about minimises the dual. Derivatives keep more digits than it."""
 
-    def slope(share: float) -> float:
-        coef = _shrink(push + share * change, l1, positive) / ridge
-        return float((coef - v - share * move) @ change)
+    def derivative(step: float) -> float:
+        coef = _soft_threshold(score + step * change, l1, positive) / ridge
+        return float((coef - v - step * move) @ change)
 
-    steep, low, high = slope(0.0), 0.0, 1.0
-    if steep >= 0 or slope(1.0) <= 0:
+    at_start, low, high = derivative(0.0), 0.0, 1.0
+    if at_start >= 0 or derivative(1.0) <= 0:
         return 1.0
-    for _ in range(50):
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        value = slope(middle)
+        value = derivative(middle)
         low, high = (middle, high) if value <= 0 else (low, middle)
-        if 0.1 * steep <= value <= 0:
+        if _CURVATURE * at_start <= value <= 0:
             break
-    return low or high
+    return low if low > 0 else high

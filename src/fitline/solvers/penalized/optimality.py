@@ -10,18 +10,25 @@ from fitline.solvers.samples import Sample
 
 # As a share of the penalty. Ten times stricter than promised, for the change back to data units.
 TOLERANCE = 1e-8
+# A gradient zⱼᵀ(y - Zb) errs by a few eps of its terms, ‖zⱼ‖ (‖y‖ + Σ |bₖ| ‖zₖ‖). 16 is a margin.
+GRADIENT_ROUNDING = 16 * EPS
+
+
+def kkt_score(gradient: Floats, positive: bool) -> Floats:
+    """What l1 must reach to keep a slope at zero."""
+    return gradient if positive else np.abs(gradient)
 
 
 def misses(coef: Floats, gradient: Floats, l1: Floats | float, positive: bool) -> Floats:
     """By how much each slope misses its condition: negative where a zero has room to spare."""
-    idle = (gradient if positive else np.abs(gradient)) - l1
-    return np.where(coef == 0, idle, np.abs(gradient - l1 * np.sign(coef)))
+    at_zero = kkt_score(gradient, positive) - l1
+    return np.where(coef == 0, at_zero, np.abs(gradient - l1 * np.sign(coef)))
 
 
-def allowed(spread: Floats, yy: float, coef: Floats, penalty: Floats | float) -> Floats:
+def kkt_tolerance(spread: Floats, yy: float, coef: Floats, penalty: Floats | float) -> Floats:
     """The tolerance, and the rounding error of a gradient, which no float64 answer can beat."""
     size = yy**0.5 + np.abs(coef) @ spread
-    return np.asarray(TOLERANCE * penalty + np.multiply.outer(size, 16 * EPS * spread))
+    return np.asarray(TOLERANCE * penalty + np.multiply.outer(size, GRADIENT_ROUNDING * spread))
 
 
 def violation(sample: Sample, coef: Floats, l1: float, l2: float) -> float:
@@ -36,10 +43,11 @@ def duality_gap(sample: Sample, coef: Floats, l1: float, l2: float, positive: bo
     """A bound on how far the objective is above its minimum, from the rescaled residuals."""
     xy, fitted = sample.xy[0], sample.times(coef)
     gradient = xy - fitted - l2 * coef
-    reach = float((gradient if positive else np.abs(gradient)).max(initial=0.0))
+    worst_score = float(kkt_score(gradient, positive).max(initial=0.0))
     if l1 == 0:
         return float(abs(gradient @ coef))
-    shrink = l1 / max(reach, l1)
-    squares = max(float(sample.yy[0] - coef @ (xy + gradient)), 0.0)
-    gap = 0.5 * (1 - shrink) ** 2 * squares + l1 * np.abs(coef).sum() - shrink * gradient @ coef
+    dual_scale = l1 / max(worst_score, l1)
+    squares = max(float(sample.yy[0] - coef @ (xy + gradient)), 0.0)  # ‖y - Zb‖² + l2 ‖b‖²
+    lasso_penalty = l1 * np.abs(coef).sum()
+    gap = 0.5 * (1 - dual_scale) ** 2 * squares + lasso_penalty - dual_scale * gradient @ coef
     return max(float(gap), 0.0)

@@ -13,6 +13,12 @@ from scipy.linalg import blas, lapack, qr_delete
 
 from fitline.arrays import Floats, Ints
 
+# Below these orders the checks of `qr_delete` take longer than factorising afresh, and copying
+# rows of G takes less time than a product with all of it.
+_UPDATED_ORDER, _FULL_PRODUCT_ORDER = 32, 64
+
+# BLAS and LAPACK get their flags by position here, which is quicker than by keyword.
+
 
 def forward(factor: Floats, right: Floats) -> Floats:
     """L⁻¹ right."""
@@ -22,7 +28,7 @@ def forward(factor: Floats, right: Floats) -> Floats:
 def solve(factor: Floats, right: Floats) -> Floats:
     """(L Lᵀ)⁻¹ right."""
     k = len(right)
-    return blas.dtpsv(k, factor, blas.dtpsv(k, factor, right, 1, 0, 0, 1)) if k else right
+    return blas.dtpsv(k, factor, forward(factor, right)) if k else right
 
 
 def factorise(factor: Floats, gram: Floats, columns: Ints, l2: float) -> None:
@@ -40,7 +46,7 @@ def remove(factor: Floats, k: int, place: int) -> None:
     """Take one of the k variables out of the factor."""
     if place < k - 1:
         upper = lapack.dtpttr(k, factor[: k * (k + 1) // 2])[0]
-        if k < 32:  # factorising afresh takes less time than the checks of `qr_delete`
+        if k < _UPDATED_ORDER:
             upper[:, place:-1] = upper[:, place + 1 :]
             upper = lapack.dgeqrf(upper[:, :-1])[0]
         else:
@@ -50,11 +56,11 @@ def remove(factor: Floats, k: int, place: int) -> None:
 
 def combine(gram: Floats, columns: Ints, coef: Floats) -> Floats:
     """coef @ gram[columns]."""
-    if len(gram) < 64:
+    if len(gram) < _FULL_PRODUCT_ORDER:
         return coef.dot(gram.take(columns, 0))  # type: ignore[no-any-return]
-    spread = np.zeros(len(gram))
-    spread[columns] = coef
-    return spread @ gram
+    full_coef = np.zeros(len(gram))
+    full_coef[columns] = coef
+    return full_coef @ gram
 
 
 def _forward_loops(factor: Floats, right: Floats) -> Floats:

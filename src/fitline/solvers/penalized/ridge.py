@@ -1,5 +1,7 @@
 """Ridge at one penalty: minimises ‖y - Zb‖² + l2 ‖b‖², for all the responses at once."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -13,6 +15,15 @@ _LEAST_RCOND = 1e-7
 # Sparse rows are solved iteratively once both their sides are longer than this.
 _LARGEST_ORDER = 1500
 _MOST_DENSE_CELLS = 20_000_000
+# Cross-products give the RSS to eps times the total, so below this share it has under 8 digits.
+_LEAST_UNEXPLAINED = 1e-8
+# A share of each column's square, far above rounding, that lets dependent columns be factorised.
+_JITTER = 1e-11
+# LSMR stops a few hundred roundings short of exact, which it can still reach.
+_LSMR_TOLERANCE, _LSMR_STEPS = 1e-13, 20_000
+_OUT_OF_STEPS = 7  # its code for that reason to stop
+# Columns within this factor of each other in size converge well enough without scaling.
+_LIKE_SIZES = 1e3
 
 
 def ridge_slopes(sample: Sample, l2: float) -> Path:
@@ -50,15 +61,19 @@ def is_sound(sample: GramSample, l2: float | None) -> bool:
 
     None asks only about the RSS, for a solver whose answers are checked by their gradients.
     """
-    shift, least = (1e-11 * sample.spread**2, 0.0) if l2 is None else (l2, _LEAST_RCOND)
-    factor, size = _sound_factor(sample.matrix.copy(), shift, least)
+    if l2 is None:
+        factor, size = _sound_factor(sample.matrix.copy(), _JITTER * sample.spread**2, 0.0)
+    else:
+        factor, size = _sound_factor(sample.matrix.copy(), l2, _LEAST_RCOND)
     if factor is None:
         return False
-    along = lapack.dtrtrs(factor, (sample.xy / size).T, lower=1)[0]
-    return bool((sample.yy - (along**2).sum(axis=0) >= 1e-8 * sample.yy).all())
+    effects = lapack.dtrtrs(factor, (sample.xy / size).T, lower=1)[0]
+    return bool((sample.yy - (effects**2).sum(axis=0) >= _LEAST_UNEXPLAINED * sample.yy).all())
 
 
-def _sound_factor(gram: Floats, l2: Floats | float, least: float) -> tuple[Floats | None, Floats]:
+def _sound_factor(
+    gram: Floats, l2: Floats | float, least_rcond: float
+) -> tuple[Floats | None, Floats]:
     """The Cholesky factor of gram + l2 I scaled to a unit diagonal, and that scale."""
     size = np.sqrt(gram.diagonal() + l2)
     size[size == 0] = 1.0
@@ -67,18 +82,18 @@ def _sound_factor(gram: Floats, l2: Floats | float, least: float) -> tuple[Float
     np.fill_diagonal(gram, 1.0)
     norm = float(np.abs(gram).sum(axis=0).max())
     factor, failed = lapack.dpotrf(gram.T, lower=1, clean=0, overwrite_a=1)
-    sound = not failed and lapack.dpocon(factor, norm, uplo="L")[0] >= least
+    sound = not failed and lapack.dpocon(factor, norm, uplo="L")[0] >= least_rcond
     return (factor if sound else None), size
 
 
 def _iterate(sample: SparseSample, l2: float) -> Path:
-    """By LSMR on the rows, stacked on the penalty's."""
+    """By LSMR on [Z; √l2 I] b = [y; 0], with its columns scaled to unit length."""
     from scipy.sparse.linalg import LinearOperator, lsmr
 
     (m, p), across, root = sample.rows.shape, sample.rows.T, l2**0.5
     size = np.hypot(sample.spread, root)
     size[size == 0] = 1.0
-    if l2 == 0 and size.max() < 1e3 * size.min():
+    if l2 == 0 and size.max() < _LIKE_SIZES * size.min():
         size[:] = 1.0  # scaling the columns would change which of many solutions has the least norm
 
     def apply(b: Floats) -> Floats:
@@ -88,11 +103,11 @@ def _iterate(sample: SparseSample, l2: float) -> Path:
         return np.asarray((across @ sample.centred(r[:m]) + root * r[m:]) / size)
 
     system = LinearOperator((m + p, p), apply, transposed, dtype=np.float64)
-    answers = [
-        lsmr(system, np.pad(y, (0, p)), atol=1e-13, btol=1e-13, conlim=0, maxiter=20_000)
-        for y in sample.responses.T
-    ]
-    out_of_steps = 7
-    return Path(
-        np.array([a[0] for a in answers]) / size, all(a[1] != out_of_steps for a in answers)
-    )
+    stopping: dict[str, Any] = {
+        "atol": _LSMR_TOLERANCE,
+        "btol": _LSMR_TOLERANCE,
+        "maxiter": _LSMR_STEPS,
+    }
+    answers = [lsmr(system, np.pad(y, (0, p)), conlim=0, **stopping) for y in sample.responses.T]
+    slopes, reasons, *_ = zip(*answers, strict=True)
+    return Path(np.array(slopes) / size, _OUT_OF_STEPS not in reasons)

@@ -5,19 +5,21 @@ principal component regression keeps the first terms of that sum with l2 = 0.
 """
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
 from fitline.arrays import EPS, Floats
+from fitline.solvers.exact.rank import ALIASING_MARGIN
 from fitline.solvers.samples import GramSample, RowSample, Sample, SparseSample, triangle
 
 # Eigenvalues of cross-products are known to eps times the largest, so this keeps about ten digits.
 _LEAST_EIGENVALUE = 1e-6
 # Columns further apart in size than this need an SVD that is accurate column by column.
 _GRADED = 1e3
+# A row whose 1 - leverage is below this is fitted exactly, and what is computed for it is rounding.
+_FULL_LEVERAGE = 1e-11
 
 
 @dataclass(frozen=True)
@@ -32,24 +34,15 @@ class Spectrum:
         """Slopes for each penalty. At zero they are the least squares slopes of least norm."""
         return np.asarray(self.loads[response] / (self.variances + l2[:, None]) @ self.axes)
 
-    def freedom(self, l2: Floats) -> Floats:
-        """Ridge's effective number of slopes, the trace of its hat matrix."""
-        return np.asarray((self.variances / (self.variances + l2[:, None])).sum(axis=1))
-
     def leading(self, counts: Floats) -> Floats:
         """Slopes from each number of components, or from all there are if they are fewer."""
         kept = np.arange(len(self.variances)) < counts[:, None]
-        return np.asarray(kept * (self.loads[0] / self.variances) @ self.axes)
-
-
-_known: WeakKeyDictionary[Sample, Spectrum] = WeakKeyDictionary()
+        return np.asarray(np.where(kept, self.loads[0] / self.variances, 0.0) @ self.axes)
 
 
 def spectrum(sample: Sample) -> Spectrum:
     """Computed once for each sample, as a grid, a path and a summary all ask for it."""
-    if sample not in _known:
-        _known[sample] = _decompose(sample)
-    return _known[sample]
+    return sample.derived(_decompose)
 
 
 def _decompose(sample: Sample) -> Spectrum:
@@ -65,10 +58,11 @@ def _decompose(sample: Sample) -> Spectrum:
             axes = vectors / np.sqrt(values)[:, None] @ rows
             return Spectrum(values, axes, sample.xy @ axes.T)
     else:
-        gram = sample.matrix if isinstance(sample, GramSample) else None
-        gram = sample.gram(np.arange(sample.width)) if gram is None else gram
+        columns = np.arange(sample.width)
+        gram = sample.matrix if isinstance(sample, GramSample) else sample.gram(columns)
         if found := sound_eigenpairs(gram, rank):
-            values, axes = found[0], found[1] * (sample.spread > 0)
+            values, axes = found
+            axes[:, sample.spread == 0] = 0.0
             return Spectrum(values, axes, sample.xy @ axes.T)
     return _from_rows(sample)
 
@@ -91,11 +85,14 @@ def _from_rows(sample: Sample) -> Spectrum:
         rows, responses = square[:k, :k], square[:k, k:]
     # Rank is judged with each column in units of its own rounding, so that units cannot sway it.
     left, sizes, _ = scipy.linalg.svd(rows / sample.noise[live], full_matrices=False)
-    floor = 1.0 if isinstance(sample, GramSample) else 4.0 + np.sqrt(k)
-    rank = min(int(np.count_nonzero(sizes > max(floor, 4 * EPS * sizes[0]))), sample.freedom)
+    # k columns of unit noise have a norm near √k. The noise of cross-products is already a ceiling.
+    data_noise = 1.0 if isinstance(sample, GramSample) else ALIASING_MARGIN + np.sqrt(k)
+    svd_noise = ALIASING_MARGIN * EPS * sizes[0]
+    rank = min(int(np.count_nonzero(sizes > max(data_noise, svd_noise))), sample.freedom)
     rows, responses = left[:, :rank].T @ rows, left[:, :rank].T @ responses
     spread = sample.spread[live]
     if rank and spread.max() > _GRADED * spread.min():
+        # The one-sided Jacobi SVD, whose singular values come with the scale work[0] / work[1].
         lengths, right, left, work, _, _ = lapack.dgejsv(rows.T, joba=2, jobr=0, jobp=1)
         lengths, right = lengths * (work[0] / work[1]), right.T
     else:
@@ -116,7 +113,7 @@ class LeaveOneOut:
         self.sample, lengths = sample, np.sqrt(axes.variances)
         self.to_scores = (axes.axes * sample.unit).T / lengths
         self.loads = axes.loads / lengths
-        self.damping = l2 / (axes.variances[:, None] + l2)
+        self.damping = l2 / (axes.variances[:, None] + l2)  # the share of each axis shrunk away
         self.saturated = len(lengths) == sample.freedom
 
     def residuals(self, x: Floats, y: Floats, w: Floats) -> Floats:
@@ -124,15 +121,15 @@ class LeaveOneOut:
         sample, p = self.sample, self.sample.width
         scores, share = (x - sample.centre[:p]) @ self.to_scores, (w / sample.weight)[:, None]
         squares = scores * scores
-        room = 1 - share * (sample.intercept + squares.sum(axis=1, keepdims=True))
-        left = y - sample.centre[p:] - scores @ self.loads.T
-        # Least squares fits such a row exactly, and what is computed for it is only rounding.
-        free = (room > 1e-11) & ~(self.saturated & (share > 0))
-        room = squares @ self.damping * share + room * free
-        out = np.empty((y.shape[1], *room.shape))
+        leverage = share * (float(sample.intercept) + squares.sum(axis=1, keepdims=True))
+        least_squares = y - sample.centre[p:] - scores @ self.loads.T
+        is_exact = (1 - leverage <= _FULL_LEVERAGE) | (self.saturated & (share > 0))
+        least_squares = np.where(is_exact, 0.0, least_squares)
+        one_minus_leverage = squares @ self.damping * share + np.where(is_exact, 0.0, 1 - leverage)
+        out = np.empty((y.shape[1], *one_minus_leverage.shape))
         for response, loads in enumerate(self.loads):
             np.matmul(scores, loads[:, None] * self.damping, out=out[response])
-            out[response] += left[:, [response]] * free
+            out[response] += least_squares[:, [response]]
         with np.errstate(divide="ignore", invalid="ignore"):
-            out /= room
+            out /= one_minus_leverage
         return out

@@ -8,10 +8,18 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fitline.arrays import EPS, Bools, Floats, Ints
+from fitline.solvers.exact.rank import ALIASING_MARGIN
 from fitline.solvers.samples import Sample
 
 # A squared length got by subtraction is measured again once it falls below this share.
 _DOUBTFUL = 1e-6
+# So is a length within this factor of its column's rounding, since the column may be aliased.
+_NEAR_ROUNDING = 100
+# Where rounding is known only as a share of any column, twice the rank rule's margin allows for it.
+NOISE_MARGIN = 2 * ALIASING_MARGIN
+# About float32's rounding: one column stored more coarsely must not blunt the whole search.
+_MOST_SHARED_NOISE = 2e-7
+_TINY = 1e-300  # keeps the logarithm of an RSS finite
 
 
 @dataclass(frozen=True)
@@ -37,16 +45,16 @@ class Terms:
         return np.repeat(inside, np.diff(self.edges))
 
     def addable(self, inside: Bools) -> Bools:
-        free = ~inside
+        allowed = ~inside
         for term, parents in self.parents.items():
-            free[term] &= inside[list(parents)].all()
-        return free
+            allowed[term] &= inside[list(parents)].all()
+        return allowed
 
     def droppable(self, inside: Bools) -> Bools:
-        free = inside.copy()
+        allowed = inside.copy()
         for term, parents in self.parents.items():
-            free[list(parents)] &= not inside[term]
-        return free
+            allowed[list(parents)] &= not inside[term]
+        return allowed
 
 
 @dataclass(frozen=True)
@@ -59,14 +67,15 @@ class Subset:
 def shared_noise(sample: Sample) -> float:
     """The share of any column that may be rounding which reached it from the others."""
     live = sample.spread > 0
-    # One coarsely stored column must not blunt the whole search.
-    return min(float((sample.noise[live] / sample.spread[live]).max(initial=0.0)), 2e-7)
+    shares = sample.noise[live] / sample.spread[live]
+    return min(float(shares.max(initial=0.0)), _MOST_SHARED_NOISE)
 
 
 def least_rss(sample: Sample) -> float:
     """Below this, residuals are rounding errors, and one perfect fit is as good as another."""
-    own = 4 * EPS * sample.centre[-1]
-    return float((8 * shared_noise(sample)) ** 2 * sample.yy[0] + own**2 + 1e-300)
+    from_predictors = (NOISE_MARGIN * shared_noise(sample)) ** 2 * sample.yy[0]
+    from_response = (ALIASING_MARGIN * EPS * sample.centre[-1]) ** 2
+    return float(from_predictors + from_response + _TINY)
 
 
 class Submodel:
@@ -76,8 +85,11 @@ class Submodel:
         self.sample, self.terms, self.floor = sample, terms, least_rss(sample)
         self.rows, responses = sample.root()
         self.y = responses[:, 0]
-        most = min(*self.rows.shape, sample.freedom)
-        self._basis, self._inverse = np.empty((most, len(self.y))), np.zeros((most, most))
+        max_rank = min(*self.rows.shape, sample.freedom)
+        self._basis, self._inverse = (
+            np.empty((max_rank, len(self.y))),
+            np.zeros((max_rank, max_rank)),
+        )
         self._wide_terms = np.flatnonzero(np.diff(terms.edges) > 1)
         self.reset(np.zeros(len(terms), np.bool_) if inside is None else inside)
 
@@ -85,17 +97,17 @@ class Submodel:
         """Fit these terms afresh. Of dependent columns the later one is aliased."""
         self.inside, self.aliased = inside.copy(), False
         self.columns: list[int] = []
-        self._covered: Floats | None = None
+        self._explained: Floats | None = None  # each column's square that the model explains
         wanted = np.flatnonzero(self.terms.mask(inside) & (self.sample.spread > 0))
         k = len(wanted)
         if 0 < k <= len(self._basis):
             q, r = np.linalg.qr(self.rows[:, wanted])
-            if (r.diagonal() ** 2 > self._doubt[wanted]).all():
+            if (r.diagonal() ** 2 > self._least_reliable[wanted]).all():
                 self._basis[:k], self._inverse[:k, :k] = q.T, lapack.dtrtri(r)[0]
                 self.columns, wanted = wanted.tolist(), wanted[:0]
         for column in wanted.tolist():
-            self._push(column)
-        self._settle()
+            self._add_column(column)
+        self._update_residual()
 
     @property
     def subset(self) -> Subset:
@@ -110,80 +122,92 @@ class Submodel:
     def add(self, term: int) -> None:
         k = len(self.columns)
         for column in self.terms.columns(term):
-            self._push(column)
+            self._add_column(column)
         self.inside[term] = True
-        if self._covered is not None:
-            self._covered += ((self._basis[k : len(self.columns)] @ self.rows) ** 2).sum(axis=0)
-        self._settle()
+        if self._explained is not None:
+            self._explained += ((self._basis[k : len(self.columns)] @ self.rows) ** 2).sum(axis=0)
+        self._update_residual()
 
     def drop(self, term: int) -> None:
         self.inside[term] = False
         for column in self.terms.columns(term):
             if not self.sample.spread[column]:
                 continue
-            if self.aliased or not self._pop(column):
+            if self.aliased or not self._drop_column(column):
                 self.reset(self.inside)
                 return
-        self._settle()
+        self._update_residual()
 
     def additions(self) -> tuple[Floats, Ints]:
-        """The RSS and size with each term added; infinite RSS if it may not be, or is idle."""
+        """The RSS and size with each term added; infinite RSS if it may not be, or is aliased."""
         k, first = len(self.columns), self.terms.edges[:-1].clip(max=self.sample.width - 1)
-        if self._covered is None:
-            self._covered = ((self._basis[:k] @ self.rows) ** 2).sum(axis=0)
-        free = self.terms.addable(self.inside) & (np.diff(self.terms.edges) > 0)
-        rest = (self.sample.spread**2 - self._covered)[first]
-        clear = free & (rest > self._doubt[first])
-        clear[self._wide_terms] = False
-        rss, size = np.full(len(free), np.inf), np.full(len(free), k + 1)
-        rss[clear] = self.rss - (self.residual @ self.rows)[first[clear]] ** 2 / rest[clear]
-        clear &= rss > _DOUBTFUL * self.rss
+        if self._explained is None:
+            self._explained = ((self._basis[:k] @ self.rows) ** 2).sum(axis=0)
+        allowed = self.terms.addable(self.inside) & (np.diff(self.terms.edges) > 0)
+        rest = (self.sample.spread**2 - self._explained)[first]
+        reliable = allowed & (rest > self._least_reliable[first])
+        reliable[self._wide_terms] = False
+        rss, size = np.full(len(allowed), np.inf), np.full(len(allowed), k + 1)
+        # Adding z lowers the RSS by (rᵀz)² / ‖what the model leaves of z‖².
+        rss[reliable] = (
+            self.rss - (self.residual @ self.rows)[first[reliable]] ** 2 / rest[reliable]
+        )
+        reliable &= rss > _DOUBTFUL * self.rss
         live = np.add.reduceat(self.sample.spread, first) > 0
-        for term in np.flatnonzero(free & ~clear & live).tolist():
+        for term in np.flatnonzero(allowed & ~reliable & live).tolist():
             rss[term], size[term] = self._trial_add(term)
         return np.maximum(rss, self.floor), size
 
     def removals(self) -> tuple[Floats, Ints]:
         """The RSS and size with each term dropped; infinite RSS where it may not be."""
-        k, free = len(self.columns), self.terms.droppable(self.inside)
-        rss, size = np.where(free, self.rss, np.inf), np.full(len(free), k)
+        k, allowed = len(self.columns), self.terms.droppable(self.inside)
+        rss, size = np.where(allowed, self.rss, np.inf), np.full(len(allowed), k)
         inverse, columns = self._inverse[:k, :k], np.array(self.columns, np.intp)
-        loads = self._basis[:k] @ self.y
+        effects = self._basis[:k] @ self.y
         owner = np.searchsorted(self.terms.edges, columns, side="right") - 1
-        width = np.bincount(owner, minlength=len(free))
+        width = np.bincount(owner, minlength=len(allowed))
         single = width[owner] == 1
-        lost = (inverse @ loads) ** 2 / np.einsum("ij,ij->i", inverse, inverse)
+        # Dropping column j raises the RSS by bⱼ² / (G⁻¹)ⱼⱼ.
+        lost = (inverse @ effects) ** 2 / np.einsum("ij,ij->i", inverse, inverse)
         rss[owner[single]] += lost[single]
-        for term in np.flatnonzero(free & (width > 1)):
-            rss[term] += ((loads @ np.linalg.qr(inverse[owner == term].T)[0]) ** 2).sum()
+        for term in np.flatnonzero(allowed & (width > 1)):
+            directions = np.linalg.qr(inverse[owner == term].T)[0]  # that only this term spans
+            rss[term] += ((effects @ directions) ** 2).sum()
         size -= width
         if self.aliased:
-            self._revive(rss, size, owner, free & (width > 0))
+            self._refit_removals(rss, size, owner, allowed & (width > 0))
         return rss, size
 
     @property
-    def _doubt(self) -> Floats:
-        return np.maximum(_DOUBTFUL * self.sample.spread**2, (100 * self.sample.noise) ** 2)
+    def _least_reliable(self) -> Floats:
+        """The least squared remainder of each column that can be taken from a subtraction."""
+        return np.maximum(
+            _DOUBTFUL * self.sample.spread**2, (_NEAR_ROUNDING * self.sample.noise) ** 2
+        )
 
-    def _settle(self) -> None:
+    def _update_residual(self) -> None:
         basis = self._basis[: len(self.columns)]
         self.residual = self.y - (basis @ self.y) @ basis
         self.residual -= (basis @ self.residual) @ basis
         self.rss = max(float(self.residual @ self.residual), self.floor)
 
-    def _push(self, column: int) -> None:
+    def _add_column(self, column: int) -> None:
         k, sample = len(self.columns), self.sample
         if not sample.spread[column]:
             return
         if k < len(self._basis):
             # Gram-Schmidt twice, which is orthogonal to rounding however dependent the column.
             basis, values = self._basis[:k], self.rows[:, column]
-            along = basis @ values
-            rest = values - along @ basis
-            again = basis @ rest
-            rest -= again @ basis
-            slopes, length = self._inverse[:k, :k] @ (along + again), float(rest @ rest) ** 0.5
-            if length > 4 * (sample.noise[column] + np.abs(slopes) @ sample.noise[self.columns]):
+            projection = basis @ values
+            rest = values - projection @ basis
+            correction = basis @ rest
+            rest -= correction @ basis
+            slopes, length = (
+                self._inverse[:k, :k] @ (projection + correction),
+                float(rest @ rest) ** 0.5,
+            )
+            rounding = sample.noise[column] + np.abs(slopes) @ sample.noise[self.columns]
+            if length > ALIASING_MARGIN * rounding:
                 self._basis[k] = rest / length
                 self._inverse[:k, k], self._inverse[k, :k] = -slopes / length, 0.0
                 self._inverse[k, k] = 1 / length
@@ -191,20 +215,20 @@ class Submodel:
                 return
         self.aliased = True
 
-    def _pop(self, column: int) -> bool:
+    def _drop_column(self, column: int) -> bool:
         """Reflect the basis so that only its last vector needs the column, if that is safe."""
         k, place = len(self.columns), self.columns.index(column)
         basis, inverse = self._basis[:k], self._inverse[:k, :k]
         length = float(np.linalg.norm(inverse[place]))
         if (length * self.sample.spread[column]) ** 2 * _DOUBTFUL > 1:
             return False
-        mirror = inverse[place] / length
-        mirror[-1] += np.copysign(1.0, mirror[-1])
-        mirror /= abs(mirror[-1]) ** 0.5
-        basis -= np.outer(mirror, mirror @ basis)
-        inverse -= np.outer(inverse @ mirror, mirror)
-        if self._covered is not None:
-            self._covered -= (basis[-1] @ self.rows) ** 2
+        householder = inverse[place] / length
+        householder[-1] += np.copysign(1.0, householder[-1])
+        householder /= abs(householder[-1]) ** 0.5
+        basis -= np.outer(householder, householder @ basis)
+        inverse -= np.outer(inverse @ householder, householder)
+        if self._explained is not None:
+            self._explained -= (basis[-1] @ self.rows) ** 2
         inverse[place], self.columns[place] = inverse[-1], self.columns[-1]
         self.columns.pop()
         return True
@@ -212,22 +236,23 @@ class Submodel:
     def _trial_add(self, term: int) -> tuple[float, int]:
         k, aliased = len(self.columns), self.aliased
         for column in self.terms.columns(term):
-            self._push(column)
+            self._add_column(column)
         size = len(self.columns)
         rest = self.residual - (self._basis[k:size] @ self.residual) @ self._basis[k:size]
         del self.columns[k:]
         self.aliased = aliased
         return (float(rest @ rest) if size > k else np.inf), size
 
-    def _revive(self, rss: Floats, size: Ints, owner: Ints, doubtful: Bools) -> None:
+    def _refit_removals(self, rss: Floats, size: Ints, owner: Ints, doubtful: Bools) -> None:
         """Correct the removals that would let an aliased column back in, by refitting them."""
         k, sample = len(self.columns), self.sample
-        idle = self.terms.mask(self.inside) & (sample.spread > 0)
-        idle[self.columns] = False
-        slopes = self._inverse[:k, :k] @ (self._basis[:k] @ self.rows[:, idle])
-        leaned_on = (np.abs(slopes) / sample.noise[idle]).max(axis=1) * sample.spread[self.columns]
+        aliased = self.terms.mask(self.inside) & (sample.spread > 0)
+        aliased[self.columns] = False
+        slopes = self._inverse[:k, :k] @ (self._basis[:k] @ self.rows[:, aliased])
+        # Each column's largest term in a relation, in units of the aliased column's rounding.
+        shares = (np.abs(slopes) / sample.noise[aliased]).max(axis=1) * sample.spread[self.columns]
         other = copy(self)
         other._basis, other._inverse = self._basis.copy(), self._inverse.copy()
-        for term in np.unique(owner[(leaned_on > 1) & doubtful[owner]]):
+        for term in np.unique(owner[(shares > 1) & doubtful[owner]]):
             other.reset(self.inside & (np.arange(len(self.inside)) != term))
             rss[term], size[term] = other.rss, len(other.columns)

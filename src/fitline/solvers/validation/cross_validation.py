@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -12,17 +13,23 @@ from fitline.solvers.penalized.ridge import ridge_slopes
 from fitline.solvers.samples import Sample, SparseSample
 from fitline.solvers.validation.methods import Method
 from fitline.solvers.validation.parts import Chosen, Parts
-from fitline.solvers.validation.swing import Slopes, steadied
+from fitline.solvers.validation.swing import Slopes, stable_candidate
 from fitline.threads import in_threads, serial_blas
 
 Split: TypeAlias = tuple[Chosen, int]  # the parts to train on, and the part to test on
 Splitter: TypeAlias = Callable[[Chosen], list[Split]]
 
 # The grid grows while its richest candidate is best and still gaining this much on its neighbours.
-_WORTH_MORE = 1e-3
+_WORTH_MORE, _NEIGHBOURS = 1e-3, 5
 _MOST_EXTENSIONS = 4
 # Errors that differ by this share differ only by rounding.
 _TIE = 1e-12
+# Least squares is a yardstick for the grid only up to the width at which it is quick.
+_YARDSTICK_WIDTH = 2000
+# p useless slopes gain σ² χ²ₚ. A gain is beyond chance this many standard deviations above p.
+_CHANCE_DEVIATIONS = 3
+# Residuals below 1e-12 of y are taken for rounding, and one such fit is as good as another.
+_ROUNDING_RSS = 1e-24
 
 
 def each_in_turn(parts: Chosen) -> list[Split]:
@@ -74,12 +81,15 @@ class Curve:
         simplest = int(np.argmax(mse <= reach(mse, self.se, one_se)))
         if self.slopes is None:
             return simplest
-        return min(simplest, steadied(int(mse.argmin()), self.sums, self.weights, self.slopes))
+        return min(
+            simplest, stable_candidate(int(mse.argmin()), self.sums, self.weights, self.slopes)
+        )
 
     @property
     def still_falling(self) -> bool:
         mse = self.mse
-        return bool(mse[-1] == mse.min() and mse[-1] < mse[-6:][0] * (1 - _WORTH_MORE))
+        earlier = mse[max(len(mse) - 1 - _NEIGHBOURS, 0)]
+        return bool(mse[-1] == mse.min() and mse[-1] < earlier * (1 - _WORTH_MORE))
 
     def joined(self, richer: "Curve") -> "Curve":
         candidates = np.append(self.candidates, richer.candidates)
@@ -115,9 +125,9 @@ def explore(
     tuned = attempt(method.candidates(whole))
     for _ in range(_MOST_EXTENSIONS):
         more = method.further(tuned.curve.candidates)
-        if not len(more) or not (
-            tuned.curve.still_falling or _underfits(whole, tuned.path.coef[-1])
-        ):
+        if not len(more):
+            break
+        if not tuned.curve.still_falling and not _underfits(whole, tuned.path.coef[-1]):
             break
         richer = attempt(more)
         coef = np.vstack([tuned.path.coef, richer.path.coef])
@@ -132,12 +142,12 @@ def _underfits(sample: Sample, coef: Floats) -> bool:
     Where the signal lies between nearly collinear columns, the error is flat for decades before it
     falls, and the curve gives no sign of that.
     """
-    p, spare = sample.width, sample.freedom - sample.width
-    if spare < 2 or p > 2000 or isinstance(sample, SparseSample):
+    p, df_resid = sample.width, sample.freedom - sample.width
+    if df_resid < 2 or p > _YARDSTICK_WIDTH or isinstance(sample, SparseSample):
         return False
     least = sample.rss(ridge_slopes(sample, 0.0).coef[0])
-    chance = max((p + 3 * (2 * p) ** 0.5) / spare, _WORTH_MORE)
-    return bool(sample.rss(coef) > least * (1 + chance) + 1e-24 * sample.yy[0])
+    chance = max((p + _CHANCE_DEVIATIONS * (2 * p) ** 0.5) / df_resid, _WORTH_MORE)
+    return bool(sample.rss(coef) > least * (1 + chance) + _ROUNDING_RSS * sample.yy[0])
 
 
 @dataclass(frozen=True)
@@ -166,7 +176,7 @@ def nest(
     """
     inner = {train: splitter(train) if len(candidates) > 1 else [] for train, _ in outer}
     own = {train: [(train, part) for part in train] for train in inner if training}
-    wanted = [*outer, *(split for splits in (*inner.values(), *own.values()) for split in splits)]
+    wanted = list(chain(outer, *inner.values(), *own.values()))
     method = method.prepared(whole, len({train for train, _ in wanted}))
     trials = Trials(parts, whole, method, candidates, wanted, with_whole=False, watched=inner)
     choice = {
@@ -200,6 +210,7 @@ class Trials:
         self.parts, self.candidates, self.converged = parts, candidates, True
         self.sums: dict[Split, Floats] = {}
         self.slopes: dict[Chosen, Slopes] = {}  # of the training sets that are `watched`
+        # The parts to test each training set on. The empty set stands for all the rows.
         tests: dict[Chosen, set[int]] = {(): set()} if with_whole else {}
         for train, test in splits:
             tests.setdefault(train, set()).add(test)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.solvers.penalized.lasso import Path, largest_penalty, lasso_path
+from fitline.solvers.penalized.lasso import LARGEST_SUPPORT, Path, largest_penalty, lasso_path
 from fitline.solvers.penalized.ridge import ridge_slopes, solve_if_sound
 from fitline.solvers.penalized.spectrum import spectrum
 from fitline.solvers.samples import GramSample, Sample, solve_shifted
@@ -16,7 +16,16 @@ from fitline.solvers.search.stepwise import Moves, by_size, criterion, descend
 from fitline.solvers.search.submodel import Submodel, Subset, Terms
 
 PENALTIES = 100
-_STEPS = np.geomspace(1.0, 1e-3, PENALTIES)
+# A grid of penalties spans three decades, as is usual, and grows by as many at a time.
+_DECADES = 3
+_SPAN = 10.0**-_DECADES
+_STEPS = np.geomspace(1.0, _SPAN, PENALTIES)
+# At the end of the grid, the elastic net's l2 is at most this share of the least column's square.
+_LAST_L2 = 1e-2
+# An l1 is harmless if it raises the RSS by this share, a fifth of what would extend the grid.
+_HARMLESS_RISE = 2e-4
+# Loading the compiled homotopy pays only for this many steps, on this many cells.
+_COMPILED_STEPS, _COMPILED_CELLS = 1400, 500_000
 # With fewer columns, a fit is mostly Python, and threads would only queue for the interpreter.
 _THREADED_WIDTH = 48
 
@@ -63,7 +72,7 @@ class RidgeMethod(Method):
         # From where the longest axis is shrunk to nothing to where the shortest is left alone.
         variances = spectrum(sample).variances * sample.weight
         high, low = (variances[0], variances[-1]) if len(variances) else (1.0, 1.0)
-        return np.geomspace(1e3 * high, 1e-3 * low, PENALTIES)
+        return np.geomspace(10.0**_DECADES * high, _SPAN * low, PENALTIES)
 
     def further(self, candidates: Floats) -> Floats:
         return _three_more_decades(candidates)
@@ -91,15 +100,16 @@ class ElasticNetMethod(Method):
         top, live = largest_penalty(sample, self.positive), sample.spread > 0
         if not top:
             return _STEPS.copy()
-        # Three decades, and more until the column in the smallest units has had its turn and the
-        # ridge part, which does not scale with y as the lasso part does, has let go.
+        # Three decades below where the column in the smallest units would enter.
         spread = sample.spread[live]
         least = float(spread.min())
-        bottom = 1e-3 * min(top, float(np.abs(sample.xy[0, live] / spread).max()) * least)
-        bottom = min(bottom, max(_harmless_penalty(sample), 1e-3 * bottom))
-        if self.l1_ratio < 1:
-            bottom = min(bottom, 1e-2 * least**2 * self.l1_ratio / (1 - self.l1_ratio))
-        return np.asarray(top / self.l1_ratio * _STEPS ** (math.log10(top / bottom) / 3))
+        standardised_top = float(np.abs(sample.xy[0, live] / spread).max())
+        bottom = _SPAN * min(top, standardised_top * least)
+        # Up to three more, while the penalty still costs something.
+        bottom = min(bottom, max(_harmless_penalty(sample), _SPAN * bottom))
+        if self.l1_ratio < 1:  # the ridge part does not scale with y as the lasso part does
+            bottom = min(bottom, _LAST_L2 * least**2 * self.l1_ratio / (1 - self.l1_ratio))
+        return np.asarray(top / self.l1_ratio * _STEPS ** (math.log10(top / bottom) / _DECADES))
 
     def further(self, candidates: Floats) -> Floats:
         return _three_more_decades(candidates)
@@ -114,9 +124,10 @@ class ElasticNetMethod(Method):
         return Path(np.vstack([path.coef, smooth.coef]), path.converged and smooth.converged)
 
     def prepared(self, sample: Sample, fits: int) -> "ElasticNetMethod":
-        # A path takes about one step for each column that enters. Small inputs never compile.
-        steps = fits * min(sample.n, sample.width, 700)
-        return replace(self, compiled=steps >= 1400 and sample.n * sample.width >= 500_000)
+        # A path takes about one step for each column that enters.
+        steps = fits * min(sample.n, sample.width, LARGEST_SUPPORT)
+        cells = sample.n * sample.width
+        return replace(self, compiled=steps >= _COMPILED_STEPS and cells >= _COMPILED_CELLS)
 
     def threaded(self, sample: Sample) -> bool:
         return self.compiled
@@ -145,15 +156,17 @@ class SelectionMethod(Method):
     criterion: str  # "aic", "bic" or "cv"
 
     def price(self, sample: Sample) -> float:
+        """The criterion's penalty per parameter."""
         return 2.0 if self.criterion == "aic" else math.log(sample.n)
 
     def most(self, sample: Sample) -> int:
         """The largest model worth a look. A greedy search would fit the noise in what is left."""
         if sample.width < sample.freedom:
             return sample.width
-        if self.criterion == "cv":
-            return max(min(sample.freedom - 1, round(2 * sample.n / math.log(sample.n + 2))), 0)
-        return max(sample.freedom - 1, 0)
+        most = sample.freedom - 1
+        if self.criterion == "cv":  # n rows can find a support of order n / log n
+            most = min(most, round(2 * sample.n / math.log(sample.n + 2)))
+        return max(most, 0)
 
     def candidates(self, sample: Sample) -> Floats:
         return np.arange(self.most(sample) + 1.0 if self.criterion == "cv" else 1.0)
@@ -201,9 +214,10 @@ def _harmless_penalty(sample: Sample) -> float:
     if coef is None:
         return math.inf
     signs = np.sign(coef)
-    steepness = float(np.vdot(signs, solve_shifted(sample.matrix.copy(), 0.0, signs)))
-    return math.sqrt(2e-4 * sample.rss(coef[:, 0]) / steepness)
+    curvature = float(np.vdot(signs, solve_shifted(sample.matrix.copy(), 0.0, signs)))
+    return math.sqrt(_HARMLESS_RISE * sample.rss(coef[:, 0]) / curvature)
 
 
 def _three_more_decades(candidates: Floats) -> Floats:
+    """In steps three times as wide as the first grid's."""
     return np.asarray(candidates[-1] * _STEPS[3::3])

@@ -8,9 +8,24 @@ import numpy as np
 
 from fitline.arrays import EPS, Floats, Ints
 from fitline.moments.record import Moments
-from fitline.solvers.samples import GramSample, RowSample, Sample, Scaling, SparseSample
+from fitline.solvers.exact.rank import ALIASING_MARGIN
+from fitline.solvers.samples import (
+    GramSample,
+    RowSample,
+    Sample,
+    Scaling,
+    SparseSample,
+    pivot_rounding,
+)
 
 Chosen = tuple[int, ...]
+
+# Centred squares are a difference of the squares about the shift. Below this share of those, with a
+# margin for the sums, they are rounding and the column is constant.
+_CENTRING_ROUNDING = 32 * EPS
+# Squares about the shift that are this many times the centred ones leave those 11 digits.
+_MOST_CANCELLATION = 1e5
+_TINY = 1e-300  # gives a part without weight a mean of zero
 
 
 class Parts(Protocol):
@@ -43,7 +58,7 @@ class MomentParts:
         self.weights: Floats = moments.weight
         self.sizes: Ints = moments.n
         self._cross = moments.cross
-        self._offset = moments.gram[:, 0, 1:] / np.maximum(self.weights, 1e-300)[:, None]
+        self._offset = moments.gram[:, 0, 1:] / np.maximum(self.weights, _TINY)[:, None]
         self._raw = np.einsum("fii->fi", moments.gram)[:, 1:]
 
     def only(self, response: int) -> "MomentParts":
@@ -62,45 +77,52 @@ class MomentParts:
         """Whether a shift lay so far from its part's mean that the spread about it lost digits."""
         squares = np.einsum("fii->i", self._cross)
         raw = self._raw.sum(axis=0)
-        return bool(((raw > 1e5 * squares) & (squares > 32 * EPS * raw)).any())
+        varies = squares > _CENTRING_ROUNDING * raw
+        return bool((varies & (raw > _MOST_CANCELLATION * squares)).any())
 
     def sample(self, chosen: Chosen) -> GramSample:
         p, index = self.width, np.array(chosen)
         weights, shifts = self.weights[index], self.moments.shift[index]
         weight, origin = float(weights.sum()), shifts[weights.argmax()]
         means = (shifts - origin) + self._offset[index]
-        middle = weights @ means / weight
-        between = means - middle
+        shifted_mean = weights @ means / weight
+        between = means - shifted_mean
+        # The total cross-products are those between the parts plus those within them.
         cross = (between.T * weights) @ between
         for part in chosen:
             cross += self._cross[part]
         cross /= weight
-        mean, variance = origin + middle, cross.diagonal().copy()
-        # What is left after subtracting a distant shift is known only to that shift's rounding.
-        variance[variance <= 32 * EPS / weight * self._raw[index].sum(axis=0)] = 0.0
+        mean, variance = origin + shifted_mean, cross.diagonal().copy()
+        variance[variance <= _CENTRING_ROUNDING / weight * self._raw[index].sum(axis=0)] = 0.0
         if not self.scaling.intercept:
             cross += np.outer(mean, mean)
         unit, spread, noise = _scales(mean[:p], variance[:p], self.scaling, self.eps)
-        varies = (variance[p:] > 0) | (not self.scaling.intercept)
+        xy, yy = cross[p:, :p] * unit, cross.diagonal()[p:].copy()
+        centre = residue = np.zeros(len(mean))
+        if self.scaling.intercept:
+            centre, residue = mean, shifted_mean - (mean - origin)
+            is_constant = variance[p:] == 0
+            xy[is_constant], yy[is_constant] = 0.0, 0.0
         return GramSample(
             n=int(self.moments.n[index].sum()),
             weight=weight,
             intercept=self.scaling.intercept,
-            centre=mean * self.scaling.intercept,
-            residue=(middle - (mean - origin)) * self.scaling.intercept,
+            centre=centre,
+            residue=residue,
             unit=unit,
             spread=spread,
-            noise=np.maximum(noise, (EPS * (p + 4)) ** 0.5 * spread),
-            xy=cross[p:, :p] * unit * varies[:, None],
-            yy=cross.diagonal()[p:] * varies,
+            noise=np.maximum(noise, pivot_rounding(p) ** 0.5 * spread),
+            xy=xy,
+            yy=yy,
             matrix=cross[:p, :p] * unit * unit[:, None],
         )
 
     def errors(self, part: int, sample: Sample, coef: Floats) -> Floats:
-        mix = np.empty((len(coef), self.width + 1))
-        mix[:, :-1], mix[:, -1] = coef * sample.unit, -1.0
-        bias = mix @ ((self.moments.shift[part] - sample.centre) + self._offset[part])
-        scatter = np.maximum(np.einsum("lk,lk->l", mix @ self._cross[part], mix), 0.0)
+        # With c = (b, -1), the errors' sum of squares is cᵀ(centred cross-products)c + Σw bias².
+        contrast = np.empty((len(coef), self.width + 1))
+        contrast[:, :-1], contrast[:, -1] = coef * sample.unit, -1.0
+        bias = contrast @ ((self.moments.shift[part] - sample.centre) + self._offset[part])
+        scatter = np.maximum(np.einsum("lk,lk->l", contrast @ self._cross[part], contrast), 0.0)
         return np.asarray(scatter + self.weights[part] * bias**2)
 
 
@@ -155,9 +177,9 @@ class RowParts:
         else:
             x, x_mean, offset, variance = _centre_sparse(self.x[rows], root, self.scaling.intercept)
             x_residue = np.zeros(p)
-        middle = np.append(x_mean, y_mean)
-        mean = origin + middle
-        residue = np.append(x_residue, y_residue) + (middle - (mean - origin))
+        shifted_mean = np.append(x_mean, y_mean)
+        mean = origin + shifted_mean
+        residue = np.append(x_residue, y_residue) + (shifted_mean - (mean - origin))
         unit, spread, noise = _scales(mean[:p], variance, self.scaling, self.eps)
         if not self.scaling.intercept:
             y += np.outer(column, mean[p:])
@@ -165,8 +187,8 @@ class RowParts:
             "n": len(rows) if self.counts is None else int(self.counts[list(chosen)].sum()),
             "weight": weight,
             "intercept": self.scaling.intercept,
-            "centre": mean * self.scaling.intercept,
-            "residue": residue * self.scaling.intercept,
+            "centre": mean if self.scaling.intercept else np.zeros(len(mean)),
+            "residue": residue if self.scaling.intercept else np.zeros(len(mean)),
             "unit": unit,
             "spread": spread,
             "noise": noise,
@@ -194,8 +216,8 @@ class RowParts:
         else:
             slopes = coef * sample.unit[used]
             fitted = x @ slopes.T - slopes @ centre[used]
-        misses = fitted - (self.y[rows, 0] - ones * centre[-1])[:, None]
-        return np.asarray(self.w[rows] @ misses**2)
+        residuals = fitted - (self.y[rows, 0] - ones * centre[-1])[:, None]
+        return np.asarray(self.w[rows] @ residuals**2)
 
 
 def _centre(values: Floats, root: Floats, ones: Floats | None) -> tuple[Floats, Floats, Floats]:
@@ -204,11 +226,11 @@ def _centre(values: Floats, root: Floats, ones: Floats | None) -> tuple[Floats, 
     # From one of its own rows first, so that a constant column becomes exactly zero.
     origin = values[column.argmax()].copy()
     values -= origin if ones is None else np.outer(ones, origin)
-    middle = (column * root) @ values
-    values -= middle if ones is None else np.outer(ones, middle)
+    shifted_mean = (column * root) @ values
+    values -= shifted_mean if ones is None else np.outer(ones, shifted_mean)
     values *= root[:, None]
-    mean = origin + middle
-    return values, mean, middle - (mean - origin)
+    mean = origin + shifted_mean
+    return values, mean, shifted_mean - (mean - origin)
 
 
 def _centre_sparse(x: Any, root: Floats, intercept: bool) -> tuple[Any, Floats, Floats, Floats]:
@@ -223,7 +245,7 @@ def _centre_sparse(x: Any, root: Floats, intercept: bool) -> tuple[Any, Floats, 
     x = sparse.csc_array(sparse.diags_array(root) @ x)
     variance = np.asarray(x.multiply(x).sum(axis=0)) - mean**2
     variance[full] = np.einsum("ij,ij->j", block, block)
-    offset = mean * intercept
+    offset = mean.copy() if intercept else np.zeros(len(mean))
     if intercept and len(full):
         rest = np.setdiff1d(np.arange(len(mean)), full)
         x = sparse.hstack([x[:, rest], sparse.csc_array(block)], format="csc")
@@ -238,7 +260,7 @@ def _scales(
     deviation = np.sqrt(variance)
     size = np.hypot(mean, deviation)
     # Scaling up a column that varies only by rounding would turn that rounding into a predictor.
-    deviation[deviation <= 4 * eps * size] = 0.0
+    deviation[deviation <= ALIASING_MARGIN * eps * size] = 0.0
     length = deviation if scaling.intercept else size
     unit = (length > 0).astype(np.float64)
     if scaling.standardize:

@@ -1,9 +1,10 @@
 """Passing over candidates whose slopes swing widely for a gain that chance could explain.
 
 Along a direction in which the predictors hardly vary, cross-validation favours the weaker penalty
-by chance about one time in four, however large the slopes that come with it. So a candidate must
-earn such slopes: its gain on a simpler one, as a likelihood ratio statistic, must reach a price
-that grows with the logarithm of their growth, as under a prior with heavy tails.
+by chance about one time in four, however large the slopes that come with it. So a candidate whose
+slopes swing from a simpler one's is taken only if its likelihood ratio statistic,
+n log(ratio of errors), reaches 2 log(1 + growth of the squared slopes): the penalty that a prior
+with heavy tails would put on them.
 """
 
 from dataclasses import dataclass
@@ -16,9 +17,9 @@ from fitline.solvers.samples import Sample
 # A slope swings if it moves by this many of the standard errors that it would have if its column
 # were uncorrelated with the rest. Only collinear columns can do that and leave the fit as it was.
 SWING = 10.0
-# The price of each factor of e in the squares of the slopes that swing.
-PRICE = 2.0
-# Chance gains this much about once in 10,000 fits, so it buys slopes of any size.
+# The penalty for each factor of e in the squares of the slopes that swing.
+GROWTH_PENALTY = 2.0
+# A χ²₁ statistic reaches this about once in 10,000 fits, so it justifies slopes of any size.
 BEYOND_CHANCE = 15.0
 # One model's slopes dwarf another's if they sum to this many times as much where the two differ.
 _DWARFING = 5.0
@@ -27,7 +28,7 @@ _DIFFERENT = 0.01
 # Only the largest slopes are kept for this, so that wide data need little memory for each fold.
 MOST_WATCHED = 1000
 # Ten folds tell a variance only to within about this factor, so a lesser excess is ignored.
-_LEEWAY = 1.5
+_VARIANCE_LEEWAY = 1.5
 
 
 @dataclass(frozen=True)
@@ -45,21 +46,21 @@ class Slopes:
         return cls(values, sample.n)
 
 
-def steadied(best: int, sums: Floats, weights: Floats, slopes: Slopes) -> int:
+def stable_candidate(best: int, sums: Floats, weights: Floats, slopes: Slopes) -> int:
     """`best`, or the simpler candidate to take instead. The errors are those of a `Curve`."""
     while best and (variance := sums[:, best].sum() / weights.sum()) > 0:
-        evidence = _evidence(sums[:, :best], sums[:, best], weights, slopes.n)
-        near = np.flatnonzero(evidence < BEYOND_CHANCE)
+        statistics = _likelihood_ratios(sums[:, :best], sums[:, best], weights, slopes.n)
+        near = np.flatnonzero(statistics < BEYOND_CHANCE)
         before = slopes.values[near] / np.sqrt(variance)
         moves = (slopes.values[best] / np.sqrt(variance) - before) ** 2
         swings = moves.max(axis=1, initial=0.0) * slopes.n > SWING**2
         near, before, moves = near[swings], before[swings], moves[swings]
         # Each slope counts by how far it moves, so that a large steady one hides nothing.
         growth = np.vecdot(moves, moves) / np.vecdot(moves, 1 + before**2)
-        unpaid = PRICE * np.log1p(growth) - evidence[near]
-        if not (unpaid > 0).any():
+        shortfall = GROWTH_PENALTY * np.log1p(growth) - statistics[near]
+        if not (shortfall > 0).any():
             break
-        best = int(near[unpaid.argmax()])
+        best = int(near[shortfall.argmax()])
     return best
 
 
@@ -73,7 +74,7 @@ def dwarfs(own: Floats, other: Floats, rmse: float) -> bool:
     return bool(np.abs(own[differ]).sum() > _DWARFING * (rmse + np.abs(other[differ]).sum()))
 
 
-def _evidence(simpler: Floats, richer: Floats, weights: Floats, n: int) -> Floats:
+def _likelihood_ratios(simpler: Floats, richer: Floats, weights: Floats, n: int) -> Floats:
     """n log(ratio of errors) for each simpler candidate, given the errors on each split.
 
     Uneven weights and dependent rows make chance gains larger, and n is cut to allow for that:
@@ -86,5 +87,5 @@ def _evidence(simpler: Floats, richer: Floats, weights: Floats, n: int) -> Float
         rows = np.full(len(total), float(n))
         if count > 1:
             variance = (1 / share) @ (gains - np.outer(share, gain)) ** 2 / (count - 1)
-            rows = np.fmin(rows, _LEEWAY * 4 * np.abs(gain) / variance)
+            rows = np.fmin(rows, _VARIANCE_LEEWAY * 4 * np.abs(gain) / variance)
         return np.asarray(rows * np.log(total / richer.sum()))
