@@ -49,6 +49,14 @@ def test_no_penalty_gives_the_least_norm(storage, shape):
     assert_allclose(ridge_slopes(sample, 0.0).coef[0], expected, atol=1e-10)
 
 
+def test_each_sample_keeps_its_own_spectrum():
+    x, y = correlated(30, 4)
+    sample = parts_of(x, np.column_stack([y, 2 * y]), "rows").sample((0,))
+    both = spectrum(sample)
+    assert spectrum(sample) is both
+    assert_allclose(spectrum(sample.only(1)).loads, both.loads[1:], rtol=1e-12)
+
+
 @pytest.mark.parametrize("shape", [(25, 5), (12, 11), (12, 40)])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_leave_one_out_equals_refitting(shape, intercept):

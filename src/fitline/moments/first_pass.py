@@ -140,7 +140,7 @@ def _pilot(block: Block) -> Basis:
     """
     design = block.design
     last, size = design.width + 1, design.full_width
-    sample_rows = 512 + 8 * min(last, _PILOT_WIDTH)
+    sample_rows = 512 + 8 * min(last, _PILOT_WIDTH)  # several for each slope
     sample = block.every(max(1, block.size // sample_rows))
     with np.errstate(all="ignore"):
         basis = _shifted_basis(sample)

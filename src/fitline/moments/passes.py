@@ -20,7 +20,7 @@ from fitline.threads import in_threads, serial_blas
 KERNEL_CELLS = 250_000
 KERNEL_WIDTH = 400
 DEVICE_CELLS = 1 << 29  # bounds the copy on a GPU
-_SLICE_COPIES = 32  # about as many arrays of the block's size as an accurate product holds
+_SLICE_COPIES = 32  # room for the arrays of the block's size that an accurate product makes
 # Many groups make Python's loop slow long before the block is large. Each costs it as much as
 # _GROUP_CELLS cells do, and more than _MANY_GROUPS are worth the compiler on any source.
 _GROUP_CELLS, _MANY_GROUPS = 200, 100

@@ -13,9 +13,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fitline.arrays import EPS, Floats, Ints
+from fitline.solvers.exact.rank import ALIASING_MARGIN
 
 Derived = TypeVar("Derived")
 
+TINY = 1e-300  # added where a zero would be divided by, or have its logarithm taken
 # A sparse system up to this order is factorised; a larger one is solved by conjugate gradients.
 _DIRECT_ORDER = 600
 # Callers check what they get and come back, so a rough step of conjugate gradients is enough.
@@ -115,7 +117,7 @@ class GramSample(Sample):
     def root(self) -> tuple[Floats, Floats]:
         p, size = self.width, np.where(self.spread > 0, self.spread, 1.0)
         unit_gram = self.matrix / size / size[:, None]
-        factor, pivots, rank, _ = lapack.dpstrf(unit_gram, tol=4 * pivot_rounding(p))
+        factor, pivots, rank, _ = lapack.dpstrf(unit_gram, tol=ALIASING_MARGIN * pivot_rounding(p))
         order = pivots - 1
         rows, responses = np.zeros((rank + 1, p)), np.zeros((rank + 1, len(self.yy)))
         rows[:rank, order] = np.triu(factor[:rank])
@@ -208,8 +210,7 @@ class SparseSample(RowSample):
 
 
 def pivot_rounding(width: int) -> float:
-    """The error in a Cholesky pivot of unit-scaled cross-products: eps for each column that is
-    eliminated, and four for forming and scaling the entry."""
+    """Of unit-scaled cross-products: eps for each column eliminated, and four for forming them."""
     return (width + 4) * EPS
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.solvers.penalized.optimality import kkt_tolerance, misses
-from fitline.solvers.samples import Sample
+from fitline.solvers.samples import TINY, Sample
 
 _STEPS = 600
 # The proximal weight, as a share of each column's square. It starts large enough for an easy first
@@ -20,7 +20,6 @@ _FIRST_PROX, _PROX_FALL, _LAST_PROX = 0.1, 5, 1e-13
 _INEXACTNESS = 0.5
 # A line search ends once the derivative is down to this share (Wolfe), or the bisections run out.
 _CURVATURE, _BISECTIONS = 0.1, 50
-_TINY = 1e-300  # keeps a constant column's 0 / 0 at zero
 
 
 def newton(
@@ -42,7 +41,7 @@ def newton(
         trial[support] = sample.solve(support, ridge[support], right, v[support])
         trial_gradient = xy - sample.times(trial)
 
-        tolerance = kkt_tolerance(spread, yy, trial, l1) + _TINY
+        tolerance = kkt_tolerance(spread, yy, trial, l1) + TINY
         miss = float((misses(trial, trial_gradient - l2 * trial, l1, positive) / tolerance).max())
         if miss < least_miss and not (positive and trial.min() < 0):
             best, least_miss = trial, miss

@@ -14,14 +14,7 @@ from scipy.linalg import lapack
 from fitline.arrays import Bools, Floats, Ints
 from fitline.solvers.samples import Sample, triangle
 from fitline.solvers.search.stepwise import rough_subsets
-from fitline.solvers.search.submodel import (
-    NOISE_MARGIN,
-    Submodel,
-    Subset,
-    Terms,
-    least_rss,
-    shared_noise,
-)
+from fitline.solvers.search.submodel import Submodel, Subset, Terms, least_pivots, least_rss
 
 MOST_TERMS = 40
 # In entries of the factors rotated. The limit is some ten seconds of work.
@@ -86,7 +79,7 @@ class _Search:
                 self.taken[subset.size] = sum(1 << term for term in subset.terms)
         self.order = _by_usefulness(sample, terms)
         self.columns = [column for term in self.order for column in terms.columns(term)]
-        self.tolerance = NOISE_MARGIN * (sample.noise + shared_noise(sample) * sample.spread)
+        self.tolerance = least_pivots(sample)
         rows, responses = sample.root()
         top = triangle(np.hstack([rows[:, self.columns], responses[:, :1]]))
         self.root = np.pad(top, ((0, top.shape[1] - len(top)), (0, 0)))

@@ -9,17 +9,16 @@ from scipy.linalg import lapack
 
 from fitline.arrays import EPS, Bools, Floats, Ints
 from fitline.solvers.exact.rank import ALIASING_MARGIN
-from fitline.solvers.samples import Sample
+from fitline.solvers.samples import TINY, Sample
 
 # A squared length got by subtraction is measured again once it falls below this share.
 _DOUBTFUL = 1e-6
 # So is a length within this factor of its column's rounding, since the column may be aliased.
 _NEAR_ROUNDING = 100
 # Where rounding is known only as a share of any column, twice the rank rule's margin allows for it.
-NOISE_MARGIN = 2 * ALIASING_MARGIN
+_NOISE_MARGIN = 2 * ALIASING_MARGIN
 # About float32's rounding: one column stored more coarsely must not blunt the whole search.
 _MOST_SHARED_NOISE = 2e-7
-_TINY = 1e-300  # keeps the logarithm of an RSS finite
 
 
 @dataclass(frozen=True)
@@ -64,18 +63,23 @@ class Subset:
     rss: float  # divided by the sum of the weights
 
 
-def shared_noise(sample: Sample) -> float:
+def _shared_noise(sample: Sample) -> float:
     """The share of any column that may be rounding which reached it from the others."""
     live = sample.spread > 0
     shares = sample.noise[live] / sample.spread[live]
     return min(float(shares.max(initial=0.0)), _MOST_SHARED_NOISE)
 
 
+def least_pivots(sample: Sample) -> Floats:
+    """For each column, the length of remainder at or below which it is aliased."""
+    return _NOISE_MARGIN * (sample.noise + _shared_noise(sample) * sample.spread)
+
+
 def least_rss(sample: Sample) -> float:
     """Below this, residuals are rounding errors, and one perfect fit is as good as another."""
-    from_predictors = (NOISE_MARGIN * shared_noise(sample)) ** 2 * sample.yy[0]
+    from_predictors = (_NOISE_MARGIN * _shared_noise(sample)) ** 2 * sample.yy[0]
     from_response = (ALIASING_MARGIN * EPS * sample.centre[-1]) ** 2
-    return float(from_predictors + from_response + _TINY)
+    return float(from_predictors + from_response + TINY)
 
 
 class Submodel:
@@ -86,10 +90,8 @@ class Submodel:
         self.rows, responses = sample.root()
         self.y = responses[:, 0]
         max_rank = min(*self.rows.shape, sample.freedom)
-        self._basis, self._inverse = (
-            np.empty((max_rank, len(self.y))),
-            np.zeros((max_rank, max_rank)),
-        )
+        self._basis = np.empty((max_rank, len(self.y)))
+        self._inverse = np.zeros((max_rank, max_rank))
         self._wide_terms = np.flatnonzero(np.diff(terms.edges) > 1)
         self.reset(np.zeros(len(terms), np.bool_) if inside is None else inside)
 
@@ -149,9 +151,8 @@ class Submodel:
         reliable[self._wide_terms] = False
         rss, size = np.full(len(allowed), np.inf), np.full(len(allowed), k + 1)
         # Adding z lowers the RSS by (rᵀz)² / ‖what the model leaves of z‖².
-        rss[reliable] = (
-            self.rss - (self.residual @ self.rows)[first[reliable]] ** 2 / rest[reliable]
-        )
+        products = (self.residual @ self.rows)[first[reliable]]
+        rss[reliable] = self.rss - products**2 / rest[reliable]
         reliable &= rss > _DOUBTFUL * self.rss
         live = np.add.reduceat(self.sample.spread, first) > 0
         for term in np.flatnonzero(allowed & ~reliable & live).tolist():
@@ -181,9 +182,8 @@ class Submodel:
     @property
     def _least_reliable(self) -> Floats:
         """The least squared remainder of each column that can be taken from a subtraction."""
-        return np.maximum(
-            _DOUBTFUL * self.sample.spread**2, (_NEAR_ROUNDING * self.sample.noise) ** 2
-        )
+        spread, noise = self.sample.spread, self.sample.noise
+        return np.maximum(_DOUBTFUL * spread**2, (_NEAR_ROUNDING * noise) ** 2)
 
     def _update_residual(self) -> None:
         basis = self._basis[: len(self.columns)]
@@ -202,10 +202,8 @@ class Submodel:
             rest = values - projection @ basis
             correction = basis @ rest
             rest -= correction @ basis
-            slopes, length = (
-                self._inverse[:k, :k] @ (projection + correction),
-                float(rest @ rest) ** 0.5,
-            )
+            slopes = self._inverse[:k, :k] @ (projection + correction)
+            length = float(rest @ rest) ** 0.5
             rounding = sample.noise[column] + np.abs(slopes) @ sample.noise[self.columns]
             if length > ALIASING_MARGIN * rounding:
                 self._basis[k] = rest / length

@@ -10,6 +10,7 @@ from fitline.arrays import EPS, Floats, Ints
 from fitline.moments.record import Moments
 from fitline.solvers.exact.rank import ALIASING_MARGIN
 from fitline.solvers.samples import (
+    TINY,
     GramSample,
     RowSample,
     Sample,
@@ -25,7 +26,6 @@ Chosen = tuple[int, ...]
 _CENTRING_ROUNDING = 32 * EPS
 # Squares about the shift that are this many times the centred ones leave those 11 digits.
 _MOST_CANCELLATION = 1e5
-_TINY = 1e-300  # gives a part without weight a mean of zero
 
 
 class Parts(Protocol):
@@ -58,7 +58,7 @@ class MomentParts:
         self.weights: Floats = moments.weight
         self.sizes: Ints = moments.n
         self._cross = moments.cross
-        self._offset = moments.gram[:, 0, 1:] / np.maximum(self.weights, _TINY)[:, None]
+        self._offset = moments.gram[:, 0, 1:] / np.maximum(self.weights, TINY)[:, None]
         self._raw = np.einsum("fii->fi", moments.gram)[:, 1:]
 
     def only(self, response: int) -> "MomentParts":
