@@ -119,7 +119,7 @@ def test_no_failure_shows_a_traceback(command, monkeypatch, error, status, said)
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr(fitline, "ols", fail)
+    monkeypatch.setattr("fitline.kinds.ols.api.fit_each", fail)
     found, _, errors = command(*FIT)
     assert found == status and said in errors and len(errors.splitlines()) == 1
 
@@ -128,7 +128,7 @@ def test_a_glob_reaches_the_reader_whole_on_windows(monkeypatch):
     from fitline.cli import app
 
     settings = {}
-    monkeypatch.setattr(app, "app", lambda **given: settings.update(given))
+    monkeypatch.setattr(app, "application", lambda: settings.update)
     monkeypatch.setattr(sys, "argv", ["fitline"])
     cli.main()
     assert settings["windows_expand_args"] is False

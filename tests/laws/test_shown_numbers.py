@@ -132,10 +132,14 @@ def test_the_scores_in_the_answer(kind):
         slopes = [result[label].coef["x"] for label in result]
         found = {"A separate model": [2], "of x runs": [min(slopes), max(slopes)]}
     elif hasattr(result, "recommended"):
-        [row] = (row for row in result.rows() if row["recommended"])
+        [row] = (row for row in result.table().to_dicts() if row["recommended"])
         found = {"not seen": [row["rmse"], row["r2"]]}
     else:
-        found = {"accounts for": [100 * result.r2, result.train.rmse]}
+        if hasattr(result, "r2"):
+            found["accounts for"] = [100 * result.r2, result.train.rmse]
+        if hasattr(result, "scale"):
+            bend = 1.345 * result.scale
+            found["less weight"] = [bend, (np.abs(result.residuals) > bend).sum(), result.n, 18]
         if tuning := getattr(result, "tuning", None):
             found["not seen"] = [tuning.rmse, tuning.r2]
         if result.test:
@@ -184,7 +188,7 @@ def test_the_equation_over_a_small_plot(kind):
     texts, [ax] = assert_inside(figure), figure.axes
     label, *heading = (text.get_text() for text in ax.texts)
     assert set(heading) <= set(texts)
-    own = [*fit.coef.values(), fit.r2, fit.n]
+    own = [*fit.coef.values(), *([fit.r2] if hasattr(fit, "r2") else []), fit.n]
     shown = NUMBER.findall(" ".join(heading))
     assert len(shown) >= 2 and all(map(is_rounded, shown, own))
     assert_shows(label, [8.875, fit.predict(8.875)[0]])
@@ -213,7 +217,7 @@ def test_the_scores_over_the_actual_values(kind):
         if fit.test:
             assert_shows(heading, [fit.train.r2, fit.train.rmse, fit.test.r2, fit.test.rmse])
         else:
-            assert_shows(heading, [fit.r2, fit.train.rmse, fit.n])
+            assert_shows(heading, [getattr(fit, "r2", fit.train.r2), fit.train.rmse, fit.n])
 
 
 @every_kind

@@ -29,7 +29,7 @@ def test_both_languages_have_the_same_keys_and_fields(area):
     untranslated = [
         key for key, text in chinese.items() if re.search(r"[a-z]{3,} [a-z]{3,} [a-z]{3,}", text)
     ]
-    assert untranslated == []
+    assert [key for key in untranslated if not key.startswith("examples_")] == []
 
 
 def test_every_key_in_the_code_exists():

@@ -5,6 +5,7 @@ import pytest
 from support import view
 
 import fitline
+from fitline.results.result import analysis_of
 from fitline.show import text
 from fitline.show.plots.lettering import clipped, wrapped
 from fitline.show.predictions import section
@@ -51,7 +52,7 @@ def test_a_group_without_a_fit_is_not_counted_or_called_inestimable(table):
     assert view(fit).key_figures()["Rows (n)"] == str((table["g"] != "east").sum())
     row = {"x": "50", "g": "east"}
     found = fit.intervals({"x": [50], "g": ["east"]}).to_dicts()
-    assert "has no fit" in section(fit, [row], found, 0.95)[1].text
+    assert "has no fit" in section(analysis_of(fit), [row], found, 0.95)[1].text
 
 
 def test_a_group_that_selects_nothing_is_drawn_level(table):

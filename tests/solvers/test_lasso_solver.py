@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from fitline.solvers.penalized import lasso, packed
 from fitline.solvers.penalized.newton import newton
-from fitline.solvers.penalized.optimality import duality_gap, violation
+from fitline.solvers.penalized.optimality import duality_gap, kkt_violation
 from fitline.solvers.samples import Scaling
 from fitline.solvers.validation.methods import ElasticNetMethod
 from fitline.solvers.validation.parts import RowParts
@@ -108,6 +108,10 @@ def test_a_wrong_answer_is_not_certified(monkeypatch):
 def test_measures_of_optimality_tell_a_solution_from_a_near_one():
     sample = parts_of(*correlated(50, 9)).sample((0,))
     coef = lasso.lasso_path(sample, np.r_[0.1], np.r_[0.05]).coef[0]
-    assert violation(sample, coef, 0.1, 0.05) < 1e-10 < violation(sample, coef * 1.001, 0.1, 0.05)
+    assert (
+        kkt_violation(sample, coef, 0.1, 0.05)
+        < 1e-10
+        < kkt_violation(sample, coef * 1.001, 0.1, 0.05)
+    )
     gaps = [duality_gap(sample, b, 0.1, 0.05, False) for b in (coef, coef * 1.001)]
     assert gaps[0] < 1e-12 < gaps[1]

@@ -11,7 +11,7 @@ from fitline.solvers.validation.cross_validation import (
     Curve,
     each_in_turn,
     in_time_order,
-    nest,
+    nested_errors,
     tune,
 )
 from fitline.solvers.validation.methods import ElasticNetMethod
@@ -39,7 +39,7 @@ def test_scaling_is_redone_in_each_fold_even_with_a_wild_value(storage):
 def test_nesting_equals_a_search_inside_each_fold():
     x, y = correlated(48, 10, noise=4.0)
     fold, parts = np.arange(48) % 4, parts_of(x, y, folds=4)
-    nested = nest(
+    nested = nested_errors(
         parts, parts.sample(ALL), ElasticNetMethod(1.0), ALPHAS, each_in_turn(ALL), each_in_turn
     )
     for part in ALL:

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from fitline.calls.options import DataOptions, checked_options, read_options
 from fitline.cli.flags import reading_options
 from fitline.errors import FitlineError
 from fitline.fitting.identifiers import identifiers
-from fitline.fitting.options import DataOptions, checked_options, read_options
 from fitline.formula.syntax import quoted
 from fitline.messages import plain, say
 from fitline.quoting import command_line

@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 import fitline
+from fitline.calls.checks import one_of
+from fitline.calls.options import FitOptions, Option, definition, options_of
 from fitline.cli.fitting import ARGUMENTS, all_flags, run_fit
 from fitline.cli.fitting_calls import fitting_calls
 from fitline.cli.flags import make_command
 from fitline.errors import FitlineError
-from fitline.fitting.checks import one_of
-from fitline.fitting.options import FitOptions, Option, definition, options_of
 from fitline.kinds.command import Run, flag_of
 
 # The options of single methods that it passes on, beside those of every fit.

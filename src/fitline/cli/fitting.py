@@ -13,11 +13,11 @@ import click
 
 import fitline
 from fitline.atomic import check_output
+from fitline.calls.options import FitOptions, Option, definition, options_of
 from fitline.cli.flags import JSON, PREDICTION, READING_FLAGS, Flags, keywords, make_command
 from fitline.cli.new_values import add_predictions
 from fitline.cli.pictures import PICTURES, check_pictures, write_pictures
 from fitline.errors import FitlineError
-from fitline.fitting.options import FitOptions, Option, definition, options_of
 from fitline.formula.syntax import quoted
 from fitline.kinds.command import Run
 from fitline.messages import say

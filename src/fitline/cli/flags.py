@@ -6,10 +6,10 @@ from typing import Any, TypeAlias, get_args, get_origin
 
 import click
 
+from fitline.calls.checks import checked_language
+from fitline.calls.options import DataOptions, Option, Reading, definition
 from fitline.cli.examples import examples
 from fitline.cli.refusals import refusal
-from fitline.fitting.checks import checked_language
-from fitline.fitting.options import DataOptions, Option, Reading, definition
 from fitline.kinds.command import flag_of
 from fitline.messages import catalogue, language, say, speaking
 

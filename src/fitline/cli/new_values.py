@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from fitline.calls.checks import checked_level
 from fitline.errors import FitlineError
-from fitline.fitting.checks import checked_level
 from fitline.fitting.new_rows import label_columns
 from fitline.formula.terms import resolve
 from fitline.models.analysis import Analysis

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from fitline.calls.options import Option, definition
 from fitline.cli.flags import PREDICTION, keywords
 from fitline.errors import FitlineError
-from fitline.fitting.options import Option, definition
 from fitline.messages import typeset
 from fitline.results.result import Result, analysis_of
 from fitline.show.document import Document

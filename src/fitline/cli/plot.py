@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 import fitline
+from fitline.calls.options import DataOptions, definition
 from fitline.cli.fitting import ARGUMENTS, NAMES, check_outputs, formula_given
 from fitline.cli.flags import READING_FLAGS, make_command, reading_options
 from fitline.cli.pictures import LABELS, PICTURES, label_options
 from fitline.errors import FitlineError
-from fitline.fitting.options import DataOptions, definition
 from fitline.messages import say
 
 

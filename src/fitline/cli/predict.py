@@ -11,8 +11,8 @@ import click
 
 import fitline
 from fitline.atomic import check_output
+from fitline.calls.options import Option, read_options
 from fitline.cli.flags import JSON, PREDICTION, READING_FLAGS, make_command, reading_options
-from fitline.fitting.options import Option, read_options
 from fitline.messages import Message, say
 from fitline.models.predictions import with_predictions
 from fitline.results.result import analysis_of

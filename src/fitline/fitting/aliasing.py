@@ -19,7 +19,7 @@ from fitline.formula.syntax import Node
 from fitline.moments.digits import FULL, Digits, chunk_digits, merged_digits
 from fitline.moments.rows import Rows
 from fitline.solvers.exact.absorption import Span, to_alias
-from fitline.solvers.exact.least_squares import SURPLUS_COLUMNS, ColumnLayout
+from fitline.solvers.exact.factorisation import SURPLUS_COLUMNS, ColumnLayout
 from fitline.solvers.exact.solution import Solution
 
 # With this many digits a column was saved by a program; with fewer, it may be as it was measured.

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Annotated, Literal
 
+from fitline.calls.options import ColumnsLike, FitOptions, Option, at_least
+from fitline.calls.spec import Spec
 from fitline.errors import FitlineError
-from fitline.fitting.options import ColumnsLike, FitOptions, Option, at_least
 from fitline.fitting.problem import Problem
-from fitline.fitting.spec import Spec
 from fitline.inference.covariance import CLASSICAL, CovarianceSpec
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fitline.calls.spec import Spec
 from fitline.errors import FitlineError
 from fitline.fitting.given_columns import free_name
 from fitline.fitting.identifiers import identifiers
-from fitline.fitting.spec import Spec
 from fitline.formula.functions import calls
 from fitline.formula.syntax import Node
 from fitline.formula.terms import Formula, read_formula, resolve

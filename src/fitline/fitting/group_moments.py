@@ -13,6 +13,7 @@ from fitline.moments.block import Block
 from fitline.moments.passes import group_moments
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows
+from fitline.moments.safeguards import LARGEST_NORM, SMALLEST_NORM
 from fitline.solvers.exact.least_squares import trusted_groups
 from fitline.sources.chunk import Chunk, Labels
 from fitline.sources.keyed import Key, Keyed, group_codes
@@ -58,7 +59,9 @@ def survey_groups(
         if (near := trusted & is_near(closeness)).any():
             trusted &= ~(near & _may_be_rounding(rows, moments[near], layout.eps))
         squares, df = moments.gram.diagonal(0, 1, 2), moments.n - rows.design.width - intercept
-        trusted &= (squares.min(axis=1) > 1e-140) & (squares.max(axis=1) < 1e140)
+        trusted &= (squares.min(axis=1) > SMALLEST_NORM**2) & (
+            squares.max(axis=1) < LARGEST_NORM**2
+        )
         tss = squares[:, -1] - (moments.gram[:, 0, -1] ** 2 / moments.weight if intercept else 0.0)
         errors = np.sqrt(variances * (rss / df)[:, None])
         means = moments.mean if intercept else moments.shift

@@ -26,6 +26,7 @@ class Line:
     level: float
     slopes: Floats
     spread: float = 0.0  # of y; rounding far below it does not matter
+    constant: float | None = None  # the intercept, where the solver knows it to more digits
 
     def __post_init__(self) -> None:
         # Copies, since the solver's own arrays stay writable.
@@ -34,6 +35,8 @@ class Line:
 
     @cached_property
     def intercept(self) -> float:
+        if self.constant is not None:
+            return self.constant
         return self.level - float(self.centre @ self.slopes)
 
     @cached_property

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from fitline.calls.call import Call, recorded
+from fitline.calls.options import NO_READING, READING
+from fitline.calls.spec import Spec
 from fitline.errors import FitlineError
-from fitline.fitting.call import Call, recorded
 from fitline.fitting.given_columns import columns_of, free_name, named_by
 from fitline.fitting.given_formula import (
     amounts,
@@ -19,9 +21,7 @@ from fitline.fitting.given_formula import (
 )
 from fitline.fitting.held_out import hold_out
 from fitline.fitting.new_rows import styles_for
-from fitline.fitting.options import NO_READING, READING
 from fitline.fitting.provenance import Provenance
-from fitline.fitting.spec import Spec
 from fitline.formula.design import Design
 from fitline.formula.learn import known_kinds, learn, with_truths_coded
 from fitline.formula.syntax import Node, written

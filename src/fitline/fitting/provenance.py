@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fitline.fitting.call import Call
+from fitline.calls.call import Call
 from fitline.formula.design import Design
 from fitline.formula.syntax import written
 from fitline.messages import Message

@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
+from fitline.calls.options import DataOptions, public_call
+from fitline.calls.spec import parsed
 from fitline.errors import FitlineError
-from fitline.fitting.options import DataOptions, public_call
-from fitline.fitting.spec import parsed
 from fitline.formula.terms import resolve
 from fitline.sources.files import Files
 from fitline.sources.opening import expand

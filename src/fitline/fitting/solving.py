@@ -17,7 +17,8 @@ from fitline.moments.first_pass import first_pass, take_moments
 from fitline.moments.passes import KERNEL_CELLS, block_moments
 from fitline.moments.record import Moments
 from fitline.moments.rows import Rows
-from fitline.solvers.exact.least_squares import ColumnLayout, least_squares
+from fitline.solvers.exact.factorisation import ColumnLayout
+from fitline.solvers.exact.least_squares import least_squares
 from fitline.solvers.exact.solution import Solution
 from fitline.sources.chunk import Chunk
 from fitline.sources.columns import stored_eps

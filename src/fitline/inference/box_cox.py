@@ -31,6 +31,8 @@ SAME_POWER = 0.1  # one this close serves as well, however narrow the interval
 
 @dataclass(frozen=True)
 class BoxCox:
+    """The best `power` of y, from `low` to `high`; a plain `suggested` one, and its `formula`."""
+
     power: float  # lambda, by maximum likelihood
     low: float  # its 95% interval, from the curvature of the likelihood
     high: float

@@ -21,7 +21,7 @@ class Aliasing:
 
     places: Ints
     relations: Floats  # a column for each: its scaled regression on [1 X]
-    leftovers: Floats  # a column for each: the combination of Z that was zero
+    null_vectors: Floats  # a column for each: the combination of Z that was zero
     # A new row may miss a relation by `slack`, plus `shares` of each of its values.
     slack: Floats
     shares: Floats

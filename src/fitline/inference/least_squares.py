@@ -62,4 +62,4 @@ def _aliasing(solution: Solution) -> Aliasing:
     shares[places, np.arange(len(places))] = 1.0
     shares *= _RELATION_ROUNDINGS * solution.rounding[:, None]
     slack = (_RELATION_SLACK * norms[places] + solution.norms @ shares) / np.sqrt(plain.weight)
-    return Aliasing(places, solution.relations, solution.leftovers, slack, shares, norms)
+    return Aliasing(places, solution.relations, solution.null_vectors, slack, shares, norms)

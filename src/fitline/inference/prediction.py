@@ -47,13 +47,13 @@ def estimable(estimate: Estimate, block: Block, given: Chunk) -> Bools:
     stated = [all(name in given for factor in term for name in factor.names()) for term in terms]
     if aliasing is None or not any(stated):
         return np.ones(block.size, bool)
-    leftovers, shares = aliasing.leftovers[:, stated], aliasing.shares[:, stated]
+    null_vectors, shares = aliasing.null_vectors[:, stated], aliasing.shares[:, stated]
     slack, unshifted = aliasing.slack[stated], Basis(0 * basis.shift, scale=basis.scale)
 
     def obeys(tile: Block) -> Any:
         matrix, raw = tile.matrix(basis), tile.matrix(unshifted)
-        sizes = matrix.multiply(np.abs(matrix.values), np.abs(leftovers))
+        sizes = matrix.multiply(np.abs(matrix.values), np.abs(null_vectors))
         rounding = raw.multiply(np.abs(raw.values), shares) + _SUM_ROUNDING * sizes
-        return ~(np.abs(matrix.times(leftovers)) > slack + rounding).any(axis=1)
+        return ~(np.abs(matrix.times(null_vectors)) > slack + rounding).any(axis=1)
 
     return row_values(block, obeys, bool)

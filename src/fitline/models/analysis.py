@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.calls.checks import check_names
+from fitline.calls.options import READING, Reading, read_options
 from fitline.errors import FitlineError
-from fitline.fitting.checks import check_names
 from fitline.fitting.frames import frame
 from fitline.fitting.new_rows import open_new, with_weights
-from fitline.fitting.options import READING, Reading, read_options
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.frozen import freeze_fields

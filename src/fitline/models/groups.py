@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.calls.checks import checked_level
+from fitline.calls.options import Reading
 from fitline.errors import FitlineError
-from fitline.fitting.checks import checked_level
 from fitline.fitting.frames import frame
-from fitline.fitting.group_labels import label_of, typed_labels
 from fitline.fitting.group_moments import QuickFits
 from fitline.fitting.new_rows import new_chunks
-from fitline.fitting.options import Reading
 from fitline.inference.distributions import t_p, t_quantile
 from fitline.lazy import cached_property
 from fitline.messages import Message
@@ -24,6 +23,7 @@ from fitline.models.model import Model
 from fitline.moments.block import Block
 from fitline.sources.chunk import Chunk
 from fitline.sources.data import Data
+from fitline.sources.group_labels import label_of, typed_labels
 from fitline.sources.keyed import Key, group_codes
 from fitline.sources.levels import as_known
 from fitline.sources.partition import split_by

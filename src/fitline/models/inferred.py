@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fitting.checks import checked_level
+from fitline.calls.checks import checked_level
 from fitline.fitting.frames import frame
 from fitline.fitting.new_rows import unneeded_columns, weights_of
 from fitline.inference import hypotheses

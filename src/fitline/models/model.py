@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from fitline.arrays import Bools, Floats
+from fitline.calls.checks import checked_language, one_of
+from fitline.calls.options import Reading
 from fitline.errors import FitlineError
-from fitline.fitting.checks import checked_language, one_of
 from fitline.fitting.frames import frame
 from fitline.fitting.held_out import compared_rows, errors_on, held_out_rows
 from fitline.fitting.line import Line, equation
 from fitline.fitting.missing_codes import missing_codes
 from fitline.fitting.new_rows import new_chunks, numbers_in
-from fitline.fitting.options import Reading
 from fitline.fitting.provenance import Provenance
 from fitline.fitting.row_values import fitted_and_residuals
 from fitline.fitting.scores import ErrorSums, Score

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from fitline.fitting.checks import checked_level
+from fitline.calls.checks import checked_level
 from fitline.fitting.frames import frame
 from fitline.fitting.new_rows import replayed_styles
 from fitline.models.analysis import Analysis, Predictive

@@ -91,7 +91,9 @@ class RegularizedModel(Model):
         at = np.flatnonzero(line.slopes)
         own = {"places": at, "centre": line.centre[at], "slopes": line.slopes[at]}
         sums = {"n": self.n, "rss": self.rss, "tss": self.tss}
-        return dict(strict(own | sums | {"level": line.level, "tuning": tuning}))
+        return dict(
+            strict(own | sums | {"level": line.level, "constant": line.constant, "tuning": tuning})
+        )
 
     @staticmethod
     def members_of(design: Design, provenance: Provenance, record: Record) -> dict[str, Any]:
@@ -104,12 +106,13 @@ class RegularizedModel(Model):
             return values
 
         level, rss, tss = (float(record[name].numbers()) for name in ("level", "rss", "tss"))
+        constant = float(record["constant"].numbers()) if record["constant"] else None
         record.require(rss >= 0 and tss >= 0)
         return {
             "design": design,
             "provenance": provenance,
             "rows": None,
-            "line": Line(spread("centre"), level, spread("slopes")),
+            "line": Line(spread("centre"), level, spread("slopes"), constant=constant),
             "n": record["n"].count(1),
             "rss": rss,
             "tss": tss,

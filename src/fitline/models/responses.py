@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.calls.options import Reading
 from fitline.errors import FitlineError
-from fitline.fitting.options import Reading
 from fitline.messages import Message
 from fitline.models.analysis import Analysis, Predictive
 from fitline.models.fit_set import FitSet

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from fitline.calls.options import Reading, read_options
 from fitline.errors import FitlineError
 from fitline.fitting.new_rows import weights_of, with_weights
-from fitline.fitting.options import Reading, read_options
 from fitline.fitting.scores import NO_ERRORS, ErrorSums, Score
 from fitline.formula.evaluate import Evaluator
 from fitline.models.model import Model

@@ -63,7 +63,8 @@ class SolvedModel(InferredModel):
         ) * solution.y_unit
         slopes = np.nan_to_num(self.estimates[1:])
         spread = math.sqrt(solution.tss / solution.plain.weight) * solution.y_unit
-        return Line(solution.basis.shift[:-1] / scale, float(level), slopes, spread)
+        constant = float(self.estimates[0]) if self.design.intercept else 0.0
+        return Line(solution.basis.shift[:-1] / scale, float(level), slopes, spread, constant)
 
     @property
     def predictor(self) -> Predictor:

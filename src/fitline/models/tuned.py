@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from fitline.calls.spec import Spec
 from fitline.errors import FitlineError
 from fitline.fitting.problem import Problem, prepared
-from fitline.fitting.spec import Spec
 from fitline.models.analysis import Analysis
 from fitline.models.each import fit_each
 from fitline.solvers.samples import Scaling

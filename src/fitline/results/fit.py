@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from fitline.arrays import Floats
-from fitline.fitting.options import Reading, with_options_listed
+from fitline.calls.options import Reading, with_options_listed
 from fitline.fitting.scores import Score
 from fitline.inference.finding import Finding
 from fitline.models.inferred import InferredModel

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, Unpack
 
 from fitline.arrays import Floats
-from fitline.fitting.options import Reading, with_options_listed
+from fitline.calls.options import Reading, with_options_listed
 from fitline.models.analysis import Predictive
 from fitline.models.responses import ResponseSet
 from fitline.results.result import Result, analysis_of

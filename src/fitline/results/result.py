@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from fitline.calls.checks import checked_language
+from fitline.calls.options import with_options_listed
 from fitline.errors import FitlineError
-from fitline.fitting.checks import checked_language
-from fitline.fitting.options import with_options_listed
 from fitline.messages import Message, say, speaking, typeset
 from fitline.models.analysis import Analysis
 from fitline.show import html, text

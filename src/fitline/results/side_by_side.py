@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fitline.atomic import atomic_path
+from fitline.calls.checks import checked_language
 from fitline.errors import FitlineError
-from fitline.fitting.checks import checked_language
 from fitline.messages import speaking
 from fitline.models.model import Model
 from fitline.results.fit import Fit

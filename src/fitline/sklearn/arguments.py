@@ -9,8 +9,8 @@ from sklearn.utils import check_array, check_scalar
 from sklearn.utils.metadata_routing import process_routing
 
 from fitline.arrays import Floats
+from fitline.calls.checks import bad_option
 from fitline.errors import FitlineError
-from fitline.fitting.checks import bad_option
 from fitline.messages import Message
 
 

@@ -10,8 +10,8 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.validation import column_or_1d
 
 from fitline.arrays import Floats
+from fitline.calls.checks import bad_option
 from fitline.errors import FitlineError
-from fitline.fitting.checks import bad_option
 from fitline.messages import Message
 from fitline.sklearn.arguments import checked_alphas, checked_numbers, routed_params
 from fitline.sklearn.training import Training, warn_unless

@@ -10,8 +10,8 @@ from sklearn import linear_model
 from sklearn.utils.validation import check_is_fitted
 
 from fitline.arrays import Floats
+from fitline.calls.call import Call
 from fitline.errors import FitlineError
-from fitline.fitting.call import Call
 from fitline.fitting.problem import Problem
 from fitline.fitting.solving import MAX_COLUMNS
 from fitline.kinds.ols.estimator import fit_all
@@ -110,7 +110,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         names = tuple(getattr(self, "feature_names_in_", ()))
         rows = training.rows(names if len(set(names)) == len(names) else ())
         problem = Problem.of(rows, Call("ols", None, (), {}), rows.source.data.names)
-        with training.blaming_gaps():
+        with training.explaining_missing_values():
             fits = fit_all(problem)
         if fits[0].provenance.tally.incomplete:
             training.check_finite()
@@ -195,7 +195,7 @@ def _least_norm(fit: OlsModel) -> tuple[float, Floats]:
     line, solution = fit.line, fit.solution
     if not len(solution.aliased):
         return float(np.nan_to_num(fit.estimates[0])), line.slopes
-    null = solution.basis.mix(solution.leftovers)[1:-1]
+    null = solution.basis.mix(solution.null_vectors)[1:-1]
     # Rounding in a relation would be taken for a part of it by a column of much smaller units.
     sizes = np.sqrt(solution.plain.gram.diagonal()[1:-1])
     shares = np.abs(null) * sizes[:, None]

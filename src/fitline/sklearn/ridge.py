@@ -12,8 +12,8 @@ from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import GridSearchCV, check_cv
 
 from fitline.arrays import Floats
+from fitline.calls.checks import bad_option
 from fitline.errors import FitlineError
-from fitline.fitting.checks import bad_option
 from fitline.messages import Message
 from fitline.sklearn.arguments import checked_alphas, routed_params
 from fitline.sklearn.batches import with_batch, worth_keeping
@@ -253,7 +253,7 @@ def _in_few_columns(
         values, vectors = np.linalg.eigh((x @ x.T).toarray())
         x = vectors * np.sqrt(np.maximum(values, 0.0))
         sample = replace(training, x=x).sample(alpha)
-    elif share.all() and (found := sound_eigenpairs(sample.rows @ sample.rows.T, sample.freedom)):
+    elif share.all() and (found := sound_eigenpairs(sample.rows @ sample.rows.T, sample.max_rank)):
         # These columns are the principal components, so nothing is left to decompose.
         values, vectors = found
         x = vectors.T * np.sqrt(values / share[:, None])

@@ -112,7 +112,7 @@ class Training:
         return array_rows(self.x, self.y, self.weights, self.intercept, names)
 
     @contextmanager
-    def blaming_gaps(self) -> Iterator[None]:
+    def explaining_missing_values(self) -> Iterator[None]:
         """Let scikit-learn word the error, if NaN or infinity is behind it."""
         try:
             yield
@@ -173,7 +173,7 @@ class Training:
             parts = RowParts(x, self.y, self.w, members_of(codes, count), scaling, eps)
             return Folded(parts, parts.sample(tuple(range(count))), splits)
         rows, folds = self.rows(), Folds(count, lambda block: codes[block.chunk.positions])
-        with self.blaming_gaps(), self.limit_blas_threads():
+        with self.explaining_missing_values(), self.limit_blas_threads():
             found = gather(rows, lambda rows: folds, scaling, ridge)
         if found.rows.selected.tally.incomplete:
             self.check_finite()

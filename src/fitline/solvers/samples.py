@@ -64,7 +64,7 @@ class Sample(ABC):
         return len(self.unit)
 
     @property
-    def freedom(self) -> int:
+    def max_rank(self) -> int:
         """The most slopes that these rows can determine."""
         return self.n - int(self.intercept)
 

@@ -44,7 +44,8 @@ class TextReader:
         """`as_label` says that text is not to be taken for numbers or dates."""
         style = self.styles.get(name, UNSETTLED)
         listed = joined_spellings(style.listed, self.options.missing) or ()
-        if (as_label or style.kind is CellKind.LABEL) and (self.may_differ or style.levels):
+        is_compared = self.may_differ or style.levels
+        if (as_label or style.kind is CellKind.LABEL) and is_compared:
             self._check_codes(column, name, start)
         if not isinstance(column, Labels):
             column = self._without_listed_numbers(column, name, listed)
@@ -56,6 +57,8 @@ class TextReader:
             return column
         if not as_label and style.kind is None:
             self.styles[name] = style = replace(style, kind=kind)
+            if kind is CellKind.LABEL and is_compared:
+                self._check_codes(column, name, start)
         if kind is CellKind.LABEL:
             return self._without_listed_labels(column, name, listed)
         if kind is CellKind.TRUTH and {level.capitalize() for level in column.levels} <= set(

@@ -64,6 +64,8 @@ def _to_version_2(model: Record) -> None:
         # Effects nested in the clusters were counted in k, like any others.
         model["fit"]["errors"].add(nested=0)
         model["fit"].add(digits={})
+    elif model["kind"].text() != "groups":
+        model["fit"].add(constant=None)
 
 
 def _roles(model: Record) -> list[str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from fitline.fitting.call import Call
+from fitline.calls.call import Call
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.messages import LANGUAGES

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.fitting.frames import frame
-from fitline.solvers.validation.cross_validation import reach
+from fitline.solvers.validation.cross_validation import error_threshold
 from fitline.storage.record import Record
 from fitline.tuning.folding import KINDS
 
@@ -40,7 +40,7 @@ class Tuning:
     @property
     def steadied(self) -> bool:
         """Whether the rule's own choice was passed over, for swinging the slopes to little gain."""
-        return bool(self.mse[self.chosen] > reach(self.mse, self.se, self.rule == "1se"))
+        return bool(self.mse[self.chosen] > error_threshold(self.mse, self.se, self.rule == "1se"))
 
     @property
     def rmse(self) -> float:

@@ -3,9 +3,9 @@
 import sys
 from dataclasses import dataclass
 
+from fitline.calls.spec import Spec
 from fitline.errors import FitlineError
 from fitline.fitting.problem import Problem
-from fitline.fitting.spec import Spec
 from fitline.moments.folds import Folds, grouped_folds, ordered_folds, shuffled_folds
 from fitline.moments.rows import Rows
 from fitline.solvers.validation.cross_validation import Splitter, each_in_turn, in_time_order

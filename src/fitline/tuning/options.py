@@ -3,8 +3,8 @@
 from numbers import Integral
 from typing import Annotated, Any, Literal, TypedDict
 
-from fitline.fitting.checks import bad_option
-from fitline.fitting.options import ColumnsLike, FitOptions, Option
+from fitline.calls.checks import bad_option
+from fitline.calls.options import ColumnsLike, FitOptions, Option
 from fitline.messages import Message
 
 

@@ -26,11 +26,13 @@ def values(by_term):
     return np.array(list(by_term.values()))
 
 
-@pytest.mark.parametrize("name", ["phones", "stackloss", "duncan"])
-def test_it_matches_r(name):
-    calls = json.loads(reference("expected", "calls.json").read_text("utf-8"))
-    [case] = [c for c in calls if c.get("data") == name and "huber" in json.dumps(c)]
-    assert case, dataset
+def test_it_matches_r():
+    calls = json.loads(reference("expected", "calls.json").read_text("utf-8"))["cases"]
+    found = [case for case in calls if case["fitline"].endswith("method='huber').coef")]
+    assert len(found) == 3
+    for case in found:
+        fit = huber(case["fitline"].split("'")[1], dataset(case["file"]))
+        close(values(fit.coef), case["values"], rtol=1e-8)
 
 
 def test_it_matches_statsmodels():
@@ -114,7 +116,9 @@ def test_nothing_shown_calls_it_least_squares(tmp_path):
     close(fit.explain().routes["normal"], fit.coef, rtol=1e-8)
     page = fit.report(tmp_path / "a.html").read_text("utf-8")
     assert "Huber regression" in page
-    assert not any(words in page for words in ("R²", "chosen by a search", "Nothing of concern"))
+    assert not any(
+        words in page for words in ("accounts for", "chosen by a search", "Nothing of concern")
+    )
     with pytest.raises(fitline.FitlineError, match='no "leverage" plot'):
         fit.plot("leverage")
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Unpack, cast
 
-from fitline.fitting.checks import bad_option
-from fitline.fitting.options import FitOptions, Option, public_call
-from fitline.fitting.spec import parsed
+from fitline.calls.checks import bad_option
+from fitline.calls.options import FitOptions, Option, public_call
+from fitline.calls.spec import parsed
 from fitline.frozen import FrozenDict
 from fitline.inference.finding import Finding
 from fitline.kinds.compare.candidates import MODELS, MOST_NESTED_FOLDS, model_name

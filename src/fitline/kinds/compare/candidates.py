@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fitting.checks import one_of
+from fitline.calls.checks import one_of
 from fitline.kinds.pcr.model import PcrModel
 from fitline.kinds.penalized.model import L1_RATIOS, PenalizedModel, method_of
 from fitline.kinds.select.search import SearchSpec, bounded_search, fit_selected, least_squares_on
 from fitline.models.model import Model
 from fitline.models.regularized import RegularizedModel
 from fitline.solvers.search.submodel import Terms
-from fitline.solvers.validation.cross_validation import Nested, Split, nest
+from fitline.solvers.validation.cross_validation import Nested, Split, nested_errors
 from fitline.solvers.validation.methods import ComponentsMethod, LeastSquaresMethod, Method
 from fitline.tuning.data import TuningData, warn_unless
 
@@ -68,7 +68,7 @@ class CandidateModel:
         assert data.folding is not None
         with bounded_search():
             arguments = self.method, self.candidates, outer, data.folding.splitter
-            found = nest(data.parts, data.whole, *arguments, training=training)
+            found = nested_errors(data.parts, data.whole, *arguments, training=training)
         warn_unless(found.converged)
         return found
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.calls.checks import checked_level
 from fitline.errors import FitlineError
-from fitline.fitting.checks import checked_level
 from fitline.fitting.frames import frame
 from fitline.inference.distributions import t_quantile
 from fitline.inference.finding import Finding
@@ -64,7 +64,7 @@ class Ranking(Analysis):
         candidates = [CandidateModel.of(name, data) for name in MODELS if name in wanted]
         curves = [candidate.nested(outer).test for candidate in candidates]
         variance = float(candidates[0].data.parts.sample(tuple(t for _, t in outer)).yy[0])
-        saturated = data.whole.width >= data.whole.freedom
+        saturated = data.whole.width >= data.whole.max_rank
         fits = {c.name: c.fit() for c in candidates if c.name != "ols" or not saturated}
         best = min(
             (curve for curve, c in zip(curves, candidates, strict=True) if c.name in fits),

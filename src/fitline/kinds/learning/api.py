@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, cast
 
-from fitline.fitting.options import Option, RowOptions, public_call
-from fitline.fitting.spec import parsed
+from fitline.calls.options import Option, RowOptions, public_call
+from fitline.calls.spec import parsed
 from fitline.kinds.compare.candidates import MOST_NESTED_FOLDS, model_name
 from fitline.kinds.learning.model import LearningErrors
 from fitline.kinds.learning.view import LearningView

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.calls.checks import checked_level
 from fitline.errors import FitlineError
-from fitline.fitting.checks import checked_level
 from fitline.fitting.frames import frame
 from fitline.inference.distributions import t_quantile
 from fitline.inference.finding import Finding

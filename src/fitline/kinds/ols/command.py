@@ -4,8 +4,8 @@ from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any, TypedDict
 
+from fitline.calls.options import Option, definition
 from fitline.errors import FitlineError
-from fitline.fitting.options import Option, definition
 from fitline.kinds.command import Run, flag_of
 from fitline.kinds.ols.api import LeastSquares, anova
 from fitline.messages import say

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fitline.calls.checks import bad_option
+from fitline.calls.options import Reading
 from fitline.errors import FitlineError
-from fitline.fitting.checks import bad_option
 from fitline.fitting.frames import frame
-from fitline.fitting.options import Reading
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.inference.box_cox import BoxCox, box_cox

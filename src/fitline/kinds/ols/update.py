@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fitline.calls.checks import check_names
+from fitline.calls.options import READING, FitOptions, Reading, read_options
+from fitline.calls.spec import parsed
 from fitline.errors import FitlineError
-from fitline.fitting.checks import check_names
 from fitline.fitting.missing_codes import missing_codes
 from fitline.fitting.new_rows import label_columns, replayed_styles
-from fitline.fitting.options import READING, FitOptions, Reading, read_options
 from fitline.fitting.problem import Problem, prepared
 from fitline.fitting.provenance import Provenance
 from fitline.fitting.scores import Score
-from fitline.fitting.spec import parsed
 from fitline.fitting.survey import survey
 from fitline.formula.design import Design
 from fitline.formula.syntax import quoted, written
@@ -27,7 +27,7 @@ from fitline.messages import Message
 from fitline.models.solved import SolvedModel
 from fitline.moments.block import Block
 from fitline.moments.rows import SelectedRows, chunk_rows
-from fitline.solvers.exact.least_squares import SURPLUS_COLUMNS
+from fitline.solvers.exact.factorisation import SURPLUS_COLUMNS
 from fitline.solvers.exact.solution import Solution
 from fitline.sources.data import numbered
 from fitline.sources.selection import Tally

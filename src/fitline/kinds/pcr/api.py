@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Unpack, overload
 
-from fitline.fitting.options import ColumnsLike, Option, at_least, public_call
-from fitline.fitting.spec import parsed
+from fitline.calls.options import ColumnsLike, Option, at_least, public_call
+from fitline.calls.spec import parsed
 from fitline.kinds.pcr.model import PcrModel
 from fitline.kinds.pcr.view import PcrView
 from fitline.models.tuned import TuningSpec, folding_if_needed, rule_of

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Unpack, overload
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.fitting.checks import bad_option
-from fitline.fitting.options import ColumnsLike, Option, public_call
-from fitline.fitting.spec import Spec, parsed
+from fitline.calls.checks import bad_option
+from fitline.calls.options import ColumnsLike, Option, public_call
+from fitline.calls.spec import Spec, parsed
 from fitline.kinds.penalized.model import L1_RATIOS, PenalizedModel, PenaltyPath
 from fitline.kinds.penalized.view import PenalizedView
 from fitline.messages import Message

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fitline.calls.options import Option
 from fitline.errors import FitlineError
-from fitline.fitting.options import Option
 from fitline.kinds.command import Run
 from fitline.kinds.penalized.api import Penalized
 from fitline.messages import say

@@ -15,7 +15,7 @@ from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.messages.numbers import number
 from fitline.models.regularized import RegularizedModel
-from fitline.solvers.penalized.optimality import violation
+from fitline.solvers.penalized.optimality import kkt_violation
 from fitline.solvers.samples import Scaling
 from fitline.solvers.validation.methods import ElasticNetMethod, Method, RidgeMethod
 from fitline.storage.record import Record, strict
@@ -104,7 +104,7 @@ class PenalizedModel(RegularizedModel):
             alpha=alpha,
             l1_ratio=l1_ratio,
             standardize=data.scaling.standardize,
-            optimality=violation(data.whole, coef, alpha * l1_ratio, l2),
+            optimality=kkt_violation(data.whole, coef, alpha * l1_ratio, l2),
             converged=warn_unless(path.converged),
             at_edge=at_edge,
         )

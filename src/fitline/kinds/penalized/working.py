@@ -10,7 +10,7 @@ from fitline.show.document import Document
 from fitline.show.explain.standardized import StandardizedWorking
 from fitline.show.explain.writing import MOST_TERMS, abridged, figure, matrix, part, steps, words
 from fitline.show.mathml import Math
-from fitline.solvers.penalized.optimality import misses
+from fitline.solvers.penalized.optimality import kkt_residuals
 
 # The conditions hold if they miss by less than this share of the penalty,
 _MISS = 1e-6
@@ -54,7 +54,7 @@ class PenalizedWorking(StandardizedWorking[PenalizedModel]):
         size, squares = float(np.abs(slopes).sum()), float(slopes @ slopes)
         objective = self.rss / (2 * self.weight) + l1 * size + l2 / 2 * squares
         gradient = self.along * self.units / self.weight - l2 * slopes
-        missed = misses(slopes, gradient, l1, positive=False)
+        missed = kkt_residuals(slopes, gradient, l1, positive=False)
         allowed = (
             _MISS * l1 + _GRADIENT_ROUNDING * self.spreads[-1] * self.spreads[:-1] * self.units
         )

@@ -3,11 +3,11 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
+from fitline.calls.options import ColumnsLike, public_call
+from fitline.calls.spec import parsed
 from fitline.errors import FitlineError
 from fitline.fitting.error_options import ClusterOptions, with_clusters
-from fitline.fitting.options import ColumnsLike, public_call
 from fitline.fitting.problem import prepared
-from fitline.fitting.spec import parsed
 from fitline.inference.covariance import CovarianceSpec
 from fitline.kinds.robust.estimator import fit_all
 from fitline.kinds.robust.model import RobustModel

@@ -1,6 +1,6 @@
 """`--outliers`, which `fitline robust` can add."""
 
-from fitline.fitting.options import Option
+from fitline.calls.options import Option
 from fitline.kinds.command import Run
 from fitline.messages import say
 

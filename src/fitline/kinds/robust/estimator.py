@@ -59,7 +59,11 @@ def _fit(
     if not converged:
         warnings.warn(say("robust.not_converged"), RuntimeWarning, stacklevel=2)
     size, downweighted, slope = rows.scan(partial(_sums, solution, scale), _merged)
-    found = _sandwich(solution, working, slope, errors) if scale else _undefined(solution, errors)
+    found = (
+        _sandwich(solution, scale, working, slope, errors)
+        if scale
+        else _undefined(solution, errors)
+    )
     return RobustModel(
         rows.design,
         provenance,
@@ -98,13 +102,14 @@ def _merged(
 
 
 def _sandwich(
-    solution: Solution, working: Rows, slope: Floats, errors: CovarianceSpec
+    solution: Solution, scale: float, working: Rows, slope: Floats, errors: CovarianceSpec
 ) -> Covariance:
     """The scores are those of the last weighted fit, and the bread is the inverse of `slope`."""
     shares, axes = np.linalg.eigh(solution.whiten.T @ slope @ solution.whiten)
     curved, flat = axes[:, shares > FLAT], axes[:, shares <= FLAT]
     bread = curved / shares[shares > FLAT] @ curved.T
-    found = covariance(scores_of(solution, bread), working, errors)
+    scores = replace(scores_of(solution, bread), variance=(scale / solution.y_unit) ** 2)
+    found = covariance(scores, working, errors)
     if not flat.size:
         return found
     others = 0.0 if found.unidentified is None else found.unidentified
@@ -114,4 +119,4 @@ def _sandwich(
 def _undefined(solution: Solution, errors: CovarianceSpec) -> Covariance:
     """With a scale of zero there is nothing to measure the errors by."""
     everything = np.eye(len(solution.kept))
-    return Covariance(errors, solution.df_resid, solution.variance, 0 * everything, everything)
+    return Covariance(errors, solution.df_resid, 0.0, 0 * everything, everything)

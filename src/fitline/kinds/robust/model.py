@@ -1,7 +1,7 @@
 """A Huber fit, and its part of a model file."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -74,23 +74,27 @@ class RobustModel(SolvedModel):
         return [] if self.scale else [Finding("exact_fit", Message("robust.exact_fit"))]
 
     def _own(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("scale", "downweighted", "converged")}
+        return {"method": "huber", "downweighted": self.downweighted, "converged": self.converged}
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"method": "huber"} | self._own()
+        return super().to_dict() | {"scale": self.scale} | self._own()
 
     def own_record(self) -> dict[str, Any]:
-        own = {"method": "huber", "residual_norm": self.residual_norm}
+        own = {"residual_scale": self.scale, "residual_norm": self.residual_norm}
         return super().own_record() | own | self._own()
 
     @classmethod
     def from_record(cls, design: Design, provenance: Provenance, record: Record) -> Self:
-        scale, size = (float(record[name].numbers()) for name in ("scale", "residual_norm"))
+        scale, size = (
+            float(record[name].numbers()) for name in ("residual_scale", "residual_norm")
+        )
         record.require(record["method"].text() == "huber" and scale >= 0 and size >= 0)
+        solution, covariance = solution_from(design, record)
         return cls(
             design,
             provenance,
-            *solution_from(design, record),
+            solution,
+            replace(covariance, variance=(scale / solution.y_unit) ** 2),
             rows=None,
             scale=scale,
             residual_norm=size,

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, overload
 
+from fitline.calls.checks import one_of
+from fitline.calls.options import ColumnsLike, Option, at_least, public_call
+from fitline.calls.spec import parsed
 from fitline.errors import FitlineError
-from fitline.fitting.checks import one_of
 from fitline.fitting.frames import frame
-from fitline.fitting.options import ColumnsLike, Option, at_least, public_call
-from fitline.fitting.spec import parsed
 from fitline.kinds.select.model import METHODS, SelectedModel
 from fitline.kinds.select.search import SearchSpec, fit_selected
 from fitline.kinds.select.view import SelectedView

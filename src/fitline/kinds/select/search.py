@@ -49,7 +49,7 @@ class SearchSpec:
         if method == "best" and (len(terms) > MOST_TERMS or whole.width > MOST_BEST_COLUMNS):
             limits = {"limit": MOST_TERMS, "columns": MOST_BEST_COLUMNS}
             raise FitlineError("remedies.too_many_terms", count=len(terms), **limits)
-        if from_full and whole.width >= whole.freedom:
+        if from_full and whole.width >= whole.max_rank:
             raise FitlineError("remedies.no_full_model", rows=whole.n, columns=whole.width)
         if from_full and whole.width > MOST_BACKWARD_COLUMNS:
             raise FitlineError("remedies.too_wide_for_backward", limit=MOST_BACKWARD_COLUMNS)
@@ -87,7 +87,7 @@ def bounded_search() -> Iterator[None]:
 def fit_selected(data: TuningData, search: SearchSpec, rule: str) -> SelectedModel:
     name, method = search.resolved(data)
     whole, by_size, size, tuning = data.whole, method.criterion == "cv", search.size, None
-    if size is not None and size > (most := min(whole.width, whole.freedom - 1)):
+    if size is not None and size > (most := min(whole.width, whole.max_rank - 1)):
         raise FitlineError("remedies.size_too_large", size=size, most=max(most, 0))
     with bounded_search():
         if data.folding is not None and (data.folding.asked or (by_size and size is None)):
@@ -95,7 +95,7 @@ def fit_selected(data: TuningData, search: SearchSpec, rule: str) -> SelectedMod
             tuning, _ = data.tuned(method, "size" if by_size else "", given, rule)
             assert tuning is not None
             size = int(tuning.candidates[tuning.chosen])
-        models, complete = _models(data, method, max(method.most(whole), size or 0))
+        models, complete = _models(data, method, max(method.max_size(whole), size or 0))
     if by_size:
         chosen = min((m for m in models if m.size <= (size or 0)), key=lambda model: model.rss)
     else:
@@ -121,19 +121,22 @@ def fit_selected(data: TuningData, search: SearchSpec, rule: str) -> SelectedMod
         chosen=len(models) - 1 - models[::-1].index(chosen),
         complete=complete,
         aliased=np.asarray(fit.solution.aliased) - 1,
-        saturated=whole.width >= whole.freedom,
+        saturated=whole.width >= whole.max_rank,
     )
 
 
 def _models(data: TuningData, method: SelectionMethod, most: int) -> tuple[list[Subset], bool]:
     whole, by_size = data.whole, method.criterion == "cv"
     if method.moves is None:
-        price = None if by_size else method.price(whole)
-        return best_subsets(whole, method.terms, most, price, _PATIENCE)
+        penalty = None if by_size else method.penalty_per_parameter(whole)
+        return best_subsets(whole, method.terms, most, penalty, _PATIENCE)
     if by_size:
         best = {model.subset.size: model.subset for model in method.sized(whole, most)}
         return sorted(best.values(), key=lambda model: model.size), True
-    return [m.subset for m in descend(whole, method.terms, method.moves, method.price(whole))], True
+    return [
+        m.subset
+        for m in descend(whole, method.terms, method.moves, method.penalty_per_parameter(whole))
+    ], True
 
 
 def _steps(data: TuningData, models: Sequence[Subset]) -> tuple[Step, ...]:

@@ -56,7 +56,7 @@ class Dots(NamedTuple):
         return self.take(top[np.lexsort((self.rows[top], -values[top]))])
 
 
-class Outline(NamedTuple):
+class Extent(NamedTuple):
     """What the first pass learns."""
 
     n: int
@@ -66,10 +66,10 @@ class Outline(NamedTuple):
     notable: Dots
     steps: Floats  # what x and y are rounded to, or 0
 
-    def merge(self, other: "Outline") -> "Outline":
+    def merge(self, other: "Extent") -> "Extent":
         n, notable = self.n + other.n, self.notable.join(other.notable)
         few = self.points and other.points and n <= MOST_POINTS
-        return Outline(
+        return Extent(
             n,
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
@@ -169,11 +169,11 @@ def _outlines(model: RowModel, views: Sequence[Scatter], block: Block) -> list[A
         low = np.array([values.min(initial=np.inf) for values in both])
         high = np.array([values.max(initial=-np.inf) for values in both])
         kept = points.take(np.arange(n)) if n <= MOST_POINTS else None
-        found.append(Outline(n, low, high, kept, notable, np.array(list(map(_step, both)))))
+        found.append(Extent(n, low, high, kept, notable, np.array(list(map(_step, both)))))
     return found
 
 
-def _grid(view: Scatter, outline: Outline) -> Bins:
+def _grid(view: Scatter, outline: Extent) -> Bins:
     """The grid covers what will be seen, so that zooming in brings out detail."""
     low, high = outline.low.copy(), outline.high.copy()
     for axis, limits in enumerate((view.xlim, view.ylim)):

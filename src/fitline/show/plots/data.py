@@ -5,11 +5,11 @@ from typing import Any, Unpack
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fitline.calls.checks import check_names
+from fitline.calls.options import DataOptions, public_call
+from fitline.calls.spec import parsed
 from fitline.errors import FitlineError
-from fitline.fitting.checks import check_names
-from fitline.fitting.options import DataOptions, public_call
 from fitline.fitting.problem import prepared
-from fitline.fitting.spec import parsed
 from fitline.messages import typeset
 from fitline.moments.rows import Rows
 from fitline.show.inputs import Input

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fitline.calls.checks import bad_option
 from fitline.errors import FitlineError
-from fitline.fitting.checks import bad_option
 from fitline.messages import Message, say
 from fitline.models.model import Model
 from fitline.show.plots import canvas

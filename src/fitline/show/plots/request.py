@@ -10,9 +10,9 @@ from typing import Annotated, Any, TypedDict
 
 import numpy as np
 
+from fitline.calls.checks import bad_option, check_names, checked_level
+from fitline.calls.options import Option
 from fitline.errors import FitlineError
-from fitline.fitting.checks import bad_option, check_names, checked_level
-from fitline.fitting.options import Option
 from fitline.messages import Message
 
 FORMATS = ("png", "svg", "pdf")

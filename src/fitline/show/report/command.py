@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
-from fitline.fitting.call import Call
+from fitline.calls.call import Call
 from fitline.messages import language, say
 from fitline.quoting import SHELLS, command_line
 from fitline.tables.options import SEPARATOR_NAMES

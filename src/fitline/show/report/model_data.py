@@ -106,7 +106,7 @@ def _in_basis(design: Design, estimate: Estimate) -> dict[str, Any]:
                 "names": [
                     name for factor in design.formula.terms[owner] for name in factor.names()
                 ],
-                "leftover": _packed(aliasing.leftovers[:, at]),
+                "leftover": _packed(aliasing.null_vectors[:, at]),
                 "shares": _packed(aliasing.shares[:, at]),
                 "slack": aliasing.slack[at],
             }

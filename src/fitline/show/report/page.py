@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from fitline.atomic import atomic_path, check_output
-from fitline.fitting.checks import check_names
+from fitline.calls.checks import check_names
 from fitline.messages import plain, say
 from fitline.messages.numbers import UNDEFINED
 from fitline.show import html, sections

@@ -52,7 +52,7 @@ def _unit_relations(solution: Solution) -> Floats:
 
     A term whose removal would change the combination by no more than rounding is left out.
     """
-    null = solution.basis.mix(solution.leftovers)[:-1]
+    null = solution.basis.mix(solution.null_vectors)[:-1]
     norms, kept = solution.norms[:-1], solution.kept
     rounding = ALIASING_MARGIN * (solution.rounding[:-1] * norms) @ np.abs(null)
     coef_noise = np.linalg.norm(solution.root[kept], axis=1)[:, None] * rounding

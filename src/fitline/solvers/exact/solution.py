@@ -170,19 +170,19 @@ class Solution:
         return effects
 
     @cached_property
-    def leftovers(self) -> Floats:
+    def null_vectors(self) -> Floats:
         """For each aliased column, the combination of Z that was zero on the training rows."""
         effects = self.whiten.T @ self.moments.gram[:, self.aliased]
         used = (self.kept[:, None] < self.aliased) | np.isin(self.aliased, self.basis.deferred)
-        leftovers = -self.whiten @ (effects * used)
-        leftovers[self.aliased, np.arange(len(self.aliased))] = 1.0
-        return leftovers
+        null_vectors = -self.whiten @ (effects * used)
+        null_vectors[self.aliased, np.arange(len(self.aliased))] = 1.0
+        return null_vectors
 
     @cached_property
     def relations(self) -> Floats:
         """For each aliased column, its scaled regression on the constant and the kept columns."""
-        relations = -self.basis.mix(self.leftovers)
-        relations[0] = -self.constants[0] @ self.leftovers
+        relations = -self.basis.mix(self.null_vectors)
+        relations[0] = -self.constants[0] @ self.null_vectors
         relations[self.aliased] = 0.0
         # What rounding put there is no part of the relation.
         sizes = np.sqrt(self.plain.gram.diagonal())

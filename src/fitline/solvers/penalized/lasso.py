@@ -17,9 +17,9 @@ from fitline.solvers.penalized.newton import newton
 from fitline.solvers.penalized.optimality import (
     GRADIENT_ROUNDING,
     TOLERANCE,
+    kkt_residuals,
     kkt_score,
     kkt_tolerance,
-    misses,
 )
 from fitline.solvers.samples import GramSample, Sample
 
@@ -153,7 +153,7 @@ class _PathFollower:
         np.subtract(sample.xy[0], gradients, out=gradients)
         inside = (gradients if whole else gradients[:, columns]) - l2[:, None] * path
         limit = kkt_tolerance(spread, yy, path, l1[:, None])
-        good = (misses(path, inside, l1[:, None], self.positive) <= limit).all(axis=1)
+        good = (kkt_residuals(path, inside, l1[:, None], self.positive) <= limit).all(axis=1)
         needed: Ints = np.empty(0, np.intp)
         count = len(l1) if good.all() else int(good.argmin())
         if not whole:

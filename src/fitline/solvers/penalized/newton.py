@@ -9,7 +9,7 @@ moving the whole support at each step.
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.solvers.penalized.optimality import kkt_tolerance, misses
+from fitline.solvers.penalized.optimality import kkt_residuals, kkt_tolerance
 from fitline.solvers.samples import TINY, Sample
 
 _STEPS = 600
@@ -42,14 +42,16 @@ def newton(
         trial_gradient = xy - sample.times(trial)
 
         tolerance = kkt_tolerance(spread, yy, trial, l1) + TINY
-        miss = float((misses(trial, trial_gradient - l2 * trial, l1, positive) / tolerance).max())
+        miss = float(
+            (kkt_residuals(trial, trial_gradient - l2 * trial, l1, positive) / tolerance).max()
+        )
         if miss < least_miss and not (positive and trial.min() < 0):
             best, least_miss = trial, miss
             if miss <= 1:
                 break
 
         inner_gradient = trial_gradient - ridge * trial + prox_weight * anchor
-        inner_misses = misses(trial, inner_gradient, l1, positive).clip(0) / square**0.5
+        inner_misses = kkt_residuals(trial, inner_gradient, l1, positive).clip(0) / square**0.5
         proximal_term = prox_weight / square**0.5 * (trial - anchor)
         if np.linalg.norm(inner_misses) <= _INEXACTNESS * np.linalg.norm(proximal_term):
             anchor, v, gradient = trial, trial, trial_gradient

@@ -19,7 +19,7 @@ def kkt_score(gradient: Floats, positive: bool) -> Floats:
     return gradient if positive else np.abs(gradient)
 
 
-def misses(coef: Floats, gradient: Floats, l1: Floats | float, positive: bool) -> Floats:
+def kkt_residuals(coef: Floats, gradient: Floats, l1: Floats | float, positive: bool) -> Floats:
     """By how much each slope misses its condition: negative where a zero has room to spare."""
     at_zero = kkt_score(gradient, positive) - l1
     return np.where(coef == 0, at_zero, np.abs(gradient - l1 * np.sign(coef)))
@@ -31,11 +31,11 @@ def kkt_tolerance(spread: Floats, yy: float, coef: Floats, penalty: Floats | flo
     return np.asarray(TOLERANCE * penalty + np.multiply.outer(size, GRADIENT_ROUNDING * spread))
 
 
-def violation(sample: Sample, coef: Floats, l1: float, l2: float) -> float:
+def kkt_violation(sample: Sample, coef: Floats, l1: float, l2: float) -> float:
     """The worst miss, as a share of the penalty."""
     gradient = sample.xy[0] - sample.times(coef) - l2 * coef
     penalty = l1 or l2 * float(np.abs(coef).max(initial=0.0))
-    worst = float(misses(coef, gradient, l1, positive=False).max(initial=0.0))
+    worst = float(kkt_residuals(coef, gradient, l1, positive=False).max(initial=0.0))
     return worst / penalty if penalty else float("nan")
 
 

@@ -47,7 +47,7 @@ def spectrum(sample: Sample) -> Spectrum:
 
 def _decompose(sample: Sample) -> Spectrum:
     live = int(np.count_nonzero(sample.spread))
-    rank = min(live, sample.freedom)
+    rank = min(live, sample.max_rank)
     if rank == 0:
         return Spectrum(np.empty(0), np.empty((0, sample.width)), np.empty((len(sample.yy), 0)))
     rows = sample.rows if isinstance(sample, RowSample) else None
@@ -88,7 +88,7 @@ def _from_rows(sample: Sample) -> Spectrum:
     # k columns of unit noise have a norm near √k. The noise of cross-products is already a ceiling.
     data_noise = 1.0 if isinstance(sample, GramSample) else ALIASING_MARGIN + np.sqrt(k)
     svd_noise = ALIASING_MARGIN * EPS * sizes[0]
-    rank = min(int(np.count_nonzero(sizes > max(data_noise, svd_noise))), sample.freedom)
+    rank = min(int(np.count_nonzero(sizes > max(data_noise, svd_noise))), sample.max_rank)
     rows, responses = left[:, :rank].T @ rows, left[:, :rank].T @ responses
     spread = sample.spread[live]
     if rank and spread.max() > _GRADED * spread.min():
@@ -114,7 +114,7 @@ class LeaveOneOut:
         self.to_scores = (axes.axes * sample.unit).T / lengths
         self.loads = axes.loads / lengths
         self.damping = l2 / (axes.variances[:, None] + l2)  # the share of each axis shrunk away
-        self.saturated = len(lengths) == sample.freedom
+        self.saturated = len(lengths) == sample.max_rank
 
     def residuals(self, x: Floats, y: Floats, w: Floats) -> Floats:
         """(responses, rows, penalties), for any block of the sample's own rows."""

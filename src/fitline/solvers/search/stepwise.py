@@ -55,7 +55,7 @@ def descend(
         if moves.add and not model.inside.all():
             rss, size = model.additions()
             values = criterion(sample, rss, size, penalty_per_parameter)
-            values[size >= sample.freedom] = np.inf  # no residual would be left
+            values[size >= sample.max_rank] = np.inf  # no residual would be left
             term = _first_least(values)
             if values[term] < best:
                 change = partial(model.add, term)
@@ -95,7 +95,7 @@ def by_size(sample: Sample, terms: Terms, moves: Moves, max_size: int) -> Iterat
 
 def rough_subsets(sample: Sample, terms: Terms, max_size: int) -> list[Subset]:
     """Good models of each size, for an exact search to beat."""
-    ends = (False, True) if sample.width < sample.freedom else (False,)
+    ends = (False, True) if sample.width < sample.max_rank else (False,)
     searches = (by_size(sample, terms, Moves(True, True, full), max_size) for full in ends)
     return [model.subset for search in searches for model in search]
 

@@ -89,7 +89,7 @@ class Submodel:
         self.sample, self.terms, self.floor = sample, terms, least_rss(sample)
         self.rows, responses = sample.root()
         self.y = responses[:, 0]
-        max_rank = min(*self.rows.shape, sample.freedom)
+        max_rank = min(*self.rows.shape, sample.max_rank)
         self._basis = np.empty((max_rank, len(self.y)))
         self._inverse = np.zeros((max_rank, max_rank))
         self._wide_terms = np.flatnonzero(np.diff(terms.edges) > 1)

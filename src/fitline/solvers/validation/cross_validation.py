@@ -42,7 +42,7 @@ def in_time_order(parts: Chosen) -> list[Split]:
     return [(parts[:i], parts[i]) for i in range(1, len(parts))]
 
 
-def reach(mse: Floats, se: Floats, one_se: bool) -> float:
+def error_threshold(mse: Floats, se: Floats, one_se: bool) -> float:
     """The largest error that counts as the least, or as within one standard error of it."""
     best = mse.argmin()
     return float(mse[best] * (1 + _TIE) + (np.nan_to_num(se[best]) if one_se else 0.0))
@@ -78,7 +78,7 @@ class Curve:
         Where `slopes` are known, it is never one that swings them for a gain within chance.
         """
         mse = self.mse
-        simplest = int(np.argmax(mse <= reach(mse, self.se, one_se)))
+        simplest = int(np.argmax(mse <= error_threshold(mse, self.se, one_se)))
         if self.slopes is None:
             return simplest
         return min(
@@ -142,7 +142,7 @@ def _underfits(sample: Sample, coef: Floats) -> bool:
     Where the signal lies between nearly collinear columns, the error is flat for decades before it
     falls, and the curve gives no sign of that.
     """
-    p, df_resid = sample.width, sample.freedom - sample.width
+    p, df_resid = sample.width, sample.max_rank - sample.width
     if df_resid < 2 or p > _YARDSTICK_WIDTH or isinstance(sample, SparseSample):
         return False
     least = sample.rss(ridge_slopes(sample, 0.0).coef[0])
@@ -159,7 +159,7 @@ class Nested:
     converged: bool
 
 
-def nest(
+def nested_errors(
     parts: Parts,
     whole: Sample,
     method: Method,

@@ -57,7 +57,7 @@ class LeastSquaresMethod(Method):
     terms: Terms
 
     def path(self, sample: Sample, candidates: Floats) -> Path:
-        if sample.width < sample.freedom:
+        if sample.width < sample.max_rank:
             coef = solve_if_sound(sample.gram(np.arange(sample.width)), 0.0, sample.xy.T)
             if coef is not None:
                 return Path(coef.T)
@@ -155,21 +155,21 @@ class SelectionMethod(Method):
     moves: Moves | None  # None searches all subsets
     criterion: str  # "aic", "bic" or "cv"
 
-    def price(self, sample: Sample) -> float:
+    def penalty_per_parameter(self, sample: Sample) -> float:
         """The criterion's penalty per parameter."""
         return 2.0 if self.criterion == "aic" else math.log(sample.n)
 
-    def most(self, sample: Sample) -> int:
+    def max_size(self, sample: Sample) -> int:
         """The largest model worth a look. A greedy search would fit the noise in what is left."""
-        if sample.width < sample.freedom:
+        if sample.width < sample.max_rank:
             return sample.width
-        most = sample.freedom - 1
+        most = sample.max_rank - 1
         if self.criterion == "cv":  # n rows can find a support of order n / log n
             most = min(most, round(2 * sample.n / math.log(sample.n + 2)))
         return max(most, 0)
 
     def candidates(self, sample: Sample) -> Floats:
-        return np.arange(self.most(sample) + 1.0 if self.criterion == "cv" else 1.0)
+        return np.arange(self.max_size(sample) + 1.0 if self.criterion == "cv" else 1.0)
 
     def path(self, sample: Sample, candidates: Floats) -> Path:
         coef = np.zeros((len(candidates), sample.width))
@@ -177,7 +177,7 @@ class SelectionMethod(Method):
             coef[:] = self.by_criterion(sample).coef
             return Path(coef)
         rss = np.full(len(candidates), np.inf)
-        for model in self.sized(sample, min(int(candidates[-1]), self.most(sample))):
+        for model in self.sized(sample, min(int(candidates[-1]), self.max_size(sample))):
             better = (candidates >= len(model.columns)) & (model.rss < rss)
             coef[better], rss[better] = model.coef, model.rss
         return Path(coef)
@@ -193,13 +193,18 @@ class SelectionMethod(Method):
 
     def by_criterion(self, sample: Sample) -> Submodel:
         if self.moves is not None:
-            *_, model = descend(sample, self.terms, self.moves, self.price(sample))
+            *_, model = descend(sample, self.terms, self.moves, self.penalty_per_parameter(sample))
             return model
-        subsets, _ = best_subsets(sample, self.terms, self.most(sample), self.price(sample))
+        subsets, _ = best_subsets(
+            sample, self.terms, self.max_size(sample), self.penalty_per_parameter(sample)
+        )
         return Submodel(sample, self.terms, self.terms.marked(self.winner(sample, subsets)))
 
     def winner(self, sample: Sample, subsets: list[Subset]) -> Subset:
-        return min(subsets, key=lambda s: criterion(sample, s.rss, s.size, self.price(sample)))
+        return min(
+            subsets,
+            key=lambda s: criterion(sample, s.rss, s.size, self.penalty_per_parameter(sample)),
+        )
 
 
 def _harmless_penalty(sample: Sample) -> float:
@@ -208,7 +213,7 @@ def _harmless_penalty(sample: Sample) -> float:
     While no slope is zero, the rise is l1² sᵀG⁻¹s, with s their signs. Reaching that far at once
     saves following the whole path again for a longer grid.
     """
-    if not isinstance(sample, GramSample) or sample.width >= sample.freedom:
+    if not isinstance(sample, GramSample) or sample.width >= sample.max_rank:
         return math.inf
     coef = solve_if_sound(sample.matrix.copy(), 0.0, sample.xy.T)
     if coef is None:

@@ -27,7 +27,7 @@ _ANYWHERE = 1e-4  # the same where many are tried: any row without a label, or a
 _SHORT_RUNS = 30  # such runs are tried up to this length
 
 
-class Verdict(Enum):
+class RowRole(Enum):
     DATA = 0
     SUMMARY = 1
     DOUBTFUL = 2
@@ -47,7 +47,7 @@ class Judge:
         self.members: defaultdict[Key, list[int]] = defaultdict(list)
         for index in np.flatnonzero(outline.is_single):
             self.members[self.keys[index]].append(int(index))
-        self.verdicts: dict[int, Verdict] = {}
+        self.verdicts: dict[int, RowRole] = {}
         self.proven: set[Key] = set()
         # A row that agreed by chance was wrongly missing from the sums, so add up once more.
         for _ in range(2):
@@ -57,7 +57,7 @@ class Judge:
                 break
 
     def summaries(self) -> set[int]:
-        return {index for index, verdict in self.verdicts.items() if verdict is Verdict.SUMMARY}
+        return {index for index, verdict in self.verdicts.items() if verdict is RowRole.SUMMARY}
 
     def _walk(self) -> dict[int, float]:
         """Each row's chance, from the top down. A row that agrees is no term of later sums."""
@@ -82,7 +82,7 @@ class Judge:
             agreed[key] += chance <= 1
             has_no_formula = bool(key) and not key[0][1].statistics
             if index in self.verdicts:
-                is_term[index] = self.verdicts[index] is Verdict.DATA
+                is_term[index] = self.verdicts[index] is RowRole.DATA
             else:
                 is_term[index] = is_term[index - 1] if has_no_formula else chance > 1
         return chances
@@ -134,7 +134,7 @@ class Judge:
         return np.array(sorted((lengths | {len(side)}) - {0}))
 
     def _decide(self) -> None:
-        self.verdicts = dict.fromkeys(self.chances, Verdict.DATA)
+        self.verdicts = dict.fromkeys(self.chances, RowRole.DATA)
         self.proven = set()
         for key, members in self.members.items():
             tried = [index for index in members if index in self.chances]
@@ -154,7 +154,7 @@ class Judge:
             elif not (key and (may_follow or is_closing)):
                 continue
             if all(index - 1 in summaries for index in members):
-                self.verdicts |= dict.fromkeys(members, Verdict.SUMMARY)
+                self.verdicts |= dict.fromkeys(members, RowRole.SUMMARY)
                 self.proven.add(key)
                 summaries.update(members)
 
@@ -170,8 +170,8 @@ class Judge:
         # A true total at the end is no reason to leave out a row above it. And in a long table
         # more summaries will follow, where they cannot be told from data.
         is_long = len(inside) > 1 and not all(self.outline.is_single)
-        if verdict is Verdict.SUMMARY and inside and (alone > DOUBTFUL or is_long):
-            verdict = Verdict.DOUBTFUL
+        if verdict is RowRole.SUMMARY and inside and (alone > DOUBTFUL or is_long):
+            verdict = RowRole.DOUBTFUL
         self.verdicts |= dict.fromkeys(agreeing, verdict)
 
     def _decide_label(self, key: Key, tried: list[int]) -> None:
@@ -183,16 +183,16 @@ class Judge:
             # The table's one total or average, where it belongs.
             stands_out = any(self.outline.is_apart[self.foot : tried[0] + 1]) or not voters
             if agreeing or stands_out:
-                self.verdicts[tried[0]] = Verdict.SUMMARY
+                self.verdicts[tried[0]] = RowRole.SUMMARY
             elif is_whole and self.foot > 1:
-                self.verdicts[tried[0]] = Verdict.DOUBTFUL
+                self.verdicts[tried[0]] = RowRole.DOUBTFUL
         elif 2 * len(agreeing) > len(voters):
             odds = math.prod(self.chances[index] for index in agreeing)
             odds *= math.comb(len(voters), len(agreeing)) * min(map(self._place, agreeing))
             verdict = _verdict(odds * (_LABEL if key[0][1].is_known else _INSIDE))
             self.verdicts |= dict.fromkeys(tried, verdict)
-            if verdict is Verdict.SUMMARY:
-                self.verdicts |= dict.fromkeys({*voters} - {*agreeing}, Verdict.DOUBTFUL)
+            if verdict is RowRole.SUMMARY:
+                self.verdicts |= dict.fromkeys({*voters} - {*agreeing}, RowRole.DOUBTFUL)
                 self.proven.add(key)
         else:
             # The label is a category's, but a table that lists the firm Total may have a total.
@@ -217,7 +217,7 @@ def _is_plain(key: Key) -> bool:
     return bool(key) and key[0][1].is_plain
 
 
-def _verdict(odds: float) -> Verdict:
+def _verdict(odds: float) -> RowRole:
     if odds <= SURE:
-        return Verdict.SUMMARY
-    return Verdict.DOUBTFUL if odds <= DOUBTFUL else Verdict.DATA
+        return RowRole.SUMMARY
+    return RowRole.DOUBTFUL if odds <= DOUBTFUL else RowRole.DATA

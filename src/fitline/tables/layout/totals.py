@@ -12,7 +12,7 @@ from fitline.tables.grid import TOP_ROWS, CellBlock, Layout, RowList
 from fitline.tables.layout.arithmetic import Runs, as_terms, come_close
 from fitline.tables.layout.labels import label_of
 from fitline.tables.layout.outline import TRIALS, Key, Outline, ends_bare
-from fitline.tables.layout.summaries import WORTH_A_LOOK, Judge, Verdict
+from fitline.tables.layout.summaries import WORTH_A_LOOK, Judge, RowRole
 from fitline.tables.spelling import shown
 
 _PROMISING = 2e-3  # a chance, times the rows tried, that is worth trying every row for
@@ -34,7 +34,7 @@ class Totals:
         self.outline = Outline(layout, habits)
         self.unread: Blocks | None = None  # the blocks that the outline lacks
         self.tries_all = False  # whether rows without a label are tried anywhere
-        self.verdicts: dict[int, Verdict] = {}  # by row, for those that are not data
+        self.verdicts: dict[int, RowRole] = {}  # by row, for those that are not data
         self.proven: set[Key] = set()
         self.categories: set[Key] = set()  # not worth finding again, even for a note
         self.words: dict[str, None] = {}  # the labels of the rows that were left out
@@ -53,14 +53,14 @@ class Totals:
             self.kept += len(block)
             return Found(block.rows[:0], block.rows[:0], {})
 
-        def judged(verdict: Verdict) -> Bools:
+        def judged(verdict: RowRole) -> Bools:
             return np.isin(block.rows, [row for row, v in self.verdicts.items() if v is verdict])
 
         def having(has: Callable[[Key], bool]) -> Bools:
             return np.array([has(key) for key in keys])[codes]
 
-        is_doubtful = judged(Verdict.DOUBTFUL)
-        is_out = (judged(Verdict.SUMMARY) | having(self.proven.__contains__)) & ~is_doubtful
+        is_doubtful = judged(RowRole.DOUBTFUL)
+        is_out = (judged(RowRole.SUMMARY) | having(self.proven.__contains__)) & ~is_doubtful
         is_out |= having(self._has_no_place)
         for index in np.flatnonzero(is_out & (codes > 0))[: RowList.SHOWN]:
             if word := _word(block, int(index), keys[codes[index]]):
@@ -114,7 +114,7 @@ class Totals:
         self.verdicts = {
             outline.rows[index]: verdict
             for index, verdict in judge.verdicts.items()
-            if verdict is not Verdict.DATA
+            if verdict is not RowRole.DATA
         }
         self.proven = judge.proven
         settled = {key for key, count in outline.seen.items() if key and count >= TRIALS}

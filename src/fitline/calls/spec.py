@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
-from fitline.fitting.options import (
+from fitline.calls.options import (
     NO_READING,
     ColumnsLike,
     checked_options,

@@ -19,7 +19,7 @@ from typing import (
     get_origin,
 )
 
-from fitline.fitting.checks import (
+from fitline.calls.checks import (
     check_names,
     checked_language,
     one_of,

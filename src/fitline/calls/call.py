@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.fitting.spec import Spec
+from fitline.calls.spec import Spec
 
 Setting = str | int | float | bool | list[str] | list[float]
 

@@ -1,0 +1,1 @@
+"""A call's options: defined once, checked once, and recorded so that it can be repeated."""
