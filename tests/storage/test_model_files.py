@@ -37,9 +37,16 @@ FITS = {
     "pcr": lambda: fitline.pcr("y ~ x + z + g", DATA),
     "select": lambda: fitline.select("y ~ x + z + g", DATA),
 }
+COMMAS = DATA.assign(x=[f"{x:.2f} kg".replace(".", ",") for x in DATA.x])
+SINCE_VERSION_2 = {
+    "huber": lambda: fitline.robust("y ~ x + g", DATA, method="huber", weights="w"),
+    "reading": lambda: ols("y ~ x + C(w)", COMMAS, cluster="w", missing=["-9", "?", "n/a"]),
+}
 
 
 def new_rows(name):
+    if name == "reading":
+        return {"x": ["1,250 kg", "-9"], "w": 2}
     return np.array([[2e100, 1], [5e100, 1]]) if name == "arrays" else DATA[:4]
 
 
@@ -63,11 +70,14 @@ def test_a_loaded_model_is_the_same(tmp_path, name):
             loaded.influence()
 
 
-@pytest.mark.parametrize("name", FITS)
-def test_version_1_files_open(name):
-    """The files in models/ were written by the first release. Never write them again."""
-    loaded = fitline.load(MODELS / f"v1-{name}.json")
-    expected = json.loads((MODELS / "v1-predictions.json").read_text())[name]
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [*((1, name) for name in FITS), *((2, name) for name in FITS | SINCE_VERSION_2)],
+)
+def test_files_of_each_version_open(version, name):
+    """The files in models/ were written by the release of their version. Never write them again."""
+    loaded = fitline.load(MODELS / f"v{version}-{name}.json")
+    expected = json.loads((MODELS / f"v{version}-predictions.json").read_text())[name]
     close(loaded.predict(new_rows(name)), expected["predict"], 1e-10)
     if "prediction_low" in expected:
         close(loaded.intervals(new_rows(name))["prediction_low"], expected["prediction_low"], 1e-10)

@@ -57,6 +57,7 @@ class RobustView(FitView[RobustModel]):
         fit = self.analysis
         return [
             *answer.effects(fit, level),
+            say("robust.bulk"),
             self._weighting(),
             *answer.held_out(fit),
             *answer.weighting(fit),
