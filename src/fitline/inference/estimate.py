@@ -10,7 +10,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.frozen import read_only
-from fitline.inference.covariance import CLASSICAL, Covariance
+from fitline.inference.covariance import CLASSICAL, Covariance, CovarianceSpec
 from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
 
@@ -49,18 +49,36 @@ class Estimate:
 
     @classmethod
     def of_covariance(
-        cls, coef: Floats, matrix: Floats, df: int, noise: float, intercept: bool = True
+        cls,
+        coef: Floats,
+        matrix: Floats,
+        df: int,
+        noise: float,
+        centre: Floats | None,
+        spec: CovarianceSpec = CLASSICAL,
     ) -> "Estimate":
-        """From the constant, if any, and the slopes, with their covariance in the user's units."""
-        size = len(coef) + (not intercept)
+        """From coefficients and their covariance, which may be singular, in the user's units.
+
+        `coef` is the fitted value at `centre`, and then the slopes. With no centre the model has no
+        intercept, and `coef` is the slopes alone.
+        """
+        size = len(coef) + (centre is None)
         kept = np.arange(size - len(coef), size)
         scaled, units = np.zeros(size), np.full(size, np.nan)
         scaled[kept], units[kept] = coef, 1.0
+        remainder = np.append(-scaled, 1.0)
+        # As correlations, so that no coefficient's units can round another's variance away.
+        errors = np.sqrt(matrix.diagonal())
+        divisors = np.where(errors > 0, errors, 1.0)
+        variances, axes = np.linalg.eigh(matrix / divisors / divisors[:, None])
         whiten = np.zeros((size + 1, len(kept)))
-        whiten[kept] = np.linalg.cholesky(matrix)
-        covariance = Covariance(CLASSICAL, df, 1.0)
-        basis, remainder = Basis(np.zeros(size)), np.append(-scaled, 1.0)
-        return cls(basis, kept, scaled, units, whiten, whiten[:-1], remainder, covariance, noise)
+        whiten[kept] = errors[:, None] * axes * np.sqrt(np.maximum(variances, 0.0))
+        shift = np.zeros(size - 1) if centre is None else centre
+        root = whiten[:-1].copy()
+        root[0] -= shift @ root[1:]
+        scaled[0] -= shift @ scaled[1:]
+        basis, covariance = Basis(np.append(shift, 0.0)), Covariance(spec, df, 1.0)
+        return cls(basis, kept, scaled, units, whiten, root, remainder, covariance, noise)
 
     @property
     def df(self) -> int:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class InferredModel(Model):
-    """A subclass gives `estimate`, from which all of this follows."""
+    """A subclass gives `estimate`, whose intervals are shown as covering the true values."""
 
     @property
     @abstractmethod
@@ -58,6 +58,9 @@ class InferredModel(Model):
     @property
     def df_resid(self) -> int:
         return self.n - self.rank
+
+    def statistics(self) -> dict[str, Any]:
+        return {"df_resid": self.df_resid}
 
     @property
     def aliases(self) -> dict[str, dict[str, float]]:

@@ -36,6 +36,7 @@ _RELATION_ROUNDING = 1e-13
 # A singular value below this share of the largest has lost half its digits in cross-products.
 _BY_INVERSE = 1e-4
 _NO_PENALTY = Penalties.of(0, 0)
+_TINY = 1e-300  # keeps a reciprocal finite
 
 
 class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
@@ -229,7 +230,7 @@ def _singular_values(solution: Solution, rank: int) -> Floats:
     if rank == len(values):
         # Cross-products lose the small values, and their inverse the large ones.
         small = 1 / np.linalg.svd(solution.root[1:] * scale[:, None], compute_uv=False)[::-1].clip(
-            1e-300
+            _TINY
         )
         values = np.where(small < _BY_INVERSE * values[0], small, values)
     return np.asarray(values[: plain.n])

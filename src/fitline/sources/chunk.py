@@ -181,6 +181,6 @@ def _distinct(values: Any) -> tuple[Ints, Any]:
             codes = offsets if seen.all() else (np.cumsum(seen) - 1)[offsets]
             return codes, np.flatnonzero(seen) + low
     distinct, codes = np.unique(values, return_inverse=True)
-    if len(distinct) and distinct[-1] != distinct[-1]:
+    if len(distinct) and np.isnan(distinct[-1]):
         return np.where(codes == len(distinct) - 1, -1, codes), distinct[:-1]
     return codes, distinct

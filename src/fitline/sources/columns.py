@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import math
 import numbers
 import sys
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,8 @@ from fitline.sources.periods import period_starts
 
 if TYPE_CHECKING:
     import polars as pl
+
+_NANOSECONDS_A_DAY = 86_400e9
 
 
 def is_from(value: object, module: str, *names: str) -> bool:
@@ -127,7 +130,7 @@ def from_polars(series: "pl.Series") -> Column:
     if kind in (pl.Date, pl.Datetime, pl.Duration):
         return _from_array(series.to_numpy(), name)
     if kind == pl.Time:
-        return series.to_physical().to_numpy() / 86_400e9
+        return series.to_physical().to_numpy() / _NANOSECONDS_A_DAY
     if kind not in (pl.String, pl.Categorical, pl.Enum):
         return _from_objects(series.to_list(), name)
     if kind != pl.Enum:
@@ -266,7 +269,8 @@ def _from_objects(values: list[Any], name: str) -> Column:
         except OverflowError as error:
             raise FitlineError("data.too_large", name=name) from error
     cells = [
-        v if type(v) in kinds and not (isinstance(v, float) and v != v) else None for v in values
+        v if type(v) in kinds and not (isinstance(v, float) and math.isnan(v)) else None
+        for v in values
     ]
     kinds = set(map(type, cells)) - {type(None)}
     if kinds and all(kind.__name__ == "Period" for kind in kinds):

@@ -26,6 +26,7 @@ from fitline.solvers.exact.solution import Solution, column_sizes
 
 # Each round of refinement gains the digits of a float64, less those that the old basis costs.
 REFINEMENTS = 4
+_LEAST_SIZE = 1e-100  # stands in for an empty column's, so that nothing is divided by zero
 
 
 def with_more_rows(
@@ -127,7 +128,7 @@ def _product(
 ) -> tuple[Floats, Floats]:
     """The product of two pairs, where a's columns combine the old shifted columns."""
     sizes = np.sqrt(old.plain.gram.diagonal()) @ np.abs(a[0])
-    even = _power_of_two(np.maximum(sizes, 1e-100))
+    even = _power_of_two(np.maximum(sizes, _LEAST_SIZE))
     return accurate.product(a[0] / even, b[0] * even[:, None], a[1] / even, b[1] * even[:, None])
 
 

@@ -26,6 +26,11 @@ from fitline.show.explain.writing import (
 from fitline.show.mathml import Math
 from fitline.show.sections import term_name
 
+# A matrix whose condition number is below this is not why digits were lost.
+_WELL_CONDITIONED = 1e6
+_RIGHT_ANGLE = 1e-6  # a cosine below this is rounding
+_EXACT = 1e-24  # so is an RSS below this share of the total sum of squares
+
 
 @dataclass(frozen=True)
 class LeastSquaresWorking:
@@ -79,7 +84,7 @@ class LeastSquaresWorking:
         squared = book.condition * book.condition
         if not np.isfinite(book.raw).all() or not book.raw.diagonal().all():
             return [*document, words("out_of_range")]
-        if squared < 1e6:
+        if squared < _WELL_CONDITIONED:
             return [*document, words("large_response", kept=kept)]
         sizes = {"condition": number(book.condition, 2), "squared": number(squared, 2)}
         lost = int(min(16, math.log10(squared)))
@@ -89,7 +94,7 @@ class LeastSquaresWorking:
         book, xt = self.book, self._transposed
         total = book.raw[-1, -1]
         # Residuals that are only rounding point in no particular direction.
-        length = math.sqrt(book.rss) if book.rss > 1e-24 * total else math.nan
+        length = math.sqrt(book.rss) if book.rss > _EXACT * total else math.nan
         angles = book.along / np.sqrt(book.raw.diagonal()[:-1]) / length
         rows = [
             [name, figure(product, 2), number(float(angle), 2)]
@@ -99,7 +104,7 @@ class LeastSquaresWorking:
         ]
         headers = [say("explain.column"), Math(f"{xt}*e"), say("explain.cosine")]
         parts = f"{figure(book.fitted_squares)} + {figure(book.rss)}"
-        is_square = not np.abs(angles).max() > 1e-6
+        is_square = not np.abs(angles).max() > _RIGHT_ANGLE
         document: Document = [
             part("projection"),
             words("project"),

@@ -14,6 +14,8 @@ from fitline.show.html import Summed
 from fitline.show.mathml import Math
 
 ABRIDGED_ROWS = 8
+# Raw sums this many times the centred ones cancel, and need all their digits to be checked by hand.
+_CANCELLING = 1e6
 
 
 def working(book: Textbook) -> Document:
@@ -120,7 +122,7 @@ def _from_deviations(book: Textbook) -> Document:
     weights, dx, dy = book.first[:, 1], book.first[:, -2] - x / n, book.first[:, -1] - y / n
     # A mean far from zero needs more digits, if its deviations are to be checked.
     mean_x, mean_y = (
-        figure(total / n, 15 if total**2 > 1e6 * n * own else 10)
+        figure(total / n, 15 if total**2 > _CANCELLING * n * own else 10)
         for total, own in ((x, xx), (y, yy))
     )
     own_x, own_y = "(x - mean(x))", "(y - mean(y))"

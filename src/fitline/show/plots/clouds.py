@@ -24,6 +24,10 @@ TAIL = 100
 # Ranks come from this many bins of asinh(value), which is fine near zero and reaches 1e5.
 _RANK_BINS, _RANK_REACH = 1 << 15, 12.5
 _STEPS = np.array([1.0, 0.1, 0.01])
+# A value this near a multiple of a step, as a share of the step, lies on it.
+_ON_STEP = 1e-7
+# Bins are this much wider than their share, so that the largest value falls inside the last.
+_WIDER = 1e-9
 
 
 class Scatter(NamedTuple):
@@ -191,7 +195,7 @@ def _grid(view: Scatter, outline: Extent) -> Bins:
         if step and shape[axis] / 4 < (count := round((high - low)[axis] / step) + 1) < 1e4:
             each = -(-count // shape[axis])
             shape[axis] = -(-count // each)
-            low[axis] = (np.ceil(low[axis] / step - 1e-6) - 0.5) * step
+            low[axis] = (np.ceil(low[axis] / step - 10 * _ON_STEP) - 0.5) * step
             high[axis] = low[axis] + shape[axis] * each * step
     return Bins(low, high, (shape[0], shape[1]), SAMPLE / outline.n)
 
@@ -199,7 +203,7 @@ def _grid(view: Scatter, outline: Extent) -> Bins:
 def _step(values: Floats) -> float:
     """Judged by the first few values. A wrong guess only shifts the grid."""
     scaled = values[:32, None] / _STEPS
-    whole = (np.abs(scaled - np.rint(scaled)) < 1e-7).all(axis=0)
+    whole = (np.abs(scaled - np.rint(scaled)) < _ON_STEP).all(axis=0)
     return float(_STEPS[whole].max(initial=0.0))
 
 
@@ -220,7 +224,7 @@ def _counts(model: RowModel, wanted: Sequence[tuple[Scatter, Bins]], block: Bloc
             )
             x, y = x[seen], y[seen]
         across, up = (
-            ((values - low) * (count * (1 - 1e-9) / (high - low))).astype(np.intp)
+            ((values - low) * (count * (1 - _WIDER) / (high - low))).astype(np.intp)
             for values, low, high, count in zip((x, y), *grid[:3], strict=True)
         )
         size = grid.shape[0] * grid.shape[1]

@@ -23,6 +23,8 @@ FEWEST_FOR_TREND = 20
 
 BLUES = LinearSegmentedColormap.from_list("rows", ["#c4dff1", "#5aa7d6", BLUE, "#0a2f55"])
 GREYS = LinearSegmentedColormap.from_list("rows", ["#8b93a133", "#8b93a1a0"])
+_TINY = 1e-300  # keeps the weights of a smoothed trend from all being zero
+_FLAT = 1e-12  # a range below this share of its values is rounding
 
 
 def dots(ax: Axes, x: Floats, y: Floats, crowd: int, colour: str = BLUE, marker: str = "o") -> Any:
@@ -162,11 +164,11 @@ def draw_trend(ax: Axes, cloud: Cloud) -> None:
     # The outermost rows are too few to say where the trend goes.
     ends = min(0.01, 200 / weights.sum())
     low, high = np.quantile(x, [ends, 1 - ends], weights=weights, method="inverted_cdf")
-    if not high - low > 1e-12 * abs(high):
+    if not high - low > _FLAT * abs(high):
         return
     at, reach = np.linspace(0, 1, 50), max(0.05, 0.45 * weights.sum() ** -0.2)
     gaps = np.clip((x - low) / (high - low) - at[:, None], -10, 10)
-    near = weights * np.exp(-0.5 * (gaps / reach) ** 2) + 1e-300
+    near = weights * np.exp(-0.5 * (gaps / reach) ** 2) + _TINY
     near /= near.sum(axis=1, keepdims=True)
     centre = (near * gaps).sum(axis=1)
     gaps -= centre[:, None]

@@ -14,6 +14,10 @@ _ROUNDED_TERMS = 1e-3  # relative: how far a sum of rounded numbers may be from 
 _NEAR = 0.2  # relative: how far off a total may be that was typed, or not kept up to date
 _NO_EVIDENCE = 0.5  # a column that agrees this easily, such as a constant, has no vote
 _DECISIVE = 0.02  # one column that agrees this well outvotes years, ranks and rates
+_SCALING_ROUNDING = 1e-13  # of a decimal times a power of ten, as a share of it
+_SAME = 1e-6  # two values that differ by less than this share are taken as one
+# Common steps are found in whole millionths, which fit in 64 bits for numbers below _COUNTABLE.
+_MILLION, _COUNTABLE = 1e6, 1e12
 
 
 def as_terms(values: Floats, starts: Ints) -> Floats:
@@ -107,7 +111,7 @@ class Runs:
         holds |= is_labelled & (by_column.min(axis=1) * (1 + against) < _DECISIVE)
         # Columns in proportion to one another have the same chance, and are one piece of evidence.
         by_column.sort(axis=1)
-        by_column[:, 1:][by_column[:, 1:] <= by_column[:, :-1] * (1 + 1e-6)] = 1
+        by_column[:, 1:][by_column[:, 1:] <= by_column[:, :-1] * (1 + _SAME)] = 1
         chance = np.minimum(by_column.prod(axis=1) * (1 + against) ** 2, 1)
         return np.where(holds & agrees.any(axis=1), chance, np.inf)
 
@@ -142,7 +146,7 @@ def _independence(values: Floats) -> Floats:
 def _last_digit(values: Floats, most_decimals: int = 10) -> Floats:
     """The place of each number's last digit: 0.01 for 1.25, and 1 for 300."""
     scaled = np.multiply.outer(10.0 ** np.arange(most_decimals), values)
-    is_longer = np.abs(scaled - np.round(scaled)) > 1e-13 * np.abs(scaled)
+    is_longer = np.abs(scaled - np.round(scaled)) > _SCALING_ROUNDING * np.abs(scaled)
     digit: Floats = 10.0 ** -is_longer.sum(axis=0)
     return digit
 
@@ -152,8 +156,10 @@ def _steps(values: Floats, own: Floats) -> Floats:
 
     def in_millionths(numbers: Floats) -> Ints:
         # Beyond 1e12 they would overflow, and count as having every digit.
-        return np.round(np.where(np.abs(numbers) < 1e12, numbers, 0) * 1e6).astype(np.int64)
+        return np.round(np.where(np.abs(numbers) < _COUNTABLE, numbers, 0) * _MILLION).astype(
+            np.int64
+        )
 
-    common = np.gcd(np.gcd.reduce(in_millionths(values)), in_millionths(own)) / 1e6
+    common = np.gcd(np.gcd.reduce(in_millionths(values)), in_millionths(own)) / _MILLION
     digit = _last_digit(own)
-    return np.where((digit < 1e-6) | (common == 0), digit, common)
+    return np.where((digit < 1 / _MILLION) | (common == 0), digit, common)

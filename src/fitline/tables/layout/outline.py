@@ -19,6 +19,7 @@ _FIRST_ROWS = 1000
 _LAST_ROWS = 30  # room for a block of statistics
 
 Key = tuple[tuple[int, Label], ...]  # a row's labels with their positions
+_LARGEST = 1e100  # the squares and sums of larger numbers could overflow
 
 
 class Outline:
@@ -122,7 +123,7 @@ class Outline:
             is_plain = plain.count() == column.count() and self.habits.mark_for(",") != ","
             columns.append((plain if is_plain else rough_values(column, self.habits)).to_numpy())
         values = np.array(columns, dtype=float).T
-        return np.where(np.abs(values) < 1e100, values, np.nan)
+        return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
 
 def ends_bare(block: CellBlock, layout: Layout) -> bool:
