@@ -136,9 +136,9 @@ class GroupSet(FitSet[Model], Predictive):
                 name: getattr(self.quick, name)[groups] for name in names
             }
             parts.append(frame(columns).with_columns(status=pl.lit("ok")))
-        own = []
+        own, undefined = [], {"df_resid": None, "r2": math.nan, "sigma": math.nan}
         for group, outcome in self.fitted_alone():
-            row: dict[str, Any] = {"#": group, "n": int(self.sizes[group]), **dict.fromkeys(names)}
+            row: dict[str, Any] = {"#": group, "n": int(self.sizes[group]), **undefined}
             if isinstance(outcome, Model):
                 row |= {"n": outcome.n, **outcome.statistics()}
                 row |= {"test_rmse": outcome.test.rmse} if outcome.test else {}

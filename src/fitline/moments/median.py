@@ -23,8 +23,10 @@ _BITS, _DIGIT = 64, 16
 Sizes: TypeAlias = Callable[[Block], Floats]
 
 
-def median(rows: Rows, sizes: Sizes, n: int) -> float:
-    low, high = _at_ranks(rows, sizes, [(n - 1) // 2, n // 2], n, 0, _BITS)
+def median(rows: Rows, sizes: Sizes, n: int, skipped: int = 0) -> float:
+    """Of the sizes of the n rows, but for the `skipped` smallest."""
+    ranks = [(skipped + n - 1) // 2, (skipped + n) // 2]
+    low, high = _at_ranks(rows, sizes, ranks, n, 0, _BITS)
     return low + (high - low) / 2
 
 

@@ -63,15 +63,27 @@ def test_it_solves_its_equations_and_has_their_sandwich(weighted, clustered):
     close(fit.cov(), bread @ scores.T @ scores @ bread, rtol=1e-7)
 
 
-@pytest.mark.parametrize("size", [1e3, 1e9, 1e20])
+@pytest.mark.parametrize("size", [1e3, 1e9, 1e20, 1e30, 9.97e36, -1e100])
 def test_how_far_out_an_outlier_lies_does_not_matter(size):
     x, y = sample()
-    expected = huber(x, np.append(100, y[1:]))
+    expected = huber(x, np.append(np.sign(size) * 100, y[1:]))
     fit = huber(x, np.append(size, y[1:]))
     close(fit.coef, expected.coef, rtol=1e-7)
     close(fit.se, expected.se, rtol=1e-2)
     assert fit.outliers()["row"].to_list() == expected.outliers()["row"].to_list()
     assert fit.outliers()["row"][0] == 0
+
+
+@pytest.mark.parametrize("levels", [4, 16, 40])
+@pytest.mark.parametrize("size", [1e6, 1e15, 3e38])
+def test_nor_does_it_within_a_small_level(levels, size):
+    x, y = sample(200)
+
+    def fitted(first):
+        data = {"x": x[:, 0], "y": np.append(first, y[1:]), "g": np.arange(200) % levels}
+        return huber("y ~ x + C(g)", data)
+
+    close(fitted(size).coef, fitted(100).coef, rtol=1e-6, atol=1e-7)
 
 
 @pytest.mark.parametrize("unit", [1e-170, 1e-6, 1e9, 1e170])
@@ -89,11 +101,26 @@ def test_a_perfect_fit_of_most_rows(tmp_path, formula, level):
     y = level * (1 + x * (formula == "y ~ x"))
     y[[7, 20]] += [50, -9]
     fit = huber(formula, {"x": x, "y": y})
-    close(values(fit.coef), np.full(len(fit.coef), level), atol=1e-9)
+    close(values(fit.coef), np.full(len(fit.coef), level), rtol=1e-13)
     assert fit.scale == 0 and np.isnan(values(fit.se)).all()
     assert [finding.kind for finding in fit.findings()] == ["exact_fit"]
     assert sorted(fit.outliers()["row"]) == [7, 20]
     assert "lie exactly on the fit" in fit.report(tmp_path / "a.html").read_text("utf-8")
+    assert "2 of the 30 do not" in fit.explain() and fit.plot("qq").axes
+
+
+@pytest.mark.parametrize("alone", [1, 28, 45])
+def test_rows_that_have_a_level_to_themselves_change_nothing(alone):
+    x, y = sample()
+    data = pd.DataFrame({"x": x[:, 0], "y": y, "g": [f"g{min(i, alone)}" for i in range(80)]})
+    fit, expected = huber("y ~ x + g", data), huber("y ~ x", data[alone:])
+    close([fit.coef["x"], fit.scale], [expected.coef["x"], expected.scale], rtol=1e-8)
+
+
+def test_the_mean_of_a_logged_response_is_refused():
+    x, y = sample()
+    with pytest.raises(fitline.FitlineError, match="does not estimate the mean"):
+        huber("log(y) ~ x", {"x": x[:, 0], "y": np.exp(y)}).predict(0, scale="original")
 
 
 def test_an_effect_that_only_outliers_decide_has_no_error():

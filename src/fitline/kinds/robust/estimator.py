@@ -8,15 +8,22 @@ from functools import partial
 import numpy as np
 from scipy.linalg import norm
 
-from fitline.arrays import Floats
+from fitline.arrays import EPS, Floats
 from fitline.fitting.problem import Problem
 from fitline.fitting.provenance import Provenance
 from fitline.fitting.solving import solve
 from fitline.inference.covariance import Covariance, CovarianceSpec
 from fitline.inference.least_squares import scores_of
-from fitline.inference.residuals import RowStatistics
+from fitline.inference.residuals import RowStatistics, fitted_values
 from fitline.inference.sandwich import covariance
-from fitline.kinds.robust.loss import BEND, NORMAL_MEDIAN, residual_rounding, reweighted, sizes
+from fitline.kinds.robust.loss import (
+    BEND,
+    NORMAL_MEDIAN,
+    only_within,
+    residual_rounding,
+    reweighted,
+    sizes,
+)
 from fitline.kinds.robust.model import RobustModel
 from fitline.messages import say
 from fitline.moments.block import Block
@@ -25,12 +32,14 @@ from fitline.moments.rows import Rows
 from fitline.solvers.exact.solution import Solution
 
 MOST_ITERATIONS = 500
-# It has converged when a step moves the residuals by less than this share of their scale.
+# It has converged when a step moves the fitted values by less than this share of the scale.
 TOLERANCE = 1e-10
-# A scale that has fallen to this share of that of least squares is on its way to zero.
-VANISHED = 1e-30
 # With a share of the information below this in the rows of full weight, the loss is flat that way.
 FLAT = 1e-10
+# A row is an outlier if it is more than this many scales off, as 1.2% of normal residuals are.
+OUTLYING = 2.5
+# A scale on its way to zero stops within this many roundings of it. Ten times that is an outlier.
+ZERO_SCALE = 100
 
 
 def fit_all(problem: Problem, errors: CovarianceSpec) -> list[RobustModel]:
@@ -43,19 +52,26 @@ def _fit(
     rows: Rows, provenance: Provenance, start: Solution, errors: CovarianceSpec
 ) -> RobustModel:
     solution, working, n = start, rows, int(start.moments.n)
-    iterations, moved, first_scale = 0, math.inf, 0.0
+    # A row of leverage 1 has no residual whatever its y, so it says nothing of the scale.
+    fixed, least_y = rows.scan(partial(_start_sums, start), _merged_start)
+    iterations, moved = 0, 0.0 if start.is_exact else math.inf
     while True:
-        scale = median(rows, partial(sizes, solution), n) / NORMAL_MEDIAN
-        first_scale = first_scale or scale
-        if solution.is_exact or scale <= max(residual_rounding(solution), VANISHED * first_scale):
-            scale, converged = 0.0, True  # more than half of the rows lie on the fit
-        else:
-            converged = moved <= TOLERANCE * scale + residual_rounding(solution)
+        scale = median(rows, partial(sizes, solution), n, min(fixed, n - 1)) / NORMAL_MEDIAN
+        rounding = max(residual_rounding(solution), EPS * least_y)
+        converged = moved <= TOLERANCE * scale + rounding
         if converged or iterations == MOST_ITERATIONS:
             break
-        working, [better] = solve(rows.through(partial(reweighted, solution, scale)))
-        moved = rows.scan(partial(_moved, solution, better, scale), math.hypot) / math.sqrt(n)
+        step = partial(reweighted, solution, max(scale, rounding), moved)
+        working, [better] = solve(rows.through(step))
+        moved = rows.scan(partial(_moved, solution, better), math.hypot) / math.sqrt(n)
         solution, iterations = better, iterations + 1
+    if start.is_exact or (converged and scale <= ZERO_SCALE * rounding):
+        scale = 0.0  # more than half of the rows lie on the fit
+    limit = math.inf if start.is_exact else OUTLYING * scale or 10 * ZERO_SCALE * rounding
+    if iterations and not scale:
+        # Those rows alone give the fit that the iterations were nearing.
+        _, [exact] = solve(rows.through(partial(only_within, solution, limit)))
+        solution = exact if np.array_equal(exact.kept, solution.kept) else solution
     if not converged:
         warnings.warn(say("robust.not_converged"), RuntimeWarning, stacklevel=2)
     size, downweighted, slope = rows.scan(partial(_sums, solution, scale), _merged)
@@ -71,17 +87,28 @@ def _fit(
         found,
         rows=rows,
         scale=scale,
+        outlier_limit=limit,
         residual_norm=size,
         downweighted=downweighted if scale else 0,
         converged=converged,
     )
 
 
-def _moved(before: Solution, after: Solution, scale: float, block: Block) -> float:
-    """The change in ψ. That in a gross residual itself would be mostly its own rounding."""
-    old, new = (RowStatistics(own, block).weighted * own.y_unit for own in (before, after))
-    bend = BEND * scale
-    return float(norm(new.clip(-bend, bend) - old.clip(-bend, bend), check_finite=False))
+def _start_sums(start: Solution, block: Block) -> tuple[int, float]:
+    """The rows of leverage 1, and the least |y| √w that is not zero."""
+    at = RowStatistics(start, block)
+    values = np.abs(block.y) * at.roots
+    return int(np.isnan(at.one_minus_leverage).sum()), values[values > 0].min(initial=math.inf)
+
+
+def _merged_start(a: tuple[int, float], b: tuple[int, float]) -> tuple[int, float]:
+    return a[0] + b[0], min(a[1], b[1])
+
+
+def _moved(before: Solution, after: Solution, block: Block) -> float:
+    """From the fitted values, since the change in a gross residual is mostly its own rounding."""
+    change = fitted_values(after, block) - fitted_values(before, block)
+    return float(norm(change * RowStatistics(after, block).roots, check_finite=False))
 
 
 def _sums(solution: Solution, scale: float, block: Block) -> tuple[float, int, Floats]:

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fitline.arrays import EPS, Floats
-from fitline.inference.residuals import RowStatistics
+from fitline.inference.residuals import RowStatistics, fitted_values
 from fitline.moments.block import Block
 from fitline.moments.rows import row_values
 from fitline.solvers.exact.solution import Solution
@@ -15,6 +16,9 @@ from fitline.solvers.exact.solution import Solution
 BEND = 1.345
 # The median of |z| for a standard normal z, to the digits that R's rlm uses.
 NORMAL_MEDIAN = 0.6745
+# How far past the bend a row lies does not change the estimate. So one that is more scales off than
+# this is brought in to here, where it cannot cost the others their digits.
+_FARTHEST = 1e9
 _SOLVER_ROUNDING = 1e-13  # of a fitted value, as a share of their spread
 
 
@@ -38,7 +42,26 @@ def huber_weights(sizes: Floats, scale: float) -> Floats:
     return weights
 
 
-def reweighted(solution: Solution, scale: float, block: Block) -> Block:
-    """The step that multiplies each row's own weight by Huber's."""
-    weights = row_values(block, lambda tile: huber_weights(sizes(solution, tile), scale))
+def reweighted(solution: Solution, scale: float, moved: float, block: Block) -> Block:
+    """The step that multiplies each row's own weight by Huber's.
+
+    The fit last `moved` by that much, and no row is brought in so far as to slow it.
+    """
+    own, farthest = row_values(block, partial(sizes, solution)), _FARTHEST * max(scale, moved)
+    if (is_gross := own > farthest).any():
+        fitted, y = fitted_values(solution, block), block.y.copy()
+        nearer = fitted + (y - fitted) * (farthest / np.maximum(own, farthest))
+        y[is_gross], own[is_gross] = nearer[is_gross], farthest
+        block = replace(block, columns=block.columns._replace(dense=[*block.columns.dense[:-1], y]))
+    return _weighted(block, huber_weights(own, scale))
+
+
+def only_within(solution: Solution, limit: float, block: Block) -> Block:
+    """The step that gives no weight to a row whose residual is above `limit`."""
+    return _weighted(
+        block, np.where(row_values(block, partial(sizes, solution)) <= limit, 1.0, 0.0)
+    )
+
+
+def _weighted(block: Block, weights: Floats) -> Block:
     return replace(block, weights=weights if block.weights is None else weights * block.weights)

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.errors import FitlineError
 from fitline.fitting.frames import frame
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.inference.finding import Finding
 from fitline.inference.residuals import RowStatistics
-from fitline.kinds.robust.loss import huber_weights, residual_rounding, sizes
+from fitline.kinds.robust.loss import huber_weights, sizes
+from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.models.solved import SolvedModel
 from fitline.moments.block import Block
@@ -23,12 +25,6 @@ from fitline.storage.solution_record import solution_from
 
 if TYPE_CHECKING:
     import polars as pl
-
-# A row is an outlier if its residual is more than this many scales, as 1.2% of normal ones are.
-OUTLYING = 2.5
-# Where the scale is zero, a row is off the fit if it misses by this many roundings.
-ROUNDINGS = 1000
-_ZERO = 1e-20  # or by this share of all the residuals, for a fit of zero that has no rounding
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,6 +37,7 @@ class RobustModel(SolvedModel):
     residual_norm: float  # ‖e √w‖
     downweighted: int
     converged: bool
+    outlier_limit: float = math.inf  # of |e| √w; only a model that has its rows needs it
 
     @property
     def rss(self) -> float:
@@ -53,16 +50,23 @@ class RobustModel(SolvedModel):
 
     @property
     def residual_scale(self) -> float:
-        return self.scale
+        return self.scale or super().residual_scale
+
+    @cached_property
+    def smearing(self) -> float:
+        """None is valid: the mean of y itself is decided by the very rows that were set aside."""
+        return math.nan
+
+    def rescaled(self, values: Floats, scale: str, mean: bool) -> Floats:
+        if str(scale).lower() == "original" and self.design.formula.responses[0].kind != "name":
+            raise FitlineError("robust.no_original", response=self.response)
+        return super().rescaled(values, scale, mean)
 
     def statistics(self) -> dict[str, Any]:
         return {"df_resid": self.df_resid, "sigma": self.scale}
 
     def outliers(self) -> "pl.DataFrame":
-        least = OUTLYING * self.scale or max(
-            ROUNDINGS * residual_rounding(self.solution), _ZERO * self.residual_norm
-        )
-        work = partial(_outlying, self.solution, self.scale, least)
+        work = partial(_outlying, self.solution, self.scale, self.outlier_limit)
         parts = self.own_rows().scan(work, list.__iadd__)
         columns = zip(("row", "residual", "weight"), zip(*parts, strict=True), strict=True)
         table = frame({name: np.concatenate(own) for name, own in columns})

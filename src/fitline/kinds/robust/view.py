@@ -77,7 +77,9 @@ class RobustView(FitView[RobustModel]):
     def all_clear(self) -> str:
         return say("robust.all_clear")
 
-    def solution(self) -> "Solved | None":
-        from fitline.kinds.robust.working import HuberWorking
+    def solution(self) -> "Solved":
+        from fitline.kinds.robust.working import ExactWorking, HuberWorking
 
-        return HuberWorking.of(self.analysis) if self.analysis.scale else None
+        return (
+            HuberWorking.of(self.analysis) if self.analysis.scale else ExactWorking(self.analysis)
+        )

@@ -31,7 +31,7 @@ class HuberWorking:
     @classmethod
     def of(cls, fit: RobustModel) -> "HuberWorking":
         outliers = fit.outliers().head(MOST_TERMS).rows()  # this pass checks the rows, too
-        step = partial(reweighted, fit.solution, fit.scale)
+        step = partial(reweighted, fit.solution, fit.scale, 0.0)
         return cls(
             fit, Textbook.of(fit, replace(fit.own_rows(), seal=None).through(step)), outliers
         )
@@ -73,3 +73,17 @@ class HuberWorking:
             matrix("b", found, names),
             *beside_the_fit(fit, book.names, {"normal": found}, {"normal": book.digits["normal"]}),
         ]
+
+
+@dataclass(frozen=True)
+class ExactWorking:
+    """With a scale of zero there are no weights to work out."""
+
+    fit: RobustModel
+
+    @property
+    def routes(self) -> dict[str, dict[str, float]]:
+        return {}
+
+    def document(self) -> Document:
+        return [Paragraph(say("robust.no_weights", count=len(self.fit.outliers()), n=self.fit.n))]

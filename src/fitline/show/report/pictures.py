@@ -1,6 +1,7 @@
 """Which plots a report shows, and each as SVG that can stand in the page."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -51,7 +52,7 @@ def of_fit(gallery: Gallery, request: PlotSpec) -> Iterator[Planned]:
         panel = gallery.plots[name].panels(scene.asking(asked))[0]
         return Planned(section, caption or f"report.caption_{name}", panel, asked)
 
-    has_bands = fit.estimate is not None and fit.estimate.df and not fit.design.levels
+    has_bands = not fit.design.levels and not all(map(math.isnan, fit.se.values()))
     # A prediction band needs each new row's weight, which it has only if that is the predictor.
     bands = "bands" if fit.provenance.weights in (None, *fit.design.predictors) else "mean_band"
     yield plan(

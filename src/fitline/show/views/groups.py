@@ -39,7 +39,7 @@ class GroupsView(ChapterView[GroupSet]):
         return self.analysis.provenance.call.function if first is None else first.method()
 
     def document(self) -> Document:
-        return _summary(self.analysis)
+        return _summary(self.analysis, self.method())
 
     def answer(self, level: float) -> list[str]:
         return list(_sentences(self.analysis))
@@ -89,13 +89,11 @@ def _gallery_of(fit: Model) -> "Gallery":
     return fit_view(fit).gallery()
 
 
-def _summary(groups: GroupSet) -> Document:
+def _summary(groups: GroupSet, method: str) -> Document:
     import polars as pl
 
     count, statistics = len(groups.by), groups.statistics()
-    title = say(
-        "groups.title", kind=groups.provenance.call.function, count=len(groups), by=groups.by
-    )
+    title = say("groups.title", kind=method, count=len(groups), by=groups.by)
     marks = {mark: say(f"groups.{mark}_mark") for mark in statistics["status"].unique()}
     points = sections.row_account(groups.provenance, int(groups.sizes.sum()))
     options = groups.provenance.call.options
