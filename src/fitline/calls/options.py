@@ -137,7 +137,7 @@ NO_READING = ReadOptions()
 
 
 def read_options(options: Mapping[str, Any]) -> ReadOptions:
-    given = {name: options[name] for name in READING if options.get(name) is not None}
+    given = {name: own for name, own in options.items() if name in READING and own is not None}
     return ReadOptions(**given) if given else NO_READING
 
 

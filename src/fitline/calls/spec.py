@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Generic, TypeVar, cast
 
 from fitline.calls.options import (
@@ -37,14 +38,19 @@ def parsed(
     function: str, known: type[Options], given: Mapping[str, Any], by: ColumnsLike | None = None
 ) -> Spec[Options]:
     """The specification of a call to `function`, whose options are the TypedDict `known`."""
+    if not given and by is None:
+        return _with_no_options(function)
     options = checked_options(function, known, given) | ({} if by is None else {"by": by})
-    if not options:
-        return Spec(function, cast(Options, FrozenDict()))
     defined = definition(known)
     columns = {n: value for n, value in options.items() if n == "by" or defined[n].is_column}
     shared: dict[str, Any] = {name: options[name] for name in _SHARED if name in options}
     frozen = cast(Options, FrozenDict(options))
     return Spec(function, frozen, FrozenDict(columns), read_options(options), **shared)
+
+
+@cache
+def _with_no_options(function: str) -> Spec[Any]:
+    return Spec(function, FrozenDict(), FrozenDict())
 
 
 _SHARED = ("head", "test", "seed", "shuffle", "intercept", "lang")

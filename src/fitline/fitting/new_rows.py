@@ -33,7 +33,8 @@ def open_new(new: Any, inputs: Sequence[str], options: ReadOptions) -> Data:
     """`inputs` names the columns of new rows that come as a plain array, a list or one number."""
     if isinstance(new, Data):
         return new
-    new = _named(new, inputs)
+    if not isinstance(new, np.ndarray):
+        new = _named(new, inputs)
     listed = isinstance(new, list | tuple) and not (new and _is_source(new[0]))
     unnamed = listed or is_device_array(new) or isinstance(new, int | float | range)
     if not unnamed and (

@@ -106,7 +106,7 @@ class InferredModel(Model):
 
     def _estimable_values(self, block: Block, given: Chunk) -> Floats:
         values = self.predictor(block)
-        if np.isnan(self.estimates[1:]).any():
+        if self.rank < self.design.width + self.design.intercept:
             values[~estimable(self.estimate, block, given)] = np.nan
         return values
 
