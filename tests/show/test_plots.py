@@ -222,7 +222,7 @@ def test_changed_data_is_noticed(table_of):
 @pytest.mark.parametrize(
     ("kind", "options", "cause"),
     [
-        ("pie", {}, "It has: fit, data"),
+        ("pie", {}, "It has: data, actual"),
         ("path", {}, 'no "path" plot. It has: data, actual'),
         ("fit", {}, "one numeric predictor"),
         ("qq", {"predict": 3}, "predict= does not apply"),

@@ -76,7 +76,8 @@ def near_relation(design: Design, solution: Solution) -> NearRelation | None:
     if solution.df_resid <= 1:
         return None
     kept, gram = solution.kept, solution.plain.gram
-    squares = np.abs(gram.diagonal() - (gram[0] ** 2 / gram[0, 0] if design.intercept else 0.0))
+    centring = gram[0] * (gram[0] / gram[0, 0]) if design.intercept else 0.0
+    squares = np.abs(gram.diagonal() - centring)
     # The root is triangular: its columns are the regressions of each column on those before,
     # divided by the norm of what they leave.
     pivots = solution.root[kept, np.arange(len(kept))]

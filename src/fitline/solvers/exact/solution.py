@@ -158,7 +158,7 @@ class Solution:
     def tss(self) -> float:
         """About the mean if there is an intercept, else about zero."""
         gram = self.plain.gram
-        centring = gram[0, -1] ** 2 / gram[0, 0] if self.intercept else 0.0
+        centring = gram[0, -1] * (gram[0, -1] / gram[0, 0]) if self.intercept else 0.0
         return max(0.0, float(gram[-1, -1] - centring))
 
     @cached_property

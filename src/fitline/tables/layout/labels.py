@@ -76,7 +76,8 @@ class Label(NamedTuple):
 
 @lru_cache(1024)
 def label_of(cell: str) -> Label | None:
-    if len(cell) > _LONGEST:
+    # The SUM of a formula that was saved without its result says nothing of its row.
+    if len(cell) > _LONGEST or re.match(r"=.*\(", cell):
         return None
     text = narrow_cell(cell).lower()
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=\S) *\(.*\)", "", text))
