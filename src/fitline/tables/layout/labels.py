@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fitline.tables.spelling import narrow_cell
+from fitline.tables.spelling import UNSAVED, narrow_cell
 
 # Each set of statistics with its words, in lower case and without spaces or punctuation.
 _PLAIN = {
@@ -77,7 +77,7 @@ class Label(NamedTuple):
 @lru_cache(1024)
 def label_of(cell: str) -> Label | None:
     # The SUM of a formula that was saved without its result says nothing of its row.
-    if len(cell) > _LONGEST or re.match(r"=.*\(", cell):
+    if len(cell) > _LONGEST or cell.startswith(UNSAVED):
         return None
     text = narrow_cell(cell).lower()
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=\S) *\(.*\)", "", text))
