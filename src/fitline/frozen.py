@@ -1,6 +1,7 @@
 """What a result hands out cannot be changed, so neither can the result."""
 
-from typing import Any, NoReturn, TypeVar
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,15 @@ from numpy.typing import NDArray
 Array = TypeVar("Array", bound=NDArray[Any])
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+
+
+@dataclass_transform(eq_default=False, frozen_default=True)
+def inner_record(cls: type[Value]) -> type[Value]:
+    """A dataclass that only the type checker holds frozen, for one that users never see.
+
+    Freezing at run time triples the cost of making one, which came to a tenth of a small fit.
+    """
+    return dataclass(eq=False)(cls)
 
 
 class FrozenDict(dict[Key, Value]):

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fitline.calls.spec import Spec
+from fitline.frozen import inner_record
 
 Setting = str | int | float | bool | list[str] | list[float]
 
@@ -15,7 +16,7 @@ Setting = str | int | float | bool | list[str] | list[float]
 MOST_LISTED = 200
 
 
-@dataclass(frozen=True)
+@inner_record
 class Call:
     function: str
     formula: str | None  # as typed; None for (X, y)
@@ -50,6 +51,8 @@ def recorded(
 
     `roles` are the columns that options stand for, and `arrays` those that the data do not hold.
     """
+    if not spec.options:
+        return Call(spec.function, formula, _paths(data), {})
     settings = {n: _setting(v) for n, v in spec.options.items() if n not in roles and n != "lang"}
     if "missing" in settings:
         settings["missing"] = _setting(spec.reading.missing)
@@ -76,6 +79,8 @@ def _setting(value: Any) -> Setting | None:
 
 
 def _paths(data: Any) -> tuple[str, ...]:
+    if data is None:
+        return ()
     if isinstance(data, str | os.PathLike):
         return (os.fsdecode(data),)
     is_list = isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)

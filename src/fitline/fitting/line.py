@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.frozen import read_only
 from fitline.lazy import cached_property
 from fitline.messages.numbers import number
 from fitline.moments.basis import Basis
@@ -27,11 +26,6 @@ class Line:
     slopes: Floats
     spread: float = 0.0  # of y; rounding far below it does not matter
     constant: float | None = None  # the intercept, where the solver knows it to more digits
-
-    def __post_init__(self) -> None:
-        # Copies, since the solver's own arrays stay writable.
-        for name in ("centre", "slopes"):
-            object.__setattr__(self, name, read_only(np.array(getattr(self, name))))
 
     @cached_property
     def intercept(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -26,6 +26,7 @@ from fitline.formula.design import Design
 from fitline.formula.learn import known_kinds, learn, with_truths_coded
 from fitline.formula.syntax import Node, written
 from fitline.formula.terms import Formula, mentioned
+from fitline.frozen import inner_record
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.moments.rows import CHUNK_CELLS, UNCOPIED_CELLS, Rows, SelectedRows, chunk_rows
@@ -39,7 +40,7 @@ from fitline.tables.cells.style import CellReading, Style
 _NO_OPTIONS: Spec[Any] = Spec("", {})
 
 
-@dataclass(frozen=True)
+@inner_record
 class Problem:
     source: Source
     selection: Selection

@@ -1,17 +1,18 @@
 """Where a fit came from: how it was asked for, and what became of the data."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from fitline.calls.call import Call
 from fitline.formula.design import Design
 from fitline.formula.syntax import written
+from fitline.frozen import inner_record
 from fitline.messages import Message
 from fitline.sources.selection import Tally
 from fitline.tables.cells.style import CellReading
 
 
-@dataclass(frozen=True)
+@inner_record
 class Provenance:
     call: Call
     tally: Tally

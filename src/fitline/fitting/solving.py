@@ -34,10 +34,9 @@ def solve(rows: Rows) -> tuple[Rows, list[Solution]]:
     """The rows, screened if they needed it, and the solution for each response."""
     check_width(rows.design)
     # Once woken, BLAS's threads spin for a while on the cores that the kernel is about to use.
-    threaded = (
-        rows.source.size or KERNEL_CELLS
-    ) * rows.width >= KERNEL_CELLS and rows.width <= SERIAL_COLUMNS
-    with serial_blas() if threaded else nullcontext():
+    width = rows.width
+    is_large = (rows.source.size or KERNEL_CELLS) * width >= KERNEL_CELLS
+    with serial_blas() if is_large and width <= SERIAL_COLUMNS else nullcontext():
         first = first_pass(rows)
         rows = first.rows
         layout = layout_of(rows, first.moments.n)
@@ -45,7 +44,7 @@ def solve(rows: Rows) -> tuple[Rows, list[Solution]]:
         def take(basis: Basis) -> Moments:
             return take_moments(rows, basis, polish=layout.small and basis.depth > 0)
 
-        sample = _Sample(rows) if first.moments.n > 8 * _sample_size(rows.width) else None
+        sample = _Sample(rows) if first.moments.n > 8 * _sample_size(width) else None
         run = partial(least_squares, take, first.basis, first.moments, first.plain, sample=sample)
         return rows, with_rank_settled(run, layout, rows)
 

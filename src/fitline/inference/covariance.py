@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.frozen import inner_record
 
 KINDS = ("classical", "hc0", "hc1", "hc2", "hc3", "hac")
 # A robust variance this far below the classical one is rounding around a structural zero.
@@ -32,7 +33,7 @@ class CovarianceSpec:
 CLASSICAL = CovarianceSpec()
 
 
-@dataclass(frozen=True, eq=False)
+@inner_record
 class Covariance:
     spec: CovarianceSpec
     df: int  # of the t and F tests

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.frozen import read_only
+from fitline.frozen import inner_record
 from fitline.inference.covariance import CLASSICAL, Covariance, CovarianceSpec
 from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
@@ -28,7 +28,7 @@ class Aliasing:
     norms: Floats  # of the columns of [1 X y], which weigh the parts of a relation
 
 
-@dataclass(frozen=True, eq=False)
+@inner_record
 class Estimate:
     """Places run over [1 X y], and Z is those columns in `basis`.
 
@@ -106,7 +106,7 @@ class Estimate:
 
     @cached_property
     def std_errors(self) -> Floats:
-        return read_only(np.sqrt(self.covariance.variances(self.root)) * self.units)
+        return np.sqrt(self.covariance.variances(self.root)) * self.units
 
     def matrix(self, places: Sequence[int]) -> Floats:
         """The covariance of these coefficients; NaN for one that has no standard error."""

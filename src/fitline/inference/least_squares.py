@@ -39,6 +39,7 @@ def classical(solution: Solution) -> Covariance:
 
 
 def estimate_of(solution: Solution, covariance: Covariance, noise: float) -> Estimate:
+    has_aliased = len(solution.kept) - solution.intercept < len(solution.units) - 1
     return Estimate(
         solution.basis,
         solution.kept,
@@ -49,9 +50,7 @@ def estimate_of(solution: Solution, covariance: Covariance, noise: float) -> Est
         solution.remainder,
         covariance,
         noise,
-        _aliasing(solution)
-        if len(solution.kept) - solution.intercept < len(solution.units) - 1
-        else None,
+        _aliasing(solution) if has_aliased else None,
     )
 
 

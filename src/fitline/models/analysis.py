@@ -16,7 +16,6 @@ from fitline.fitting.frames import frame
 from fitline.fitting.new_rows import open_new, with_weights
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
-from fitline.frozen import freeze_fields
 from fitline.messages import Message
 from fitline.sources.chunk import Chunk
 from fitline.sources.data import Data
@@ -33,9 +32,6 @@ class Analysis(ABC):
 
     design: Design
     provenance: Provenance
-
-    def __post_init__(self) -> None:
-        freeze_fields(self)
 
     @property
     def lang(self) -> str | None:

@@ -23,7 +23,7 @@ from fitline.fitting.scores import ErrorSums, Score
 from fitline.fitting.survey import LOGS, Survey, survey
 from fitline.formula.design import Design
 from fitline.formula.syntax import written
-from fitline.frozen import FrozenDict, read_only
+from fitline.frozen import FrozenDict
 from fitline.inference.estimate import Estimate
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
@@ -69,16 +69,16 @@ class Model(Predictive):
         def rss(self) -> float: ...
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         # Nothing later could tell whether the held-out rows were still the same.
-        _ = self._test_errors
+        if self.provenance.tally.held_out:
+            _ = self._test_errors
 
     # Coefficients
 
     @property
     def estimates(self) -> Floats:
         """The constant, whether or not the model has one, and then the slopes."""
-        return read_only(np.append(self.line.intercept, self.line.slopes))
+        return np.append(self.line.intercept, self.line.slopes)
 
     @cached_property
     def terms(self) -> dict[str, int]:
@@ -87,7 +87,7 @@ class Model(Predictive):
         if self.design.intercept:
             name, at = self.provenance.ones or ("Intercept", 0)
             named.insert(at, (name, 0))
-        return FrozenDict(named)
+        return dict(named)
 
     def by_term(self, values: Floats) -> dict[str, float]:
         listed = values.tolist()

@@ -12,7 +12,6 @@ from fitline.fitting.line import Line
 from fitline.fitting.new_rows import unneeded_columns
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
-from fitline.frozen import freeze_fields
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
@@ -38,11 +37,6 @@ class RegularizedModel(Model):
     tss: float  # about the mean if there is an intercept, else about zero
     tuning: Tuning | None  # None if nothing was cross-validated
     slack: float = 0.0  # the rounding to allow when the rows are checked against `rss`
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.tuning is not None:
-            freeze_fields(self.tuning)
 
     @property
     def r2(self) -> float:

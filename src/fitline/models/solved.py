@@ -9,7 +9,6 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.fitting.line import Line
-from fitline.frozen import read_only
 from fitline.inference.covariance import Covariance
 from fitline.inference.estimate import Estimate
 from fitline.inference.least_squares import estimate_of
@@ -52,7 +51,7 @@ class SolvedModel(InferredModel):
 
     @cached_property
     def estimates(self) -> Floats:
-        return read_only(self.solution.scaled_coef * self.solution.units)
+        return self.solution.scaled_coef * self.solution.units
 
     @cached_property
     def line(self) -> Line:

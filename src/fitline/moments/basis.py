@@ -1,16 +1,17 @@
 """A basis: the combinations of the design's columns whose moments are taken."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.frozen import inner_record
 
 _NO_PLACES = np.zeros(0, int)
 _NO_COLUMNS = np.zeros((0, 0))
 
 
-@dataclass(frozen=True, eq=False)
+@inner_record
 class Basis:
     """Z = [1, [X y] scale - shift] U, where U is upper triangular with a unit diagonal.
 

@@ -1,6 +1,6 @@
 """The first pass of least squares: moments about a shift, less a rough pilot fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
+from fitline.frozen import inner_record
 from fitline.moments.basis import Basis
 from fitline.moments.block import Block
 from fitline.moments.passes import block_moments, polished_moments
@@ -41,7 +42,7 @@ _ORDINARY_SHIFT = 1e-50
 _LEAST_WEIGHT = 1e-250  # in total: below it, weighted squares underflow even after rescaling
 
 
-@dataclass(frozen=True)
+@inner_record
 class FirstPass:
     rows: Rows  # screened, if the pass met a missing value
     basis: Basis

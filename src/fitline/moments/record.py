@@ -1,16 +1,16 @@
 """Moments: all that least squares and its relatives need to know about a set of rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.frozen import inner_record
 
 
-@dataclass(frozen=True)
+@inner_record
 class Moments:
     """Weighted cross-products of [1, columns - shift]. The responses are the last columns.
 

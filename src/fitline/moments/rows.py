@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.formula.design import Design
+from fitline.frozen import inner_record
 from fitline.moments.block import Block
 from fitline.moments.seal import Seal
 from fitline.sources.chunk import Chunk
@@ -32,7 +33,7 @@ THREADED_CELLS = 200_000  # below this, waking threads costs more than they save
 COMPILED_BYTES = 900 << 20
 
 
-@dataclass(frozen=True, eq=False)
+@inner_record
 class SelectedRows:
     """The selected rows of a source, as chunks. It needs no design, so designs learn from it."""
 
@@ -105,7 +106,7 @@ def _merge_selected(merge: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     return [merge(a[0][0], b[0][0])] if a[0] and b[0] else a[0] + b[0], a[1].merge(b[1])
 
 
-@dataclass(frozen=True, eq=False)
+@inner_record
 class Rows:
     """With a `seal`, each pass raises unless the rows are still the ones that were fitted."""
 
@@ -251,10 +252,12 @@ def over_tiles(
 ) -> Result:
     """`work` on tiles of at least `least` rows. The result does not depend on the thread count."""
     width = block.design.dense_width + 2
+    if block.size * width < THREADED_CELLS:
+        return work(block)
     # A tile must be long enough to be worth the square of cross-products that it may return.
     worth = block.design.width**2 // (width + 8) if block.design.sparse else 5 * width
     rows = max(least, TILE_CELLS // width, min(worth, CHUNK_CELLS // width), 1024)
-    if block.size <= rows or block.size * width < THREADED_CELLS:
+    if block.size <= rows:
         return work(block)
     # Equal tiles, and an even number of runs of them, so that no thread is left with the last one.
     tiles = -(-block.size // (2 * rows)) * 2

@@ -20,8 +20,7 @@ Member = TypeVar("Member", bound=Result)
 
 def offered(analysis: Analysis) -> Any:
     """An analysis in its public class."""
-    sets: dict[str, Callable[[Any], Any]] = {"groups": Groups, "responses": Responses}
-    return (sets.get(analysis.kind) or kind_named(analysis.kind).result)(analysis)
+    return (_SETS.get(analysis.kind) or kind_named(analysis.kind).result)(analysis)
 
 
 class Fits(Predicting, Mapping[Any, Member]):
@@ -86,3 +85,6 @@ class Groups(Fits[Member], ResponseResult):
     def statistics(self) -> "pl.DataFrame":
         """For each group: `n`, `df_resid`, `r2`, `sigma`, any `test_rmse`, and `status`."""
         return self._analysis.statistics()
+
+
+_SETS: dict[str, Callable[[Any], Any]] = {"groups": Groups, "responses": Responses}

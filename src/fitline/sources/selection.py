@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline.arrays import Bools, Ints, namespace, to_host
 from fitline.errors import FitlineError
+from fitline.frozen import inner_record
 from fitline.messages.numbers import number
 from fitline.sources.chunk import Chunk, Days, Labels, as_labels
 
@@ -16,7 +17,7 @@ EXAMPLE_ROWS = 5
 _NONE_MISSING = Counter[str]()
 
 
-@dataclass(frozen=True)
+@inner_record
 class Tally:
     """What became of the input's rows."""
 
@@ -129,7 +130,7 @@ class HeldGroups:
 HoldOut: TypeAlias = HeldRows | HeldGroups
 
 
-@dataclass(frozen=True)
+@inner_record
 class Selection:
     needed: tuple[str, ...]
     weights: str | None = None

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.fitting.frames import frame
+from fitline.frozen import freeze_fields
 from fitline.solvers.validation.cross_validation import error_threshold
 from fitline.storage.record import Record
 from fitline.tuning.folding import KINDS
@@ -31,6 +32,9 @@ class Tuning:
     kind: str  # of the folds
     folds: int
     variance: float  # of the response in the rows that were tested
+
+    def __post_init__(self) -> None:
+        freeze_fields(self)
 
     @property
     def best(self) -> int:

@@ -30,7 +30,7 @@ def sizes(solution: Solution, block: Block) -> Floats:
 def residual_rounding(solution: Solution) -> float:
     """The size of a residual that is only the rounding of y and of its fitted value."""
     effects, root = solution.effects, math.sqrt(solution.moments.n)
-    spread, size = np.linalg.norm(effects[int(solution.intercept) :]), np.linalg.norm(effects)
+    spread, size = np.linalg.norm(effects[solution.intercept :]), np.linalg.norm(effects)
     return float(_SOLVER_ROUNDING * spread + 4 * EPS * size) / root * solution.y_unit
 
 

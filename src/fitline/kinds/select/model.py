@@ -11,7 +11,6 @@ from fitline.arrays import Floats, Ints
 from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.formula.terms import term_label
-from fitline.frozen import read_only
 from fitline.inference.finding import Finding
 from fitline.lazy import cached_property
 from fitline.messages import Message
@@ -54,7 +53,7 @@ class SelectedModel(RegularizedModel):
     def estimates(self) -> Floats:
         values = np.append(self.line.intercept, self.line.slopes)
         values[self.aliased + 1] = np.nan
-        return read_only(values)
+        return values
 
     @property
     def selected(self) -> list[str]:

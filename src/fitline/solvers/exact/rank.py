@@ -44,8 +44,9 @@ def sweep(
     width = len(places)
     while len(places) and len(kept) < rows:
         panel, rank = places[: min(width, rows - len(kept))], len(kept)
-        is_contiguous = panel[-1] - panel[0] == len(panel) - 1
-        which = slice(panel[0], panel[-1] + 1) if is_contiguous else panel
+        first, last = int(panel[0]), int(panel[-1])
+        is_contiguous = last - first == len(panel) - 1
+        which = slice(first, last + 1) if is_contiguous else panel
         schur_complement = gram[which][:, which]
         if rank:
             effects = whiten[:, :rank].T @ gram[:, which]
@@ -55,7 +56,7 @@ def sweep(
         added = whiten[:, rank : rank + good]
         if rank:
             added[:] = -whiten[:, :rank] @ (effects[:, :good] @ inverse)
-        added[slice(panel[0], panel[0] + good) if is_contiguous else panel[:good]] = inverse
+        added[slice(first, first + good) if is_contiguous else panel[:good]] = inverse
         sound = np.vecdot(added.T, added.T) < _WEAK_PIVOT
         if rejects is not None:
             sound &= ~rejects(added)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from fitline import accurate
 from fitline.arrays import Floats, Ints
+from fitline.frozen import inner_record
 from fitline.lazy import cached_property
 from fitline.moments.basis import Basis
 from fitline.moments.digits import Digits
@@ -24,7 +25,7 @@ _NEGLIGIBLE_TERM = 1e-6
 _CONSTANT_ROUNDING = 1e-13
 
 
-@dataclass(frozen=True, eq=False)
+@inner_record
 class Solution:
     """Places run over [1 X y]. With Z the columns in `basis`, Z `whiten` is an orthonormal basis
     of the model and Z `remainder` is the residual. Sums of squares are in the basis's scale."""
@@ -61,7 +62,7 @@ class Solution:
 
     @property
     def intercept(self) -> bool:
-        return bool(len(self.kept)) and self.kept[0] == 0
+        return bool(len(self.kept)) and int(self.kept[0]) == 0
 
     @property
     def df_resid(self) -> int:

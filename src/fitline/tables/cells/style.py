@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from fitline.frozen import inner_record
+
 JUDGED_CELLS = 2000  # evenly spaced cells that decide a column's kind
 
 
@@ -38,7 +40,7 @@ class Style:
 UNSETTLED = Style()
 
 
-@dataclass(frozen=True)
+@inner_record
 class CellReading:
     """How a fit read its cells: the options that it was given, and each text column's style."""
 
