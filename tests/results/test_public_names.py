@@ -78,6 +78,7 @@ def test_signatures_list_every_option():
     names = inspect.signature(fitline.lasso).parameters
     assert {"alpha", "folds", "by", "weights", "test", "sheet", "lang"} < set(names)
     assert names["standardize"].default is True
+    assert inspect.signature(fitline.ols).return_annotation is fitline.LeastSquares
     fit = result_of("ols")
     calls = [getattr(fitline, name) for name in fitline.__all__ if name.islower()]
     for call in (*calls, fit.plot, fit.report, fit.predict, fit.intervals, fit.score, fit.update):

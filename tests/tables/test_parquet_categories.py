@@ -48,3 +48,9 @@ def test_an_enum_keeps_its_order_inside_c(tmp_path):
 def test_a_category_may_be_listed_as_missing(tmp_path):
     frame_with(CATEGORICALS["whole numbers"]).to_parquet(tmp_path / "a.parquet")
     assert fitline.ols("y ~ g", tmp_path / "a.parquet", missing=["10"]).n == 10
+
+
+def test_a_file_with_no_rows_is_not_said_to_have_a_header_row(tmp_path):
+    pl.DataFrame({"x": [1.0], "y": [2.0]}).head(0).write_parquet(tmp_path / "none.parquet")
+    with pytest.raises(fitline.FitlineError, match=r"no data rows in .*none\.parquet\.$"):
+        fitline.ols("y ~ x", tmp_path / "none.parquet")

@@ -17,6 +17,7 @@ from typing import (
     cast,
     get_args,
     get_origin,
+    get_overloads,
 )
 
 from fitline.calls.checks import (
@@ -160,7 +161,9 @@ def with_options_listed(function: Function) -> Function:
         hint, option = _split(known.__annotations__[name])
         keyword = inspect.Parameter.KEYWORD_ONLY
         named.append(inspect.Parameter(name, keyword, default=option.default, annotation=hint))
-    vars(function)["__signature__"] = signature.replace(parameters=named)
+    # Behind its overloads a call gives Any. The first of them is the usual case.
+    usual = next(iter(get_overloads(function)), function).__annotations__["return"]
+    vars(function)["__signature__"] = signature.replace(parameters=named, return_annotation=usual)
     return function
 
 

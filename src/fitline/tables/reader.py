@@ -65,6 +65,8 @@ def _open(source: ByteSource, options: ReadOptions, wanted: list[str], depth: in
 class GridTable(OpenTable):
     """A table in a text file or on a sheet."""
 
+    has_header_row = True
+
     def __init__(
         self, source: ByteSource, options: ReadOptions, grid: Grid, layout: Layout
     ) -> None:

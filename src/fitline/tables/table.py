@@ -46,6 +46,7 @@ class Raw(NamedTuple):
 class OpenTable(ABC):
     """A table that can be read any number of times, in bounded memory."""
 
+    has_header_row = False  # whether its names are one of its rows, and not a schema
     has_types = True  # whether the file tells text from numbers, as a text file does not
 
     def __init__(
@@ -112,7 +113,8 @@ class OpenTable(ABC):
                 self._columns |= {reader.name: reader for reader in readers}
                 yield frame, raw
         if is_empty and head != 0:
-            raise FitlineError("tables.no_rows", path=self.source.name)
+            hint = Message("tables.header_may_be_data") if self.has_header_row else ""
+            raise FitlineError("tables.no_rows", path=self.source.name, hint=hint)
         self._share = 1.0
 
     def style(self, name: str) -> Style:
