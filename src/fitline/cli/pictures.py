@@ -59,7 +59,10 @@ def write_pictures(result: Result, given: dict[str, Any], new: Any, extras: Docu
     if given.get("plot"):
         kind = given["kind"] and plot_named(given["kind"])
         # --predict and --level also serve what is printed, so a plot may pass them over.
-        shared = {"predict": new, "level": None if given["level"] == 0.95 else given["level"]}
+        shared = {
+            "predict": new,
+            "level": None if given["level"] == _DEFAULTS["level"] else given["level"],
+        }
         usable = {name: shared[name] for name in view.plot_options(kind) & set(shared)}
         result.plot(given["kind"], path=given["plot"], **options, **usable)
     if given.get("report"):

@@ -20,6 +20,7 @@ from fitline.moments.digits import FULL, Digits, chunk_digits, merged_digits
 from fitline.moments.rows import Rows
 from fitline.solvers.exact.absorption import Span, to_alias
 from fitline.solvers.exact.factorisation import SURPLUS_COLUMNS, ColumnLayout
+from fitline.solvers.exact.rank import ALIASING_MARGIN
 from fitline.solvers.exact.solution import Solution
 
 # With this many digits a column was saved by a program; with fewer, it may be as it was measured.
@@ -31,7 +32,6 @@ INVOLVED = 0.01
 # One exchange of aliased columns is enough, unless the first choice was so ill conditioned that it
 # blurred some of the relations.
 EXCHANGES = 3
-EPS_ALLOWED = 4  # the solver takes a column to be uncertain by this many times its eps
 
 Solver = Callable[[ColumnLayout], list[Solution]]
 
@@ -62,7 +62,7 @@ def with_rank_settled(
     decimal = decimal_eps(design, digits)
     if decimal.any():
         layout = replace(layout, eps=np.maximum(eps, decimal))
-        if (_shares(first, EPS_ALLOWED * layout.eps).sum(axis=0) >= 1).any():
+        if (_shares(first, ALIASING_MARGIN * layout.eps).sum(axis=0) >= 1).any():
             solutions = run(layout)
     for _ in range(EXCHANGES if design.levels and len(solutions[0].aliased) else 0):
         aliased = _absorbed_first(design, solutions[0])
@@ -79,7 +79,7 @@ def with_rank_settled(
 
 def is_near(closeness: Any) -> Any:
     """Whether a column that float64 tells apart from the others might not be, by its digits."""
-    return closeness * MOST_ROUNDING >= EPS_ALLOWED * EPS
+    return closeness * MOST_ROUNDING >= ALIASING_MARGIN * EPS
 
 
 def _shares(solution: Solution, rounding: Floats) -> Floats:
@@ -128,7 +128,7 @@ def decimal_eps(design: Design, digits: Mapping[str, Digits]) -> Floats:
     for part in design.parts if rounding else ():
         names = (name for f in part.factors if f not in design.levels for name in f.names())
         of_product = sum(rounding.get(name, 0.0) for name in names)
-        eps[part.first : part.first + part.width] = of_product / EPS_ALLOWED
+        eps[part.first : part.first + part.width] = of_product / ALIASING_MARGIN
     return eps
 
 

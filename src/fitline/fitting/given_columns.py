@@ -28,8 +28,6 @@ def free_name(name: str, data: Data, beside: Mapping[str, Column]) -> str:
 
 def columns_of(role: str, value: Any, data: Data, beside: dict[str, Column]) -> tuple[str, ...]:
     """The columns that an option names or holds. Arrays are added to `beside`."""
-    if value is None:
-        return ()
     if isinstance(value, str):
         return (resolve(value, data.names, data.hint()),)
     if isinstance(value, list | tuple) and 0 < len(value) <= MOST_NAMES and role != "weights":

@@ -31,7 +31,5 @@ class Provenance:
 
     def of_response(self, design: Design, number: int) -> "Provenance":
         """That of one of the responses that were fitted together."""
-        responses = design.formula.responses
-        if len(responses) == 1:
-            return self
-        return replace(self, call=self.call.member(written(responses[number], quote=False)))
+        response = written(design.formula.responses[number], quote=False)
+        return replace(self, call=self.call.member(response))

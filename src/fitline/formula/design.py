@@ -193,11 +193,8 @@ class Design:
         }
 
     def of_response(self, number: int) -> "Design":
-        if len(self.formula.responses) == 1:
-            return self
-        return replace(
-            self, formula=replace(self.formula, responses=(self.formula.responses[number],))
-        )
+        response = self.formula.responses[number]
+        return replace(self, formula=replace(self.formula, responses=(response,)))
 
     def check_dates(self, chunk: Chunk, labels: Collection[str] = ()) -> None:
         """Refuse numbers where the design learned dates, and the reverse."""

@@ -12,7 +12,7 @@ from fitline.errors import FitlineError
 from fitline.formula.functions import ELEMENTWISE, calls, transform_of
 from fitline.formula.polynomials import MAX_DEGREE
 from fitline.formula.syntax import COMPARISONS, Node, written
-from fitline.formula.terms import abridged
+from fitline.formula.terms import first_few
 from fitline.formula.transform import CategoricalTransform, Transform
 from fitline.messages.numbers import number
 from fitline.sources.chunk import TRUTHS, Chunk, Days, Labels, as_labels, is_truth, recoded
@@ -131,7 +131,7 @@ class Evaluator:
                     name=written(factor, quote=False),
                     row=self.chunk.row_number(at),
                     level=labels.levels[labels.codes[at]],
-                    levels=abridged(list(places), MOST_LEVELS_LISTED),
+                    levels=first_few(list(places), MOST_LEVELS_LISTED),
                 )
         return codes
 

@@ -47,8 +47,8 @@ def term_label(term: Term) -> str:
     return ":".join(written(factor, quote=False) for factor in term)
 
 
-def abridged(items: Sequence[Any], most: int) -> list[Any]:
-    """The first few, for a message, and "..." if there are more."""
+def first_few(items: Sequence[Any], most: int) -> list[Any]:
+    """For a message: at most so many, and "..." if there are more."""
     return [*items[:most], "..."] if len(items) > most else list(items)
 
 
@@ -71,7 +71,7 @@ def resolve(name: str, names: Sequence[str], hint: Message | None = None) -> str
         "formula.unknown_column",
         name=name,
         nearest=Message("formula.nearest", name=quoted(nearest[0])) if nearest else "",
-        names=abridged(names, MOST_COLUMNS_LISTED),
+        names=first_few(names, MOST_COLUMNS_LISTED),
         hint=hint or "",
     )
 

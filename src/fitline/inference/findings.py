@@ -15,7 +15,7 @@ from fitline.formula.design import Design
 from fitline.formula.functions import transform_of, width_of
 from fitline.formula.polynomials import poly_call
 from fitline.formula.syntax import Node, written
-from fitline.formula.terms import abridged, term_label
+from fitline.formula.terms import first_few, term_label
 from fitline.inference.collinearity import families, log_gvif, near_relation
 from fitline.inference.covariance import Covariance
 from fitline.inference.diagnostics import LEAST_NEW_SHARE, Diagnostics, added_f, reset_gains
@@ -304,13 +304,13 @@ def _collinearity(evidence: Evidence) -> Iterator[_Ranked]:
     if high:
         high.sort(reverse=True)
         names = [Message("findings.vif", name=name, vif=number(vif, 3)) for vif, name in high]
-        words = Message("findings.collinearity", names=abridged(names, MOST_LISTED))
+        words = Message("findings.collinearity", names=first_few(names, MOST_LISTED))
     elif aliased_by_predictors := [
         design.names[place - 1]
         for place, relation in zip(solution.aliased, solution.relations.T, strict=True)
         if relation[1:].any()
     ]:
-        words = Message("findings.aliased", names=abridged(aliased_by_predictors, MOST_LISTED))
+        words = Message("findings.aliased", names=first_few(aliased_by_predictors, MOST_LISTED))
     if near := near_relation(design, solution):
         columns = zip(["", *design.names], near.multipliers.tolist(), strict=True)
         stated = Message(

@@ -81,13 +81,17 @@ def design_notes(fit: SolvedModel) -> list[str]:
     return points
 
 
+def lacks_errors(fit: InferredModel) -> bool:
+    """Whether some coefficient has an estimate but no standard error."""
+    return bool((np.isnan(fit.estimate.std_errors) & ~np.isnan(fit.estimates)).any())
+
+
 def error_notes(fit: InferredModel) -> list[str]:
     """Why some standard errors are missing, or were changed."""
     covariance, points = fit.estimate.covariance, []
-    is_lacking = np.isnan(fit.estimate.std_errors) & ~np.isnan(fit.estimates)
     if covariance.full_leverage_rows:
         points.append(say("summary.full_leverage", rows=covariance.full_leverage_rows))
-    elif covariance.meat is not None and is_lacking.any():
+    elif covariance.meat is not None and lacks_errors(fit):
         points.append(say("summary.unseen_errors"))
     if covariance.clipped:
         points.append(say("summary.clipped"))

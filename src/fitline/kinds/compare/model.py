@@ -47,9 +47,8 @@ class Ranking(Analysis):
     n: int
     entries: tuple[Entry, ...]  # least error first
     recommended: str
-    fits: Mapping[
-        str, Model
-    ]  # on all the rows; least squares is absent if it would have no residual
+    # On all the rows. Least squares is absent if it would have no residual.
+    fits: Mapping[str, Model]
     fold_kind: str
     folds: int
     steadied: bool  # a simpler model was as good, but its slopes dwarfed another's

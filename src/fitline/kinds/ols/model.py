@@ -222,10 +222,8 @@ class OlsModel(SolvedModel):
 
     @classmethod
     def from_record(cls, design: Design, provenance: Provenance, record: Record) -> Self:
-        model, saved = (
-            cls(design, provenance, *solution_from(design, record), rows=None),
-            record["diagnostics"],
-        )
+        model = cls(design, provenance, *solution_from(design, record), rows=None)
+        saved = record["diagnostics"]
         names = (field.name for field in fields(Diagnostics) if field.name != "squares")
         tests: dict[str, Any] = {name: saved[name].number() for name in names}
         squares = {name: tuple(pair.numbers(2).tolist()) for name, pair in saved["squares"].items()}

@@ -23,6 +23,7 @@ from fitline.kinds.robust.loss import (
     residual_rounding,
     reweighted,
     sizes,
+    sizes_at,
 )
 from fitline.kinds.robust.model import RobustModel
 from fitline.messages import say
@@ -113,7 +114,8 @@ def _moved(before: Solution, after: Solution, block: Block) -> float:
 
 def _sums(solution: Solution, scale: float, block: Block) -> tuple[float, int, Floats]:
     """‖e √w‖, the count of rows past the bend, and Σ w ψ'(u) z zᵀ."""
-    at, own = RowStatistics(solution, block), sizes(solution, block)
+    at = RowStatistics(solution, block)
+    own = sizes_at(at)
     is_inside = own <= BEND * scale
     return (
         float(norm(own, check_finite=False)),

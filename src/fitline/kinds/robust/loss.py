@@ -23,8 +23,12 @@ _SOLVER_ROUNDING = 1e-13  # of a fitted value, as a share of their spread
 
 
 def sizes(solution: Solution, block: Block) -> Floats:
+    return sizes_at(RowStatistics(solution, block))
+
+
+def sizes_at(at: RowStatistics) -> Floats:
     """|e| √w for each row, in the user's units."""
-    return np.abs(RowStatistics(solution, block).weighted) * solution.y_unit
+    return np.abs(at.weighted) * at.solution.y_unit
 
 
 def residual_rounding(solution: Solution) -> float:

@@ -14,7 +14,7 @@ from fitline.fitting.provenance import Provenance
 from fitline.formula.design import Design
 from fitline.inference.finding import Finding
 from fitline.inference.residuals import RowStatistics
-from fitline.kinds.robust.loss import huber_weights, sizes
+from fitline.kinds.robust.loss import huber_weights, sizes_at
 from fitline.lazy import cached_property
 from fitline.messages import Message
 from fitline.models.solved import SolvedModel
@@ -110,7 +110,8 @@ class RobustModel(SolvedModel):
 def _outlying(
     solution: Solution, scale: float, least: float, block: Block
 ) -> list[tuple[Any, Floats, Floats]]:
-    at, own = RowStatistics(solution, block), sizes(solution, block)
+    at = RowStatistics(solution, block)
+    own = sizes_at(at)
     far = np.flatnonzero(own > least)
     rows = block.chunk.row_numbers[far].astype(np.int64)
     return [(rows, at.residuals[far] * solution.y_unit, huber_weights(own[far], scale))]

@@ -2,15 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from fitline.kinds.robust.loss import BEND
 from fitline.kinds.robust.model import RobustModel
 from fitline.messages import say
 from fitline.messages.numbers import number
 from fitline.show import sections
 from fitline.show.document import Document, Heading, Pairs, Paragraph
-from fitline.show.inference import coefficient_table, convention, design_notes, short_convention
+from fitline.show.inference import (
+    coefficient_table,
+    convention,
+    design_notes,
+    lacks_errors,
+    short_convention,
+)
 from fitline.show.report import answer
 from fitline.show.views.fit import FitView
 
@@ -49,8 +53,7 @@ class RobustView(FitView[RobustModel]):
 
     def _error_notes(self) -> list[str]:
         fit = self.analysis
-        is_lacking = np.isnan(fit.estimate.std_errors) & ~np.isnan(fit.estimates)
-        notes = [say("robust.lacking")] if fit.scale and is_lacking.any() else []
+        notes = [say("robust.lacking")] if fit.scale and lacks_errors(fit) else []
         return notes + ([say("summary.clipped")] if fit.covariance.clipped else [])
 
     def answer(self, level: float) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fitline.formula.terms import first_few
 from fitline.messages import say
 from fitline.messages.numbers import number
 from fitline.show.document import Document, Element, Table
@@ -44,8 +45,7 @@ class LeastSquaresWorking:
 
     def document(self) -> Document:
         book, fit = self.book, self.book.fit
-        aliased = [name for name in fit.terms if name not in book.names]
-        aliased[MOST_TERMS:] = ["..."] * (len(aliased) > MOST_TERMS)
+        aliased = first_few([name for name in fit.terms if name not in book.names], MOST_TERMS)
         return [
             *self.opening,
             *([words("aliased", names=aliased)] if aliased else []),
@@ -66,7 +66,7 @@ class LeastSquaresWorking:
 
     def _normal_equations(self) -> Document:
         book, fit, names, xt = self.book, self.book.fit, self._names, self._transposed
-        listed = [*names[:MOST_TERMS], *["..."] * (len(names) > MOST_TERMS)]
+        listed = first_few(names, MOST_TERMS)
         document: Document = [
             part("normal"),
             words("design", n=fit.n, names=listed, y=fit.response),

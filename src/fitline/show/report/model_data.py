@@ -130,8 +130,9 @@ def _intervals(design: Design, estimate: Estimate, levels: list[float]) -> dict[
     if not levels or math.isnan(covariance.variance):
         return {}
     partners, own = _next_partners(design, estimate.basis), {}
-    matrix = estimate.inverse * covariance.variance
-    if covariance.meat is not None:
+    if covariance.meat is None:
+        matrix = estimate.inverse * covariance.variance
+    else:
         matrix = whiten @ covariance.meat @ whiten.T
     if covariance.unidentified is not None:
         own["blind"] = _upper(whiten @ covariance.unidentified @ whiten.T, partners)

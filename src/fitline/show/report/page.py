@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from fitline.atomic import atomic_path, check_output
 from fitline.calls.checks import check_names
+from fitline.formula.terms import first_few
 from fitline.messages import plain, say
 from fitline.messages.numbers import UNDEFINED
 from fitline.show import html, sections
@@ -125,7 +126,7 @@ def _template() -> jinja2.Template:
 
 
 def _title(responses: list[str], predictors: tuple[str, ...]) -> str:
-    names = [*responses[:4], *["..."] * (len(responses) > 4)]
+    names = first_few(responses, 4)
     if not predictors:
         return say("report.title_mean", y=names)
     if len(predictors) > 3:

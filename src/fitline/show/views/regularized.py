@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from fitline.formula.terms import first_few
 from fitline.messages import say
 from fitline.messages.numbers import number, share
 from fitline.models.regularized import RegularizedModel
@@ -100,7 +101,7 @@ def _coefficients(fit: RegularizedModel, why_no_tests: str) -> Document:
     document: Document = [Heading(say("summary.coefficients"))]
     document += sections.abridged(headers, rows, len(shown))
     if zero:
-        names = [*zero[:MOST_NAMES], *["..."] * (len(zero) > MOST_NAMES)]
+        names = first_few(zero, MOST_NAMES)
         document.append(Paragraph(say("remedies.zero", count=len(zero), names=names), "note"))
     return [*document, Paragraph(say(why_no_tests), "note")]
 
